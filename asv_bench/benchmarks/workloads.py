@@ -1,0 +1,155 @@
+"""The data sets that every benchmark shares.
+
+Synthetic ones need nothing. The others are read from the folders named by FASTRF_DATA (gzipped CSV files whose
+last column is `target`) and FASTRF_FASHION (Fashion-MNIST's idx files), and are skipped without them.
+"""
+
+import gzip
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.datasets import make_classification, make_friedman1
+
+
+class Workload(NamedTuple):
+    X: Any
+    y: np.ndarray
+    X_test: Any
+    y_test: np.ndarray
+    parameters: dict[str, Any] = {}
+
+    @property
+    def regression(self) -> bool:
+        return self.y.dtype.kind == "f"
+
+    def error(self, predicted: np.ndarray) -> float:
+        return float(np.mean((predicted - self.y_test) ** 2 if self.regression else predicted != self.y_test))
+
+    def given(self, **parameters: Any) -> "Workload":
+        return self._replace(parameters={**self.parameters, **parameters})
+
+    def converted(self, convert: Callable[[Any], Any]) -> "Workload":
+        return self._replace(X=convert(self.X), X_test=convert(self.X_test))
+
+
+def split(X: Any, y: np.ndarray, n_train: int) -> Workload:
+    if isinstance(X, np.ndarray):
+        X = np.ascontiguousarray(X, np.float32)
+    return Workload(X[:n_train], y[:n_train], X[n_train:], y[n_train:])
+
+
+def data_file(variable: str, name: str) -> Path:
+    if variable not in os.environ:
+        raise NotImplementedError(f"{variable} is not set")  # asv's way to skip
+    return Path(os.environ[variable]) / name
+
+
+def table(name: str) -> tuple[Any, np.ndarray]:
+    import pandas as pd
+
+    frame = pd.read_csv(data_file("FASTRF_DATA", f"{name}.csv.gz"))
+    target = frame.pop("target")
+    return frame, target.to_numpy(float) if name == "abalone" else np.unique(target, return_inverse=True)[1]
+
+
+def numeric_table(name: str, n_train: int) -> Workload:
+    frame, y = table(name)
+    return split(frame.to_numpy(), y, n_train)
+
+
+def classes(n_train: int, n_test: int, n_features: int, n_informative: int, **options: Any) -> Workload:
+    X, y = make_classification(n_train + n_test, n_features, n_informative=n_informative, random_state=0, **options)
+    return split(X, y, n_train)
+
+
+def tall(n_train: int = 200_000, n_test: int = 50_000) -> Workload:
+    return classes(n_train, n_test, 28, 14, n_redundant=4, n_clusters_per_class=8, flip_y=0.1, class_sep=0.8)
+
+
+def regression(n_train: int = 100_000, n_test: int = 50_000) -> Workload:
+    return split(*make_friedman1(n_train + n_test, 20, noise=1, random_state=0), n_train).given(max_features=6)
+
+
+def fashion() -> Workload:
+    def read(name: str, offset: int) -> np.ndarray:
+        parts = [gzip.decompress(data_file("FASTRF_FASHION", f"{part}-{name}-ubyte.gz").read_bytes()) for part in ("train", "t10k")]
+        return np.concatenate([np.frombuffer(part, np.uint8, offset=offset) for part in parts])
+
+    return split(read("images-idx3", 16).reshape(-1, 784), read("labels-idx1", 8).astype(int), 60_000)
+
+
+def covertype() -> Workload:
+    frame, y = table("covertype_sample")
+    order = np.random.default_rng(0).permutation(len(y))
+    return split(frame.to_numpy()[order], y[order], 110_000)
+
+
+def tied() -> Workload:
+    """A third of the columns have three values, a third are mostly zero with a long tail, and one row is huge."""
+
+    def distort(X: np.ndarray) -> np.ndarray:
+        X = X.copy()
+        X[:, 0::3] = np.digitize(X[:, 0::3], [-1, 1])
+        X[:, 1::3] = np.where(X[:, 1::3] > 0.5, np.exp(2 * X[:, 1::3]), 0)
+        X[0, 2::3] = 1e30
+        return X
+
+    return medium().converted(distort)
+
+
+def medium() -> Workload:
+    return classes(50_000, 25_000, 30, 12, n_clusters_per_class=4, flip_y=0.05)
+
+
+def binary_columns() -> Workload:
+    return classes(40_000, 20_000, 200, 30, flip_y=0.05).converted(lambda X: (X > X.std(axis=0)).astype(np.float32))
+
+
+def adult() -> Workload:
+    return split(*table("adult"), 32_561)
+
+
+def text(n_train: int = 50_000, n_words: int = 20_000) -> Workload:
+    """Word counts of documents on four topics, with Zipf's law for the vocabulary."""
+    from scipy import sparse
+
+    rng, n_rows, length = np.random.default_rng(0), n_train + 10_000, 80
+    y = rng.integers(4, size=n_rows)
+    chances = rng.lognormal(0, 0.6, (4, n_words)) / (np.arange(n_words) + 10)
+    words = np.empty((n_rows, length), np.int32)
+    for topic, own in enumerate(chances):
+        words[y == topic] = rng.choice(n_words, (np.sum(y == topic), length), p=own / own.sum())
+    rows = np.repeat(np.arange(n_rows, dtype=np.int32), length)
+    return split(sparse.csr_array((np.ones(words.size, np.float32), (rows, words.ravel())), (n_rows, n_words)), y, n_train)
+
+
+CORE: dict[str, Callable[[], Workload]] = {
+    "tall": tall,
+    "regression": regression,
+    "fashion": fashion,
+    "covertype": covertype,
+    "letters": lambda: numeric_table("letters", 15_000),
+    "wide": lambda: classes(2_000, 2_000, 5_000, 40, n_redundant=200),
+    "100 classes": lambda: classes(30_000, 10_000, 30, 20, n_classes=100, n_clusters_per_class=1, class_sep=2),
+    "tied": tied,
+    "500 rows": lambda: classes(500, 500, 20, 8),
+}
+WIDENED: dict[str, Callable[[], Workload]] = {
+    "4 features": lambda: classes(100_000, 50_000, 4, 4, n_redundant=0, n_clusters_per_class=4, flip_y=0.05),
+    "0/1 columns": binary_columns,
+    "rare positives": lambda: classes(100_000, 50_000, 30, 12, weights=[0.99], flip_y=0.002),
+    "float64": lambda: medium().converted(lambda X: X.astype(np.float64) * (1 + 1e-9)),
+    "Fortran order": lambda: medium().converted(np.asfortranarray),
+    "frame": adult,
+    "entropy": lambda: medium().given(criterion="entropy"),
+    "all features": lambda: regression(30_000, 30_000).given(max_features=1.0),
+    "leaves of 5": lambda: medium().given(min_samples_leaf=5),
+    "depth 6": lambda: medium().given(max_depth=6),
+    "10 trees": lambda: medium().given(n_estimators=10),
+    "1,000 trees": lambda: classes(5_000, 5_000, 20, 10, n_classes=3, flip_y=0.05).given(n_estimators=1_000),
+    "one thread": lambda: medium().given(n_jobs=1),
+}
+ALL = {**CORE, **WIDENED}

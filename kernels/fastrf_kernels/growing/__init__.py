@@ -1,0 +1,1 @@
+"""The one grower, and the steps that recipes swap in and out of it."""

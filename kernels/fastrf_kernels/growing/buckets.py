@@ -1,0 +1,119 @@
+"""Add rows into buckets of consecutive keys, and score the splits at the buckets' edges.
+
+A histogram has one line for each channel, then one for weight and one for rows. After `score_edges` the lines hold
+running totals, and the place before each holds what lies left of the first bucket.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..runtime import lanes
+from ..runtime.compiler import inline, subroutine
+from ..runtime.machine import bit_length, greater, lesser, on_stack
+from ..runtime.structs import Int32s
+from .pairs import allowed_gain, leaves_enough_rows, offer_lanes
+from .scores import scored_channels, sides_of
+from .state import NO_GAIN, Grower, Sample, Sums
+
+BUCKETS_MAX = 1024
+_ROWS_PER_BUCKET = 2
+_COPIES = 4  # rows in a run of equal keys take turns among copies of a bucket, so that none waits for the last add
+_BLOCK = 256
+
+
+class Histogram(NamedTuple):
+    sums: Sums
+    stride: int
+    n_buckets: int  # a multiple of the vector width
+    low: int  # bucket b holds the keys from low + (b << shift)
+    shift: int
+
+
+def histogram_room(n_channels: int) -> int:
+    """Sums in one histogram. Many classes get fewer buckets."""
+    return max(6 * (_COPIES * BUCKETS_MAX // 2 + lanes.WIDTH), (n_channels + 2) * 5 * lanes.WIDTH) + lanes.WIDTH
+
+
+@inline
+def plan_histogram(grower: Grower, sums: Sums, size: int, low: int, high: int) -> Histogram:
+    n_lines, span = grower.node.n_channels + 2, high - low
+    most = lesser(grower.scratch.histogram_room // n_lines - 3 * lanes.WIDTH, BUCKETS_MAX)
+    wanted = lesser(greater(4 * size // (_ROWS_PER_BUCKET * n_lines), 2 * lanes.WIDTH), most)
+    # One key to a bucket needs no bounds and no second look, which is worth more buckets.
+    shift = 0 if span < lesser(2 * wanted, most) else bit_length(span // wanted)
+    n_buckets = ((span >> shift) + lanes.WIDTH) & -lanes.WIDTH
+    crowded = size > 16 * n_buckets and n_lines * (_COPIES * n_buckets + 2 * lanes.WIDTH) <= grower.scratch.histogram_room
+    return Histogram(sums + lanes.WIDTH, n_buckets * (_COPIES if crowded else 1) + lanes.WIDTH, n_buckets, low, shift)
+
+
+@subroutine
+def fill_histogram(grower: Grower, sample: Sample, keys: Int32s, histogram: Histogram) -> None:
+    sums, stride, n_buckets, low, shift = histogram
+    n_channels, counted = grower.node.n_channels, grower.limits.min_leaf_rows > 1
+    weights, amounts, channels = sample.weight, sample.amount, sample.channel
+    weight_line, row_line = sums + n_channels * stride, sums + (n_channels + 1) * stride
+    for i in range(0, (n_channels + 1 + counted) * stride - lanes.WIDTH, lanes.WIDTH):
+        lanes.store(sums + i, 0)
+    copy = (lanes.positions() & _COPIES - 1) * (n_buckets if stride > n_buckets + lanes.WIDTH else 0)
+    buckets, places = on_stack(_BLOCK, np.int32), on_stack(_BLOCK, np.int32)
+    for first in range(0, sample.size, _BLOCK):
+        count = lesser(_BLOCK, sample.size - first)
+        for i in range(0, count, lanes.WIDTH):
+            bucket = ((lanes.load(keys + (first + i)) - low) >> shift) + copy
+            lanes.store(buckets + i, bucket)
+            lanes.store(places + i, bucket + lanes.load(channels + (first + i)) * stride)
+        for group in range(0, count, 8):  # rows past the last have no weight
+            for i in range(8):
+                if grower.regression:
+                    sums[places[group + i]] += amounts[first + group + i]
+                    weight_line[buckets[group + i]] += weights[first + group + i]
+                else:
+                    sums[places[group + i]] += weights[first + group + i]
+        if counted:
+            for i in range(count):
+                row_line[buckets[i]] += 1
+
+
+@subroutine
+def score_edges(grower: Grower, sample: Sample, histogram: Histogram, slot: int) -> None:
+    node, (sums, stride, n_buckets, low, shift) = grower.node, histogram
+    _accumulate(grower, sample, histogram)
+    top_gains, top_buckets = lanes.splat(node.real(NO_GAIN)), lanes.positions()
+    for first in range(0, n_buckets, lanes.WIDTH):
+        weights = sums + (node.n_channels * stride + first)
+        sides, terms = sides_of(node, lanes.load(weights)), lanes.splat(node.real(0))
+        for channel in range(scored_channels(node)):
+            terms += node.term(node, lanes.load(sums + (channel * stride + first)), node.totals[channel], sides)
+        gains = allowed_gain(node, terms, sides)
+        if grower.limits.min_leaf_rows > 1:
+            rows = lanes.load(weights + stride)
+            gains = lanes.where(leaves_enough_rows(grower, rows, rows), gains, NO_GAIN)
+        better = gains > top_gains
+        top_gains, top_buckets = lanes.maximum(top_gains, gains), lanes.where(better, lanes.positions() + first, top_buckets)
+    offer_lanes(grower.best, top_gains, slot, ((top_buckets + 1) << shift) + (low - 1))
+
+
+@inline
+def _accumulate(grower: Grower, sample: Sample, histogram: Histogram) -> None:
+    """Turn each line into running totals. For regression the first line becomes the sum of both signs."""
+    sums, stride, n_buckets, _, _ = histogram
+    n_channels, has_copies = grower.node.n_channels, stride > n_buckets + lanes.WIDTH
+    weight_line = sums + n_channels * stride
+    for line in range(n_channels + 1 + (grower.limits.min_leaf_rows > 1)):
+        counts = sums + line * stride
+        counts[-1] = sample.base[line]
+        running = lanes.splat(sample.base[line])
+        for first in range(0, n_buckets, lanes.WIDTH):
+            chunk = lanes.load(counts + first)
+            if grower.regression and line == 0:
+                chunk += lanes.load(counts + (stride + first))
+            if has_copies and (grower.regression or line != n_channels):
+                for copy in range(1, _COPIES):
+                    chunk += lanes.load(counts + (copy * n_buckets + first))
+                    if grower.regression and line == 0:
+                        chunk += lanes.load(counts + (stride + copy * n_buckets + first))
+            if not grower.regression and line < n_channels:
+                lanes.store(weight_line + first, lanes.load(weight_line + first) + chunk)
+            running = lanes.running_total(chunk, running)
+            lanes.store(counts + first, running)

@@ -1,0 +1,122 @@
+"""Propose candidates from presorted columns: draw features, gather their ranks, and drop the constant ones."""
+
+import numpy as np
+
+from ..model import NUMERIC
+from ..ranks import CACHE_LINE
+from ..runtime import lanes
+from ..runtime.compiler import inline, step
+from ..runtime.machine import on_stack, prefetch, unaligned, view
+from ..runtime.random import random_below
+from ..runtime.structs import Int32s
+from .state import BETWEEN_ROWS, DEFAULT_UNSEEN, Grower
+
+PLAIN_SPLIT = NUMERIC | BETWEEN_ROWS | DEFAULT_UNSEEN
+_GROUP = 8  # rows whose addresses stay in registers while each feature is read
+_PREFETCH_ABOVE, _PREFETCH_AHEAD = 512, 32
+
+
+@inline
+def draw_feature(grower: Grower) -> int:
+    """The next feature of a shuffle of the pool, so that none is drawn twice for a node."""
+    pool, place = grower.pool, grower.n_drawn
+    other = place + random_below(grower.node.seed, place, grower.pool_size - place)
+    feature = pool[other]
+    pool[other], pool[place], grower.n_drawn = pool[place], feature, place + 1
+    return feature
+
+
+@step
+def propose_ranks(grower: Grower, wanted: int) -> None:
+    node, batch, ranks = grower.node, grower.batch, grower.ranks
+    # One pass over the packed rows shows every constant feature. It is made while recent nodes waste more than that.
+    if not node.constants_known and node.constants_met > ranks.row_bytes >> 3:
+        _find_differing_bits(grower)
+    n_slots, first_draw = 0, grower.n_drawn
+    while n_slots < wanted and grower.n_drawn < grower.pool_size:
+        feature = draw_feature(grower)
+        batch.feature[n_slots] = feature
+        if node.constants_known:
+            field = unaligned(node.differing + ranks.field_byte[feature], np.int32) >> ranks.field_shift[feature]
+            n_slots += field & ranks.field_mask[feature] != 0
+        else:
+            n_slots += 1
+    by_column = node.size > ranks.by_column_above
+    if by_column:
+        _gather_by_column(grower, n_slots)
+    else:
+        _gather_by_row(grower, n_slots)
+    batch.size = 0
+    for slot in range(n_slots):
+        _keep_if_varied(grower, slot, 0 if by_column else ranks.field_shift[batch.feature[slot]])
+    node.constants_met = node.constants_met - (node.constants_met + 7 >> 3) + 8 * (grower.n_drawn - first_draw - batch.size)
+
+
+@inline
+def _find_differing_bits(grower: Grower) -> None:
+    node, ranks = grower.node, grower.ranks
+    rows, row_bytes = node.rows, ranks.row_bytes
+    for byte in range(0, row_bytes, CACHE_LINE):
+        words = ranks.by_row + byte
+        first = lanes.load(view(words + rows[0] * row_bytes, np.int32))
+        differing = first ^ first
+        for i in range(1, node.size):
+            differing |= first ^ lanes.load(view(words + rows[i] * row_bytes, np.int32))
+        lanes.store(view(node.differing + byte, np.int32), differing)
+    node.constants_known = 1
+
+
+@inline
+def _gather_by_row(grower: Grower, n_slots: int) -> None:
+    """Reads run past the node to a whole group, into the valid rows that always follow it."""
+    batch, ranks, rows, size = grower.batch, grower.ranks, grower.node.rows, grower.node.size
+    by_row, row_bytes, stride, all_keys = ranks.by_row, ranks.row_bytes, batch.stride, batch.keys
+    field_bytes, group = on_stack(16, np.int64), on_stack(_GROUP, np.int64)
+    for slot in range(n_slots):
+        field_bytes[slot] = ranks.field_byte[batch.feature[slot]]
+    for first in range(0, size, _GROUP):
+        for i in range(_GROUP):
+            group[i] = rows[first + i] * row_bytes
+        if size - first > _PREFETCH_ABOVE:
+            for i in range(_GROUP):
+                prefetch(by_row + rows[first + _PREFETCH_AHEAD + i] * row_bytes)
+        for slot in range(n_slots):
+            fields, keys = by_row + field_bytes[slot], all_keys + (slot * stride + first)
+            for i in range(_GROUP):
+                keys[i] = unaligned(fields + group[i], np.int32)
+
+
+@inline
+def _gather_by_column(grower: Grower, n_slots: int) -> None:
+    batch, ranks, rows = grower.batch, grower.ranks, grower.node.rows
+    for slot in range(n_slots):
+        feature, keys = batch.feature[slot], batch.keys + slot * batch.stride
+        column, width = ranks.by_column + ranks.column_start[feature], np.int64(ranks.column_width[feature])
+        for first in range(0, grower.node.size, _GROUP):
+            for i in range(_GROUP):
+                keys[first + i] = unaligned(column + rows[first + i] * width, np.int32)
+
+
+@inline
+def _keep_if_varied(grower: Grower, slot: int, shift: int) -> None:
+    """Cut the ranks out of the gathered words into the next free slot, which is kept unless they are all equal."""
+    batch, size = grower.batch, grower.node.size
+    feature, kept = batch.feature[slot], batch.size
+    words, keys, mask = batch.keys + slot * batch.stride, batch.keys + kept * batch.stride, grower.ranks.field_mask[feature]
+    first = lanes.splat(np.int32(words[0] >> shift & mask))
+    low, high = first, first
+    for i in range(0, size, lanes.WIDTH):
+        chunk = lanes.where(lanes.positions() < size - i, lanes.load(words + i) >> shift & mask, first)
+        lanes.store(keys + i, chunk)
+        low, high = lanes.minimum(low, chunk), lanes.maximum(high, chunk)
+    batch.feature[kept], batch.kind[kept] = feature, PLAIN_SPLIT
+    batch.low[kept], batch.high[kept] = lanes.smallest(low), lanes.largest(high)
+    if batch.low[kept] != batch.high[kept]:
+        batch.size = kept + 1
+
+
+@inline
+def pad_keys(keys: Int32s, size: int) -> None:
+    """Searches read whole vectors, so a slot's keys are followed by copies of the first."""
+    last = (size - 1) & -lanes.WIDTH
+    lanes.store(keys + last, lanes.where(lanes.positions() < size - last, lanes.load(keys + last), keys[0]))

@@ -1,0 +1,118 @@
+"""Grow many trees on several threads, and collect them into one ForestArrays.
+
+Trees are grown a batch at a time into slots of the largest size they could reach, then copied end to end.
+"""
+
+import numpy as np
+
+from ..bags import Sampling
+from ..model import LINEAR_TERM, NODE_ARRAYS, ForestArrays, Nodes, starts_of
+from ..runtime.compiler import step
+from ..runtime.machine import copy_bytes, view
+from ..runtime.structs import Int64s, Struct, address_of
+from ..runtime.threads import Progress, run
+from .grower import grow_tree
+from .plan import Inputs, Response, Settings, Units, units_of
+from .recipes import equip
+from .state import Grower
+from .workspace import new_grower, new_limits, new_nodes, new_targets
+
+_BATCH_NODES = 1 << 20
+_TREES_PER_THREAD_MIN = 4  # threads idle at the end of each batch
+_LONG_WORK = 1 << 22  # rows times candidates times trees; less takes under a second
+
+
+def grow_forest(
+    inputs: Inputs,
+    response: Response,
+    settings: Settings,
+    sampling: Sampling,
+    seeds: np.ndarray,
+    units: Units | None = None,
+    progress: Progress = None,
+) -> ForestArrays:
+    """Grow one tree for each seed. The result does not depend on `inputs.threads`."""
+    units = units or units_of(response)
+    targets = new_targets(response, sampling, settings.criterion, units)
+    limits = new_limits(inputs, settings, units, bootstrap=sampling.draws.size > 0)
+    growers = [new_grower(inputs, targets, sampling, settings) for _ in range(min(inputs.threads, len(seeds)))]
+    for grower in growers:
+        grower.limits = limits
+        equip(grower, inputs, settings, sampling)
+    leaves = min(sampling.most_distinct_rows, 2 ** min(limits.max_depth, 31), limits.max_leaves or 2**31)
+    per_thread = max(_BATCH_NODES // (2 * leaves * len(growers)), _TREES_PER_THREAD_MIN if leaves < 1 << 20 else 1)
+    batch_size = min(per_thread * len(growers), len(seeds))
+    # Any one table entry must fit; the rest is a guess that `_grow_batch` corrects.
+    entry_max = 2 * response.n_values + int(inputs.levels.max()) + LINEAR_TERM * settings.combined + 4
+    slots = _new_slots(batch_size, 2 * leaves, entry_max + 2 * leaves)
+    collector = _Collector(len(seeds), len(growers))
+    long = sampling.most_distinct_rows * settings.max_features * batch_size > _LONG_WORK or settings.criterion == "absolute_error"
+    for first in range(0, len(seeds), batch_size):
+        batch = np.ascontiguousarray(seeds[first : first + batch_size])
+        slots, sizes = _grow_batch(growers, slots, batch, long, progress)
+        collector.add(slots, sizes)
+    return collector.finish(inputs.X.shape[1], response.n_values)
+
+
+def _new_slots(n_trees: int, node_room: int, table_room: int) -> Nodes:
+    slots = new_nodes(n_trees * node_room, n_trees * table_room)
+    slots.set(node_start=np.arange(n_trees + 1) * node_room, table_start=np.arange(n_trees + 1) * table_room, n_trees=n_trees)
+    return slots
+
+
+def _grow_batch(growers: list[Grower], slots: Nodes, seeds: np.ndarray, long: bool, progress: Progress) -> tuple[Nodes, np.ndarray]:
+    sizes = np.zeros((len(seeds), 2), np.int64)
+    while True:
+        table_room = int(slots.table_start[1])
+        for grower in growers:
+            grower.set(slots=slots, seeds=seeds, sizes=sizes, table_room=table_room)
+        run(grow_tree, growers, len(seeds), long, progress)
+        if sizes[:, 1].max() <= table_room:
+            return slots, sizes
+        slots, progress = _new_slots(slots.n_trees, slots.node_start[1], 2 * sizes[:, 1].max()), None
+
+
+class _Copies(Struct):
+    runs: Int64s  # target, source and bytes of each
+
+
+@step
+def _copy_run(copies: _Copies, index: int) -> None:
+    target, source, size = copies.runs[3 * index], copies.runs[3 * index + 1], copies.runs[3 * index + 2]
+    copy_bytes(view(target, np.uint8), view(source, np.uint8), size)
+
+
+class _Collector:
+    """The forest so far. Its arrays are sized from the first trees, so that they are seldom copied again."""
+
+    def __init__(self, n_trees: int, threads: int) -> None:
+        self.n_trees, self.threads = n_trees, threads
+        self.arrays = {name: np.empty(0, dtype) for name, dtype in {**NODE_ARRAYS, "table": np.float64}.items()}
+        self.sizes = np.empty((0, 2), np.int64)
+
+    def add(self, slots: Nodes, sizes: np.ndarray) -> None:
+        n_before, self.sizes = len(self.sizes), np.concatenate([self.sizes, sizes])
+        starts = starts_of(self.sizes[:, 0])[n_before:], starts_of(self.sizes[:, 1])[n_before:]
+        runs = np.empty((len(self.arrays), len(sizes), 3), np.int64)
+        for own, name in zip(runs, self.arrays):
+            start, slot_start = (starts[1], slots.table_start) if name == "table" else (starts[0], slots.node_start)
+            target = self._reserve(name, start[0], start[-1])
+            own[:, 0] = address_of(target) + start[:-1] * target.itemsize
+            own[:, 1] = address_of(getattr(slots, name)) + slot_start[: len(sizes)] * target.itemsize
+            own[:, 2] = (start[1:] - start[:-1]) * target.itemsize
+        threads = self.threads if starts[0][-1] - starts[0][0] > 1 << 15 else 1
+        run(_copy_run, [_Copies(runs=runs)] * threads, runs.size // 3, long=False)
+
+    def _reserve(self, name: str, used: int, needed: int) -> np.ndarray:
+        array = self.arrays[name]
+        if needed > len(array):
+            share_done = len(self.sizes) / self.n_trees
+            self.arrays[name] = np.empty(needed if share_done == 1 else int(1.25 * needed / share_done), array.dtype)
+            self.arrays[name][:used] = array[:used]
+        return self.arrays[name]
+
+    def finish(self, n_features: int, n_values: int) -> ForestArrays:
+        node_start, table_start = starts_of(self.sizes[:, 0]), starts_of(self.sizes[:, 1])
+        for name, array in self.arrays.items():
+            array.resize((table_start if name == "table" else node_start)[-1], refcheck=False)
+        return ForestArrays(**self.arrays, node_start=node_start, table_start=table_start, n_features=n_features, n_values=n_values)

@@ -1,0 +1,106 @@
+"""What to grow, in plain arrays and numbers: the input of `grow_forest`."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..matrix import Matrix, as_matrix, is_sparse
+from ..ranks import Ranks, presort
+
+ROWS_MAX = 2**30 - 32
+FEATURES_MAX = 2**30
+LEVELS_MAX = 2**24
+CLASS_CRITERIA = ("gini", "entropy", "gain_ratio")
+TARGET_CRITERIA = ("squared_error", "absolute_error", "poisson")
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """X, presorted on first use, so that several forests can share the work.
+
+    A categorical column holds level codes from 0 below its entry in `n_levels`, which is 0 for a numeric one.
+    """
+
+    X: Any
+    n_levels: np.ndarray | None = None
+    threads: int = 1
+
+    def __post_init__(self) -> None:
+        if self.X.ndim != 2 or not (0 < self.X.shape[0] <= ROWS_MAX and 0 < self.X.shape[1] <= FEATURES_MAX):
+            raise ValueError(f"X needs 1 to {ROWS_MAX:,} rows and 1 to {FEATURES_MAX:,} columns, not {self.X.shape}")
+        if self.has_levels and self.levels.max() > LEVELS_MAX:
+            raise ValueError(f"a categorical column may have {LEVELS_MAX:,} levels, not {self.levels.max():,}")
+
+    @property
+    def sparse(self) -> bool:
+        return is_sparse(self.X)
+
+    @functools.cached_property
+    def levels(self) -> np.ndarray:
+        return np.zeros(self.X.shape[1], np.int32) if self.n_levels is None else np.array(self.n_levels, np.int32)
+
+    @property
+    def has_levels(self) -> bool:
+        return bool(self.levels.any())
+
+    @functools.cached_property
+    def matrix(self) -> Matrix:
+        return as_matrix(self.X)
+
+    @functools.cached_property
+    def ranks(self) -> Ranks:
+        return presort(self.matrix, self.threads)
+
+
+class Response(NamedTuple):
+    """y, rows by outputs: class codes from 0 if `n_classes` is given, and otherwise finite numbers."""
+
+    y: np.ndarray
+    n_classes: tuple[int, ...] = ()
+    weight: np.ndarray | None = None  # rows of weight 0 must be left out of the Sampling
+
+    @property
+    def n_values(self) -> int:
+        return sum(self.n_classes) or self.y.shape[1]
+
+
+class Units(NamedTuple):
+    """Powers of two that bring a forest's stored weights and targets near 1, so that float32 can hold them."""
+
+    weight: float = 1.0
+    value: float = 1.0
+
+
+class Settings(NamedTuple):
+    criterion: str
+    max_features: int
+    max_depth: int | None = None
+    min_split_rows: int = 2
+    min_leaf_rows: int = 1
+    min_leaf_fraction: float = 0.0
+    min_decrease: float = 0.0
+    max_leaves: int | None = None
+    ccp_alpha: float = 0.0
+    monotonic: np.ndarray | None = None  # -1, 0 or 1 for each feature; for classes, on the second one's share
+    random_cuts: bool = False
+    balance_bags: bool = False
+    combined: int = 1
+    subspace: int | None = None
+    top_features: int = 1
+    features: np.ndarray | None = None  # the only columns to split on
+
+
+def units_of(response: Response) -> Units:
+    weight = 1.0 if response.weight is None else _power_of_two_above(response.weight.max())
+    return Units(weight, 1.0 if response.n_classes else _power_of_two_above(np.abs(response.y).max()))
+
+
+def _power_of_two_above(number: float) -> float:
+    return float(np.ldexp(1.0, np.clip(np.frexp(number)[1], -1022, 1023)))
+
+
+def impurity_power(criterion: str) -> int:
+    """Impurity is stored in units of `Units.value` to this power."""
+    return {"squared_error": 2, "absolute_error": 1, "poisson": 1}.get(criterion, 0)

@@ -1,0 +1,142 @@
+"""Find the best split of a batch of candidates, exactly, at the speed of a histogram.
+
+1. A few rows are searched pair by pair (pairs.py).
+2. More are added into buckets, whose edges are scored (buckets.py). With one key to a bucket, that is all.
+3. Otherwise the gain inside each bucket is bounded (scores.py). Neighbouring buckets that could still win form a
+   *window*, whose rows are copied out and searched from step 1, knowing the sums that lie to their left.
+
+A window spans at most a quarter of the buckets, so ranges shrink geometrically and no input is quadratic.
+"""
+
+import numpy as np
+
+from ..runtime import lanes
+from ..runtime.compiler import inline, step
+from ..runtime.machine import count_bits, is_set, on_stack, view
+from ..runtime.structs import Int32s
+from .buckets import Histogram, fill_histogram, plan_histogram, score_edges
+from .pairs import leaves_enough_rows, search_pairs
+from .state import Grower, Sums
+
+PAIRS_MAX = 48
+WINDOWS_MAX, WINDOW_FIELDS = 96, 4
+_BOUND_MARGIN = 1 + 2**-10  # rounding must not lose a split that ties with the best
+
+
+@step
+def search(grower: Grower) -> None:
+    batch, sample = grower.batch, grower.node.sample
+    if sample.size <= PAIRS_MAX:
+        search_pairs(grower, sample, batch.keys, 0, batch.size)
+        return
+    plans, sums = on_stack(128, np.int64), grower.scratch.histograms
+    for slot in range(batch.size):
+        histogram = plan_histogram(grower, sums, sample.size, np.int64(batch.low[slot]), np.int64(batch.high[slot]))
+        fill_histogram(grower, sample, batch.keys + slot * batch.stride, histogram)
+        score_edges(grower, sample, histogram, slot)
+        plans[3 * slot], plans[3 * slot + 1], plans[3 * slot + 2] = histogram.stride, histogram.n_buckets, histogram.shift
+        if histogram.shift:  # kept until every candidate's edges have raised the bar
+            sums = sums + (grower.node.n_channels + 2) * histogram.stride
+    free, sums = sums, grower.scratch.histograms
+    for slot in range(batch.size):
+        stride, n_buckets, shift = plans[3 * slot], plans[3 * slot + 1], plans[3 * slot + 2]
+        if shift:
+            _search_inside(grower, Histogram(sums + lanes.WIDTH, stride, n_buckets, np.int64(batch.low[slot]), shift), slot, free)
+            sums = sums + (grower.node.n_channels + 2) * stride
+
+
+@inline
+def _search_inside(grower: Grower, histogram: Histogram, slot: int, free: Sums) -> None:
+    """Windows wait on a stack. Their rows lie in two buffers: a window's own windows go to the other one."""
+    scratch, batch, part = grower.scratch, grower.batch, grower.scratch.part
+    keys, places = batch.keys + slot * batch.stride, view(0, np.int32)
+    n_windows, size, target = 0, grower.node.size, 0
+    while True:
+        if histogram.shift:
+            n_windows = _push_windows(grower, histogram, (keys, places, size), target, n_windows)
+        if n_windows == 0:
+            return
+        n_windows -= 1
+        window = scratch.windows + n_windows * WINDOW_FIELDS
+        start, size = np.int64(window[0]), np.int64(window[1])
+        keys, places = scratch.window_keys + start, scratch.window_places + start
+        target = start - scratch.spare_stride if start >= scratch.spare_stride else start + scratch.spare_stride
+        part.base = scratch.window_bases + n_windows * (grower.node.n_channels + 2)
+        _fill_part(grower, keys, places, size)
+        if size <= PAIRS_MAX:
+            search_pairs(grower, part, keys, slot, 1)
+            histogram = Histogram(free, 0, 0, 0, 0)
+        else:
+            histogram = plan_histogram(grower, free, size, np.int64(window[2]), np.int64(window[3]))
+            fill_histogram(grower, part, keys, histogram)
+            score_edges(grower, part, histogram, slot)
+
+
+@inline
+def _push_windows(grower: Grower, histogram: Histogram, source: tuple[Int32s, Int32s, int], target: int, n_windows: int) -> int:
+    node, scratch, (sums, stride, n_buckets, low, shift) = grower.node, grower.scratch, histogram
+    hopeful = on_stack(1040, np.int32)
+    n_hopeful = _hopeful_buckets(grower, histogram, hopeful)
+    i = 0
+    while i < n_hopeful:
+        first = hopeful[i]
+        while i < n_hopeful and hopeful[i] < first + (n_buckets >> 2):
+            i += 1
+        low_key, high_key = low + (first << shift), low + (hopeful[i - 1] + 1 << shift) - 1
+        size = _copy_window(grower, source, low_key, high_key, target)
+        window, base = scratch.windows + n_windows * WINDOW_FIELDS, scratch.window_bases + n_windows * (node.n_channels + 2)
+        window[0], window[1], window[2], window[3] = target, size, low_key, high_key
+        for line in range(node.n_channels + 2):
+            base[line] = sums[line * stride + first - 1]
+        if size > 1:
+            target, n_windows = target + size, n_windows + 1
+    return n_windows
+
+
+@inline
+def _hopeful_buckets(grower: Grower, histogram: Histogram, hopeful: Int32s) -> int:
+    node, (sums, stride, n_buckets, _, _) = grower.node, histogram
+    n_hopeful, bar = 0, grower.best.gain / _BOUND_MARGIN
+    for first in range(0, n_buckets, lanes.WIDTH):
+        weights = sums + (node.n_channels * stride + first)
+        before, after = lanes.load(weights + -1), lanes.load(weights)
+        allowed = (after - before > 1) & (after > node.min_weight) & (before < node.total_weight - node.min_weight)
+        if grower.limits.min_leaf_rows > 1:
+            allowed &= leaves_enough_rows(grower, lanes.load(weights + (stride - 1)) + 1, lanes.load(weights + stride) - 1)
+        allowed &= node.bound(node, sums + first, stride) >= bar
+        lanes.store(hopeful + n_hopeful, lanes.compress(lanes.positions() + first, allowed))
+        n_hopeful += count_bits(lanes.bits(allowed))
+    return n_hopeful
+
+
+@inline
+def _copy_window(grower: Grower, source: tuple[Int32s, Int32s, int], low: int, high: int, target: int) -> int:
+    """Copy out the keys from low to high, with their places in the node."""
+    keys, places, size = source
+    out_keys, out_places, count = grower.scratch.window_keys + target, grower.scratch.window_places + target, 0
+    for i in range(0, size, lanes.WIDTH):
+        chunk, place = lanes.load(keys + i), lanes.positions() + i
+        inside = (chunk >= low) & (chunk <= high) & (place < size)
+        if is_set(places):
+            place = lanes.load(places + i)
+        lanes.store(out_keys + count, lanes.compress(chunk, inside))
+        lanes.store(out_places + count, lanes.compress(place, inside))
+        count += count_bits(lanes.bits(inside))
+    return count
+
+
+@inline
+def _fill_part(grower: Grower, keys: Int32s, places: Int32s, size: int) -> None:
+    whole, part = grower.node.sample, grower.scratch.part
+    for channel in range(0, grower.node.n_channels, lanes.WIDTH):
+        lanes.store(part.channel_stop + channel, 0)
+    for i in range(size):
+        place = places[i]
+        channel = whole.channel[place]
+        part.weight[i], part.amount[i], part.channel[i] = whole.weight[place], whole.amount[place], channel
+        part.channel_stop[channel] = i + 1
+    lanes.store(keys + size, keys[0])
+    lanes.store(part.weight + size, 0)
+    lanes.store(part.amount + size, 0)
+    lanes.store(part.channel + size, 0)
+    part.size = size

@@ -1,0 +1,121 @@
+"""Allocate what growers read and write. Arrays are sized for the worst case; pages never touched cost nothing."""
+
+import numpy as np
+
+from ..bags import Sampling, new_bagger
+from ..model import NODE_ARRAYS, Nodes
+from ..runtime.lanes import WIDTH
+from .buckets import histogram_room
+from .grower import PENDING_FIELDS
+from .plan import Inputs, Response, Settings, Units, impurity_power
+from .search import WINDOW_FIELDS, WINDOWS_MAX
+from .state import BATCH_MAX, Batch, Best, Grower, Limits, Node, Sample, Scratch, Targets
+
+_MARGIN = 4 * WIDTH  # kernels read and write whole vectors past the last row
+_BATCH_KEYS = 1 << 20  # a large node's batch holds fewer candidates
+_WHOLE_WEIGHT_MAX = 2**31
+
+
+def new_targets(response: Response, sampling: Sampling, criterion: str, units: Units) -> Targets:
+    y, n_rows = response.y, len(response.y)
+    targets = Targets(n_outputs=y.shape[1], n_values=response.n_values, n_rows=n_rows, value_unit=units.value, weight_unit=1)
+    if response.n_classes:
+        first_class = np.cumsum(response.n_classes) - response.n_classes
+        targets.labels = np.ascontiguousarray((y + first_class).T, np.int32)
+        targets.order = np.argsort(y[:, 0].astype(np.min_scalar_type(response.n_classes[0])), kind="stable").astype(np.int32)
+    else:
+        targets.values = np.ascontiguousarray(y.T / units.value, np.float64)
+    if (weight := response.weight) is not None:
+        if weight.max() * max(n_rows, sampling.draws.sum()) < _WHOLE_WEIGHT_MAX and np.all(weight == np.rint(weight)):
+            targets.set(whole_weight=weight.astype(np.int32), weight_unit=units.weight)
+        else:
+            targets.real_weight = np.maximum(weight / units.weight, 1e-280)
+    return targets
+
+
+def new_limits(inputs: Inputs, settings: Settings, units: Units, bootstrap: bool) -> Limits:
+    per_impurity = np.float64(1 / units.value)
+    with np.errstate(over="ignore", under="ignore"):
+        per_impurity = min(per_impurity ** impurity_power(settings.criterion), np.finfo(np.float64).max)
+        min_decrease, ccp_alpha = settings.min_decrease * per_impurity, settings.ccp_alpha * per_impurity
+    constrained = settings.monotonic is not None or settings.min_leaf_fraction > 0
+    return Limits(
+        max_features=settings.max_features,
+        max_depth=min(settings.max_depth or 2**31, 2**31),
+        min_split_rows=min(max(settings.min_split_rows, 2 * settings.min_leaf_rows), 2**31),
+        min_leaf_rows=min(settings.min_leaf_rows, 2**30),
+        min_leaf_fraction=settings.min_leaf_fraction,
+        min_decrease=min_decrease * (1 - 1e-6),  # a gain that equals the limit may have been rounded down
+        max_leaves=min(settings.max_leaves or 0, 2**31),
+        ccp_alpha=ccp_alpha,
+        top_features=settings.top_features,
+        subspace=settings.subspace or 0,
+        combined=settings.combined,
+        monotonic=None if settings.monotonic is None else np.array(settings.monotonic, np.int32),
+        n_levels=inputs.levels,
+        # Without the bootstrap, drawing fewer features for two rows would tell a weighted row from a repeated one.
+        hasty_pairs=bootstrap and not constrained,
+    )
+
+
+def new_nodes(n_nodes: int, table_size: int) -> Nodes:
+    return Nodes(table=np.empty(table_size), **{name: np.empty(n_nodes, dtype) for name, dtype in NODE_ARRAYS.items()})
+
+
+def new_grower(inputs: Inputs, targets: Targets, sampling: Sampling, settings: Settings) -> Grower:
+    n_features, room = inputs.X.shape[1], sampling.most_distinct_rows + _MARGIN
+    n_channels = max(targets.n_values, 2) + 2
+    features = np.arange(n_features) if settings.features is None else settings.features
+    return Grower(
+        matrix=inputs.matrix,
+        targets=targets,
+        bagger=new_bagger(sampling),
+        tree=Nodes(),
+        rows=np.zeros(room, np.int32),
+        copies=np.zeros(room, np.int32),
+        labels=np.zeros(room, np.int32),
+        real_weight=targets.real_weight,
+        pending=np.empty(PENDING_FIELDS * room, np.int32),
+        features=features.astype(np.int32),
+        n_features=len(features),
+        pool=np.empty(n_features, np.int32),
+        pool_size=settings.subspace or len(features),
+        node=Node(
+            sample=_new_sample(room, targets.n_outputs, n_channels),
+            totals=np.zeros(n_channels + WIDTH),
+            leaf_output=np.empty(n_channels, np.int32),
+            leaf_amount=np.empty(n_channels),
+            differing=np.empty(4 * n_features + 128, np.uint8),
+        ),
+        batch=_new_batch(room),
+        best=Best(kept_keys=np.empty(room, np.int32)),
+        scratch=Scratch(
+            spare=np.zeros(room, np.int32),
+            spare_stride=room,
+            targets=np.empty(room),
+            histograms=np.empty((2 * BATCH_MAX + 1) * histogram_room(n_channels)),
+            histogram_room=histogram_room(n_channels),
+            part=_new_sample(room, 1, n_channels),
+            window_keys=np.empty(2 * room, np.int32),
+            window_places=np.empty(2 * room, np.int32),
+            windows=np.empty(WINDOWS_MAX * WINDOW_FIELDS, np.int32),
+            window_bases=np.empty(WINDOWS_MAX * n_channels),
+        ),
+    )
+
+
+def _new_sample(room: int, n_outputs: int, n_channels: int) -> Sample:
+    return Sample(
+        weight=np.empty(room),
+        amount=np.empty(room * n_outputs),
+        channel=np.empty(room * n_outputs, np.int32),
+        channel_stop=np.empty(n_channels + WIDTH, np.int32),
+        base=np.zeros(n_channels),
+    )
+
+
+def _new_batch(room: int) -> Batch:
+    n_keys = max(min(BATCH_MAX * room, _BATCH_KEYS), 2 * room)
+    whole = {name: np.zeros(2 * BATCH_MAX, np.int32) for name in ("feature", "kind", "low", "high")}
+    seed, cut = np.zeros(2 * BATCH_MAX, np.int64), np.zeros(2 * BATCH_MAX)
+    return Batch(keys=np.empty(2 * n_keys, np.int32), room=n_keys, seed=seed, cut=cut, **whole)

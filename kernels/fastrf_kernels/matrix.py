@@ -1,0 +1,96 @@
+"""X as kernels see it: any real dtype and any strides, or CSR, read in blocks and never copied whole."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .runtime.compiler import call, inline, step
+from .runtime.machine import on_stack, unaligned, view
+from .runtime.structs import Address, Elements, Float64s, Int32s, Int64s, Struct
+
+
+class Stored(NamedTuple):
+    """Traits of a step that reads X in its own dtype."""
+
+    name: str
+    element: Any
+
+    @classmethod
+    def like(cls, values: np.ndarray) -> "Stored":
+        dtype = np.dtype(np.uint8) if values.dtype == bool else values.dtype
+        if dtype.kind not in "iuf" or dtype.char in "eg" or not dtype.isnative:
+            raise TypeError(f"kernels read booleans, integers, float32 and float64 in native byte order, not {dtype}")
+        return cls(dtype.name, dtype.type)
+
+
+class Matrix(Struct):
+    n_rows: int
+    n_features: int
+    read: Address
+    data: Address
+    row_stride: int  # in bytes, like feature_stride
+    feature_stride: int
+    row_start: Int64s  # this and the next two are CSR's indptr, indices and data
+    entry_feature: Int32s
+    entry_value: Elements
+
+
+def is_sparse(X: Any) -> bool:
+    """Sparse input is anything with CSR's attributes, with sorted indices and no duplicates."""
+    return hasattr(X, "indptr")
+
+
+def as_matrix(X: Any) -> Matrix:
+    n_rows, n_features = X.shape
+    if not is_sparse(X):
+        layout = {"read": _read_dense.given(Stored.like(X)), "row_stride": X.strides[0], "feature_stride": X.strides[1]}
+        return Matrix(n_rows=n_rows, n_features=n_features, data=X, **layout)
+    return Matrix(
+        n_rows=n_rows,
+        n_features=n_features,
+        read=_read_sparse_cell,
+        row_start=np.ascontiguousarray(X.indptr, np.int64),
+        entry_feature=np.ascontiguousarray(X.indices, np.int32),
+        entry_value=np.ascontiguousarray(X.data, np.float64),
+    )
+
+
+@step
+def _read_dense(matrix: Matrix, row: int, feature: int, count: int, down: int, out: Float64s) -> None:
+    source = view(matrix.data, np.uint8) + (row * matrix.row_stride + feature * matrix.feature_stride)
+    stride = matrix.row_stride if down else matrix.feature_stride
+    for i in range(count):
+        out[i] = unaligned(source + i * stride, matrix.element)
+
+
+@step
+def _read_sparse_cell(matrix: Matrix, row: int, feature: int, count: int, down: int, out: Float64s) -> None:
+    low, high = matrix.row_start[row], matrix.row_start[row + 1]
+    out[0] = 0
+    while low < high:
+        middle = (low + high) >> 1
+        if matrix.entry_feature[middle] < feature:
+            low = middle + 1
+        else:
+            high = middle
+            if matrix.entry_feature[middle] == feature:
+                out[0] = view(matrix.entry_value, np.float64)[middle]
+
+
+@inline
+def read_along_row(matrix: Matrix, row: int, out: Float64s) -> None:
+    """Dense only."""
+    call(matrix.read, matrix, row, 0, matrix.n_features, 0, out)
+
+
+@inline
+def read_down_column(matrix: Matrix, row: int, feature: int, count: int, out: Float64s) -> None:
+    """Dense only."""
+    call(matrix.read, matrix, row, feature, count, 1, out)
+
+
+@inline
+def cell(matrix: Matrix, row: int, feature: int) -> float:
+    out = on_stack(1, np.float64)
+    call(matrix.read, matrix, row, feature, 1, 0, out)
+    return out[0]

@@ -1,0 +1,21 @@
+"""What one thread needs to send a chunk of rows down a forest, by either method."""
+
+from ..matrix import Matrix
+from ..model import Nodes
+from ..runtime.structs import Bytes, Elements, Float64s, Int32s, Struct
+from .packing import Packed
+
+
+class Job(Struct):
+    forest: Nodes
+    matrix: Matrix
+    chunk_rows: int
+    x: Float64s  # one row
+    out_of_bag: Bytes  # optional, from bags.out_of_bag_bits: the only rows that each tree sees
+    tree_bytes: int
+    sums: Float64s  # either this, rows by values, is added to...
+    n_votes: Int32s  # (with the number of trees that saw each row, under out_of_bag)
+    leaves: Int32s  # ...or this, trees by rows, is written
+    packed: Packed
+    n_levels: Int32s
+    keys: Elements

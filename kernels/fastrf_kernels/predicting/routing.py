@@ -1,0 +1,124 @@
+"""One row through any kind of node. These work on ForestArrays and on its Nodes alike."""
+
+from typing import Any
+
+import numpy as np
+
+from ..model import CATEGORY, DEFAULT_RIGHT, LEAF, LINEAR, LINEAR_TERM, MISSING_LEVEL, MULTIWAY, NUMERIC
+from ..runtime.compiler import inline, subroutine
+from ..runtime.machine import lesser, on_stack
+from ..runtime.random import random_bits
+
+TOGETHER = 128  # trees that a row steps through at once, so that their cache misses overlap
+
+
+@inline
+def branch(forest: Any, tree: int, node: Any, x: Any) -> int:
+    """Which child of a split the row takes. `node` is unsigned and counts from the start of the forest."""
+    kind = forest.kind[node]
+    if kind > NUMERIC | DEFAULT_RIGHT:
+        return _branch_by_table(forest, tree, node, x)
+    value = x[np.uint32(forest.feature[node])]
+    return np.int64((value > forest.threshold[node]) | (value != value) & (kind & DEFAULT_RIGHT))  # type: ignore[return-value]
+
+
+@subroutine
+def _branch_by_table(forest: Any, tree: int, node: Any, x: Any) -> int:
+    kind, table, entry = forest.kind[node], forest.table, table_entry(forest, tree, node)
+    if kind & ~DEFAULT_RIGHT == LINEAR:
+        value = projection(table, entry + 2, np.int64(table[entry]) // LINEAR_TERM, x)
+        return np.int64(value > table[entry + 1])  # type: ignore[return-value]
+    value = x[forest.feature[node]]
+    place = find_level(table, entry, value if value == value else MISSING_LEVEL)
+    if kind == MULTIWAY:
+        return place if place >= 0 else _heaviest_child(forest, forest.node_start[tree] + forest.child[node], table[entry])
+    return kind - CATEGORY ^ (place >= 0)
+
+
+@inline
+def table_entry(forest: Any, tree: int, node: Any) -> int:
+    return forest.table_start[tree] + np.int64(forest.threshold[node])
+
+
+@inline
+def find_level(table: Any, entry: int, level: float) -> int:
+    """The level's place among an entry's sorted values, or -1."""
+    low, size = entry + 1, np.int64(table[entry])
+    while size > 1:
+        half = size >> 1
+        low, size = low + half * (table[low + half] <= level), size - half
+    return low - entry - 1 if size and table[low] == level else -1
+
+
+@inline
+def _heaviest_child(forest: Any, first: int, n_children: float) -> int:
+    heaviest = 0
+    for child in range(np.int64(n_children)):
+        if forest.weight[first + child] > forest.weight[first + heaviest]:
+            heaviest = child
+    return heaviest
+
+
+@inline
+def term_value(value: float, centre: float, factor: float, level_seed: float) -> float:
+    """One input's part in a linear combination. A level counts as 0 or 1; missing and infinite values add nothing."""
+    if level_seed:
+        value = in_subset(level_seed, value) if 0 <= value < 2**31 else centre
+    part = (value - centre) * factor
+    return part if abs(part) < np.inf else 0.0
+
+
+@inline
+def in_subset(level_seed: float, level: float) -> int:
+    return random_bits(np.int64(level_seed), np.int64(level)) & 1
+
+
+@inline
+def projection(table: Any, first: int, n_terms: int, x: Any) -> float:
+    total = 0.0
+    for term in range(first, first + n_terms * LINEAR_TERM, LINEAR_TERM):
+        total += term_value(np.float64(x[np.int64(table[term])]), table[term + 1], table[term + 2], table[term + 3])
+    return total
+
+
+@inline
+def descend_together(forest: Any, first_tree: int, n_trees: int, x: Any, leaves: Any) -> None:
+    """Write the row's leaf in each of at most TOGETHER trees. Trees that reach a leaf drop out without a branch."""
+    active, n_active = on_stack(TOGETHER, np.uint8), 0
+    for i in range(n_trees):
+        active[n_active], leaves[i] = i, forest.node_start[first_tree + i]
+        n_active += forest.child[np.uint64(leaves[i])] != 0
+    while n_active:
+        kept = 0
+        for place in range(n_active):
+            i = active[place]
+            node, tree = np.uint64(leaves[i]), first_tree + i
+            leaves[i] = forest.node_start[np.uint64(tree)] + forest.child[node] + branch(forest, tree, node, x)
+            active[kept] = i
+            kept += forest.child[np.uint64(leaves[i])] != 0
+        n_active = kept
+
+
+@inline
+def add_leaf(forest: Any, tree: int, leaf: Any, out: Any) -> None:
+    if forest.kind[leaf] == LEAF:
+        out[np.uint32(forest.feature[leaf])] += forest.threshold[leaf]
+        return
+    entry = table_entry(forest, tree, leaf)
+    for pair in range(entry + 1, entry + 1 + np.int64(forest.table[entry]), 2):
+        out[np.int64(forest.table[pair])] += forest.table[pair + 1]
+
+
+@inline
+def average_row(forest: Any, n_trees: int, x: Any, out: Any) -> None:
+    """The forest's prediction for one row."""
+    leaves = on_stack(TOGETHER, np.int64)
+    for value in range(forest.n_values):
+        out[value] = 0
+    for first in range(0, n_trees, TOGETHER):
+        count = lesser(TOGETHER, n_trees - first)
+        descend_together(forest, first, count, x, leaves)
+        for i in range(count):
+            add_leaf(forest, first + i, np.uint64(leaves[i]), out)
+    for value in range(forest.n_values):
+        out[value] /= n_trees

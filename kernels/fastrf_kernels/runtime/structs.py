@@ -1,0 +1,142 @@
+"""Records shared between Python and kernels: numbers, pointers into arrays, other structs and steps.
+
+A kernel gets one pointer instead of dozens of array descriptors, so it compiles quickly and only once,
+whatever the layout or writability of the arrays behind it.
+"""
+
+import functools
+import inspect
+from typing import Annotated, Any, ClassVar, TypeAlias, get_args
+
+import numpy as np
+from llvmlite import ir
+from numba import from_dtype, types
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import lower_getattr_generic, lower_setattr_generic, models, register_model
+
+# Pointers. In Python they are set from contiguous arrays; unset, they are null.
+Bytes: TypeAlias = Annotated[Any, np.uint8]
+Int32s: TypeAlias = Annotated[Any, np.int32]
+Int64s: TypeAlias = Annotated[Any, np.int64]
+Float32s: TypeAlias = Annotated[Any, np.float32]
+Float64s: TypeAlias = Annotated[Any, np.float64]
+Elements: TypeAlias = Annotated[Any, "element"]  # of the type that the step's traits call `element`
+Address: TypeAlias = Annotated[Any, None]  # of a step, or of memory with no one type
+
+
+class Struct:
+    """Subclasses list their fields as annotations. Each field takes 8 bytes and starts as zero."""
+
+    hints: ClassVar[dict[str, Any]] = {}
+    slots: ClassVar[dict[str, int]] = {}
+    address: int
+    _words: np.ndarray
+    _held: dict[str, Any]
+
+    def __init_subclass__(cls) -> None:
+        cls.hints = {**cls.hints, **inspect.get_annotations(cls)}
+        cls.slots = {name: slot for slot, name in enumerate(cls.hints)}
+
+    def __init__(self, **fields: Any) -> None:
+        words = np.zeros(len(self.slots) + 16, np.int64)  # the margin keeps threads off each other's cache lines
+        vars(self).update(_words=words, _held={}, address=address_of(words))
+        self.set(**fields)
+
+    def set(self, **fields: Any) -> None:
+        for name, value in fields.items():
+            slot, hint = self.slots[name], self.hints[name]
+            if hint is int:
+                self._words[slot] = value
+            elif hint is float:
+                self._words.view(np.float64)[slot] = value
+            else:
+                self._held[name] = value
+                self._words[slot] = _checked_address(value, hint, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self.set(**{name: value})
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self.slots:
+            raise AttributeError(name)
+        hint = self.hints[name]
+        return self._words.view(hint)[self.slots[name]].item() if hint in (int, float) else self._held.get(name)
+
+
+def address_of(array: np.ndarray) -> int:
+    return array.ctypes.data
+
+
+def _checked_address(value: Any, hint: Any, name: str) -> int:
+    if not isinstance(value, np.ndarray):
+        return 0 if value is None else value.address
+    element = hint.__metadata__[0]
+    if element is not None and not (value.flags.c_contiguous and (isinstance(element, str) or value.dtype == element)):
+        raise TypeError(f"{name} must be a contiguous array of {element}, not one of {value.dtype}")
+    return address_of(value)
+
+
+def numba_type(hint: Any, traits: Any) -> Any:
+    """The compiled type of a field or of a step's argument."""
+    if hint is float:
+        return types.float64
+    if hint is int or hint == Address:
+        return types.int64
+    if inspect.isclass(hint) and issubclass(hint, Struct):
+        return _StructType(hint, traits)
+    element = get_args(hint)[1]
+    return _pointer_to(getattr(traits, element, np.uint8) if isinstance(element, str) else element)
+
+
+@functools.cache
+def _pointer_to(element: Any) -> Any:
+    return types.CPointer(from_dtype(np.dtype(element)))
+
+
+class _StructType(types.Type):
+    def __init__(self, layout: type[Struct], traits: Any) -> None:
+        self.layout, self.traits = layout, traits
+        super().__init__(f"{layout.__name__}_{getattr(traits, 'name', 'plain')}")
+
+    @property
+    def key(self) -> Any:
+        return self.layout, self.traits
+
+
+@register_model(_StructType)
+class _StructModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, ir.IntType(64).as_pointer())
+
+
+@infer_getattr
+class _FieldTypes(AttributeTemplate):
+    key = _StructType
+
+    def generic_resolve(self, kind: Any, name: str) -> Any:
+        if name in kind.layout.hints:
+            return numba_type(kind.layout.hints[name], kind.traits)
+        return self.context.resolve_value_type(getattr(kind.traits, name))
+
+
+def _field(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> tuple[Any, Any]:
+    field = numba_type(kind.layout.hints[name], kind.traits)
+    slot = builder.gep(struct, [ir.IntType(64)(kind.layout.slots[name])], inbounds=True)
+    return field, builder.bitcast(slot, context.get_value_type(field).as_pointer())
+
+
+@lower_getattr_generic(_StructType)
+def _read_field(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> Any:
+    if name in kind.layout.hints:
+        field, slot = _field(context, builder, kind, struct, name)
+        return builder.load(slot, typ=context.get_value_type(field))
+    trait = getattr(kind.traits, name)
+    if callable(trait):
+        return context.get_dummy_value()
+    return context.get_constant(context.typing_context.resolve_value_type(trait), trait)
+
+
+@lower_setattr_generic(_StructType)
+def _write_field(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
+    field, slot = _field(context, builder, signature.args[0], values[0], name)
+    builder.store(context.cast(builder, values[1], signature.args[1], field), slot)
