@@ -12,11 +12,10 @@ from .matrix import Matrix, read_down_column
 from .runtime import lanes
 from .runtime.compiler import inline, step
 from .runtime.machine import fetch_add, lesser, set_unaligned, unaligned, view, zero_bytes
-from .runtime.structs import Bytes, Float64s, Int32s, Int64s, Struct, address_of
+from .runtime.structs import CACHE_LINE, Bytes, Float64s, Int32s, Int64s, Struct, aligned_empty
 from .runtime.threads import run
 from .sorting import Sorter, float_key, new_sorter, sort
 
-CACHE_LINE = 64
 _NARROW_ROW_BYTES = 3 * CACHE_LINE
 _GROUP_MAX, _GROUP_CELLS = 16, 1 << 20  # columns are read a group at a time, to use whole cache lines of X
 _READ_ROWS, _PACK_ROWS = 128, 128
@@ -89,9 +88,8 @@ def _lay_out_rows(ranks: Ranks) -> None:
     if row_bytes <= CACHE_LINE:
         row_bytes = 1 << (row_bytes - 1).bit_length()
     byte = np.minimum(first_bit >> 3, row_bytes - 4)
-    memory = np.empty(ranks.n_rows * row_bytes + 2 * CACHE_LINE, np.uint8)
     ranks.set(
-        by_row=memory[-address_of(memory) % CACHE_LINE :],
+        by_row=aligned_empty(ranks.n_rows * row_bytes + CACHE_LINE, np.uint8),
         row_bytes=row_bytes,
         field_byte=byte.astype(np.int32),
         field_shift=np.minimum(first_bit - 8 * byte, 31).astype(np.int32),

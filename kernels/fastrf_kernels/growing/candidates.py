@@ -3,12 +3,11 @@
 import numpy as np
 
 from ..model import NUMERIC
-from ..ranks import CACHE_LINE
 from ..runtime import lanes
 from ..runtime.compiler import inline, step
 from ..runtime.machine import on_stack, prefetch, unaligned, view
 from ..runtime.random import random_below
-from ..runtime.structs import Int32s
+from ..runtime.structs import CACHE_LINE, Int32s
 from .state import BETWEEN_ROWS, DEFAULT_UNSEEN, Grower
 
 PLAIN_SPLIT = NUMERIC | BETWEEN_ROWS | DEFAULT_UNSEEN

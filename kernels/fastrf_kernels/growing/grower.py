@@ -158,6 +158,8 @@ def _write_leaf(grower: Grower, tree: Nodes) -> None:
     entry = claim_table(grower, 2 * n_values)
     for i in range(n_values):
         entry[2 * i], entry[2 * i + 1] = node.leaf_output[i], node.leaf_amount[i] / node.leaf_factor
+    if grower.targets.n_outputs == 1 and grower.targets.n_values == 2:
+        entry[1] = 1 - entry[3]  # exactly, so that a packed leaf needs only one share
 
 
 @inline

@@ -5,6 +5,7 @@ import numpy as np
 from ..bags import Sampling, new_bagger
 from ..model import NODE_ARRAYS, Nodes
 from ..runtime.lanes import WIDTH
+from ..runtime.structs import aligned_empty
 from .buckets import histogram_room
 from .grower import PENDING_FIELDS
 from .plan import Inputs, Response, Settings, Units, impurity_power
@@ -92,8 +93,8 @@ def new_grower(inputs: Inputs, targets: Targets, sampling: Sampling, settings: S
         scratch=Scratch(
             spare=np.zeros(room, np.int32),
             spare_stride=room,
-            targets=np.empty(room),
-            histograms=np.empty((2 * BATCH_MAX + 1) * histogram_room(n_channels)),
+            targets=aligned_empty(room),
+            histograms=aligned_empty((2 * BATCH_MAX + 1) * histogram_room(n_channels)),
             histogram_room=histogram_room(n_channels),
             part=_new_sample(room, 1, n_channels),
             window_keys=np.empty(2 * room, np.int32),
@@ -106,9 +107,9 @@ def new_grower(inputs: Inputs, targets: Targets, sampling: Sampling, settings: S
 
 def _new_sample(room: int, n_outputs: int, n_channels: int) -> Sample:
     return Sample(
-        weight=np.empty(room),
-        amount=np.empty(room * n_outputs),
-        channel=np.empty(room * n_outputs, np.int32),
+        weight=aligned_empty(room),
+        amount=aligned_empty(room * n_outputs),
+        channel=aligned_empty(room * n_outputs, np.int32),
         channel_stop=np.empty(n_channels + WIDTH, np.int32),
         base=np.zeros(n_channels),
     )
@@ -118,4 +119,4 @@ def _new_batch(room: int) -> Batch:
     n_keys = max(min(BATCH_MAX * room, _BATCH_KEYS), 2 * room)
     whole = {name: np.zeros(2 * BATCH_MAX, np.int32) for name in ("feature", "kind", "low", "high")}
     seed, cut = np.zeros(2 * BATCH_MAX, np.int64), np.zeros(2 * BATCH_MAX)
-    return Batch(keys=np.empty(2 * n_keys, np.int32), room=n_keys, seed=seed, cut=cut, **whole)
+    return Batch(keys=aligned_empty(2 * n_keys, np.int32), room=n_keys, seed=seed, cut=cut, **whole)

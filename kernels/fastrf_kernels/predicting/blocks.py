@@ -1,135 +1,174 @@
-"""Send many rows down packed trees. A block of rows steps through one tree together, so their loads overlap."""
+"""Send many rows down packed trees, a block of rows and one tree at a time.
 
-from typing import Any
+At the hot nodes near the root, every row of the block is tested, with no look-up. From there the rows take one step
+together, so that their cache misses overlap: fetch nodes, fetch keys, compare, and set aside those at a leaf.
+A key equal to the threshold's decides nothing if X is finer than float32, so that row's own value is read.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from ..matrix import read_along_row
+from ..matrix import cell
 from ..runtime import lanes
-from ..runtime.compiler import inline, step
-from ..runtime.machine import count_bits, is_set, lesser, on_stack, pick, unaligned
-from ..runtime.structs import Elements, Int32s
+from ..runtime.compiler import inline, step, subroutine
+from ..runtime.lanes import WIDTH, Lanes
+from ..runtime.machine import count_bits, is_set, lesser, lowest_bit, on_stack, unaligned, view
+from ..runtime.structs import Int32s, Int64s
 from .job import Job
-from .routing import add_leaf
+from .keys import BLOCK, fill_keys
+from .packing import DISTANCE_BIT, HOT_FIELDS, LEAF_BITS, LEVELS_BIT, MISSING_KEY, SLOW_BIT, state_of
+from .routing import add_leaf, branch
 
-BLOCK = 256
-_BLOCK_ROOM = BLOCK + 32
-_ROWS_AT_ONCE, _STEPS_AT_ONCE = 8, 4
+_ROOM = BLOCK + 2 * WIDTH
+
+
+class Block(NamedTuple):
+    tree: int
+    first: int  # row of X
+    keys: Int32s
+
+
+class Walkers(NamedTuple):
+    """Rows of a block, each with its node."""
+
+    rows: Int32s
+    nodes: Int32s
 
 
 @step
 def descend_chunk(job: Job, chunk: int) -> None:
     first = chunk * job.chunk_rows
     size = lesser(job.chunk_rows, job.matrix.n_rows - first)
-    stride, mask = _fill_keys(job, first, size)
-    rows, leaves = on_stack(_BLOCK_ROOM, np.int32), on_stack(_BLOCK_ROOM, np.int32)
+    fill_keys(job, first, size)
+    moving = Walkers(on_stack(_ROOM, np.int32), on_stack(_ROOM, np.int32))
+    arrived = Walkers(on_stack(_ROOM, np.int32), on_stack(_ROOM, np.int32))
     for tree in range(job.forest.n_trees):
-        words, start = job.packed.words + 2 * job.forest.node_start[tree], 0
-        while start < size:
-            count, start = _next_block(job, tree, first, start, size, rows)
-            _descend(job, words, (stride, mask), rows, count, leaves)
-            _record(job, tree, first, rows, count, leaves)
+        for start in range(0, size, BLOCK):
+            block = Block(tree, first + start, job.keys + start // BLOCK * job.block_keys)
+            counts = _pass_hot_nodes(job, block, lesser(BLOCK, size - start), moving, arrived)
+            while counts[0]:
+                counts = _take_step(job, block, counts, moving, arrived)
+            _record(job, block, arrived, counts[1])
 
 
 @inline
-def _fill_keys(job: Job, first: int, size: int) -> tuple[int, int]:
-    """Turn the chunk into keys. Give the stride of its rows, and the mask that takes a node to its key.
-
-    If the chunk holds NaN, each row is written twice, with NaN lowest and highest: the node's NaN bit picks one.
-    """
-    n_features, second_copy, x = job.forest.n_features, 1 << job.packed.feature_bits, job.x
-    stride, row = n_features, 0
-    while row < size:
-        read_along_row(job.matrix, first + row, x)
-        keys, missing = job.keys + row * stride, 0
-        for j in range(0, n_features, lanes.WIDTH):
-            values = lanes.convert(lanes.load(x + j), job.real)
-            word = lanes.reinterpret(values, job.element)
-            lanes.store(keys + j, lanes.where(word < 0, 0 - (word & job.magnitude), word))
-            missing |= lanes.bits(values == values) ^ 0xFFFF
-        if missing and stride == n_features:
-            stride, row = second_copy + n_features, 0
-            continue
-        if job.levels:
-            for j in range(n_features):
-                if job.n_levels[j]:
-                    keys[j] = np.int64(x[j]) if 0 <= x[j] < job.bits - 2 else job.bits - 2
-        if stride != n_features:
-            for j in range(n_features):
-                absent, has_levels = x[j] != x[j], job.levels and job.n_levels[j] != 0
-                keys[second_copy + j] = pick(absent, job.bits - 1 if has_levels else job.infinity + 1, keys[j])
-                keys[j] = pick(absent, job.bits - 1 if has_levels else -job.magnitude, keys[j])
-        row += 1
-    return stride, (second_copy << (stride != n_features)) - 1
+def _sort_out(states: Lanes, rows: Lanes, chosen: Lanes, counts: tuple[int, int], lists: tuple[Walkers, Walkers]) -> tuple[int, int]:
+    """Append the chosen rows to the moving or the arrived."""
+    (n_moving, n_arrived), (moving, arrived) = counts, lists
+    at_leaf = chosen & (states & 1 != 0)
+    at_split, nodes = chosen ^ at_leaf, states >> 1
+    lanes.store(moving.rows + n_moving, lanes.compress(rows, at_split))
+    lanes.store(moving.nodes + n_moving, lanes.compress(nodes, at_split))
+    lanes.store(arrived.rows + n_arrived, lanes.compress(rows, at_leaf))
+    lanes.store(arrived.nodes + n_arrived, lanes.compress(nodes, at_leaf))
+    return n_moving + count_bits(lanes.bits(at_split)), n_arrived + count_bits(lanes.bits(at_leaf))
 
 
 @inline
-def _next_block(job: Job, tree: int, first: int, start: int, size: int, rows: Int32s) -> tuple[int, int]:
-    """List the next rows for this tree. Give their number, and where to go on from."""
-    count = 0
-    while start < size and count <= BLOCK - lanes.WIDTH:
-        chosen = lanes.positions() < size - start
+def _pass_hot_nodes(job: Job, block: Block, size: int, moving: Walkers, arrived: Walkers) -> tuple[int, int]:
+    packed, tree, states = job.packed, block.tree, on_stack(_ROOM, np.int32)
+    root = lanes.splat(np.int32(state_of(job.forest.child + job.forest.node_start[tree], 0)))
+    hot, key_mask, inexact = packed.hot + tree * packed.hot_room * HOT_FIELDS, job.key_mask, job.inexact != 0
+    levels_flag = 1 << packed.feature_bits + LEVELS_BIT
+    for i in range(0, size, 4 * WIDTH):
+        a, b, c, d = root, root, root, root
+        for place in range(packed.n_hot[tree]):
+            entry = hot + place * HOT_FIELDS
+            keys, levels = block.keys + ((entry[2] & key_mask) * BLOCK + i), entry[2] & levels_flag != 0
+            a, b = _pass(a, entry, keys, levels, inexact), _pass(b, entry, keys + WIDTH, levels, inexact)
+            c, d = _pass(c, entry, keys + 2 * WIDTH, levels, inexact), _pass(d, entry, keys + 3 * WIDTH, levels, inexact)
+        lanes.store(states + i, a)
+        lanes.store(states + (i + WIDTH), b)
+        lanes.store(states + (i + 2 * WIDTH), c)
+        lanes.store(states + (i + 3 * WIDTH), d)
+    counts = 0, 0
+    for i in range(0, size, WIDTH):
+        chosen = lanes.positions() < size - i
         if is_set(job.out_of_bag):
-            marks = unaligned(job.out_of_bag + (tree * job.tree_bytes + (first + start >> 3)), np.uint16)
-            chosen &= (np.int32(marks) >> lanes.positions() & 1) != 0
-        lanes.store(rows + count, lanes.compress(lanes.positions() + start, chosen))
-        count, start = count + count_bits(lanes.bits(chosen)), start + lanes.WIDTH
-    return count, start
+            marks = unaligned(job.out_of_bag + (tree * job.tree_bytes + (block.first + i >> 3)), np.uint16)
+            chosen &= np.int32(marks) >> lanes.positions() & 1 != 0
+        counts = _sort_out(lanes.load(states + i), lanes.positions() + i, chosen, counts, (moving, arrived))
+    return counts
 
 
 @inline
-def _descend(job: Job, words: Elements, layout: tuple[int, int], rows: Int32s, count: int, leaves: Int32s) -> None:
-    (stride, mask), keys, distance_shift = layout, job.keys, job.packed.feature_bits + 2
-    offsets, nodes, places = on_stack(_BLOCK_ROOM, np.int32), on_stack(_BLOCK_ROOM, np.int32), on_stack(_BLOCK_ROOM, np.int32)
-    moving = on_stack(_BLOCK_ROOM, np.int32)
-    for i in range(0, count, lanes.WIDTH):
-        lanes.store(offsets + i, lanes.load(rows + i) * stride)
-        lanes.store(nodes + i, 0)
-        lanes.store(places + i, lanes.positions() + i)
-    while count:
-        lanes.store(offsets + count, 0)
-        lanes.store(nodes + count, 0)
-        for _ in range(_STEPS_AT_ONCE):
-            for group in range(0, count, _ROWS_AT_ONCE):
-                for i in range(_ROWS_AT_ONCE):
-                    nodes[group + i] = _advance(job, words, np.uint32(nodes[group + i]), keys + np.uint32(offsets[group + i]), mask, distance_shift)
-        kept = 0
-        for i in range(count):
-            node, place = nodes[i], places[i]
-            leaves[place], nodes[kept], places[kept], offsets[kept] = node, node, place, offsets[i]
-            kept += words[2 * node + 1] != 0
-        count = kept
+def _pass(states: Lanes, entry: Int32s, column: Int32s, levels: bool, inexact: bool) -> Lanes:
+    keys, here = lanes.load(column), states == entry[0]
+    if levels:
+        return lanes.where(here & (entry[1] >> (keys & MISSING_KEY) & 1 != 0), entry[4], lanes.where(here, entry[3], states))
+    goes_left = here & (keys < entry[1]) if inexact else here
+    return lanes.where(here & (keys > entry[1]), entry[4], lanes.where(goes_left, entry[3], states))
 
 
 @inline
-def _advance(job: Job, words: Elements, node: Any, keys: Elements, mask: int, distance_shift: int) -> int:
-    threshold, word = words[2 * node], np.int64(words[2 * node + 1])
-    key = keys[word & mask]
-    right = np.int64(key > threshold)
-    if job.levels:
-        right = pick(word >> distance_shift - 1 & 1 != 0, threshold >> (key & job.bits - 1) & 1, right)
-    return node + (word >> distance_shift) + right
+def _take_step(job: Job, block: Block, counts: tuple[int, int], moving: Walkers, arrived: Walkers) -> tuple[int, int]:
+    count, bits, key_mask = counts[0], job.packed.feature_bits, job.key_mask
+    words, keys = on_stack(_ROOM, np.int64), on_stack(_ROOM, np.int32)
+    lanes.store(moving.nodes + count, 0)
+    _look_up(job.packed.words + job.forest.node_start[block.tree], moving.nodes, words, count)
+    for i in range(0, count, WIDTH):
+        second = lanes.convert(lanes.load(words + i) >> 32, np.int32)
+        lanes.store(keys + i, lanes.where(lanes.positions() < count - i, (second & key_mask) * BLOCK + lanes.load(moving.rows + i), 0))
+    _look_up(block.keys, keys, keys, count)
+    counts, has_levels, inexact = (0, counts[1]), is_set(job.packed.n_levels), job.inexact != 0
+    for i in range(0, count, WIDTH):
+        word, key, nodes, rows = lanes.load(words + i), lanes.load(keys + i), lanes.load(moving.nodes + i), lanes.load(moving.rows + i)
+        threshold, flags = lanes.convert(word, np.int32), lanes.convert(word >> 32, np.int32) >> bits
+        right, chosen = lanes.convert(key > threshold, np.int32), lanes.positions() < count - i
+        if has_levels:
+            right = lanes.where(flags & 1 << LEVELS_BIT != 0, threshold >> (key & MISSING_KEY) & 1, right)
+        states = (nodes + (flags >> DISTANCE_BIT) + right) << 1 | flags >> right + LEAF_BITS & 1
+        unsure = lanes.bits(chosen & (flags & 1 << SLOW_BIT != 0)) | (lanes.bits(chosen & (key == threshold)) if inexact else 0)
+        if unsure:
+            lanes.store(keys + i, states)
+            _step_exactly(job, block, Walkers(moving.rows + i, moving.nodes + i), unsure, keys + i)
+            states = lanes.load(keys + i)
+        counts = _sort_out(states, rows, chosen, counts, (moving, arrived))
+    return counts
 
 
 @inline
-def _record(job: Job, tree: int, first: int, rows: Int32s, count: int, leaves: Int32s) -> None:
-    forest, start, n_values = job.forest, job.forest.node_start[tree], job.forest.n_values
+def _look_up(table: Int32s | Int64s, places: Int32s, out: Int32s | Int64s, count: int) -> None:
+    """Plain loads, which beat gather instructions on most processors."""
+    for first in range(0, count, 8):
+        for i in range(8):
+            out[first + i] = table[places[first + i]]
+
+
+@subroutine
+def _step_exactly(job: Job, block: Block, walkers: Walkers, unsure: int, states: Int32s) -> None:
+    forest, start = job.forest, job.forest.node_start[block.tree]
+    while unsure:
+        i = lowest_bit(unsure)
+        unsure &= unsure - 1
+        node = np.uint64(start + walkers.nodes[i])
+        job.x[forest.feature[node]] = cell(job.matrix, block.first + walkers.rows[i], forest.feature[node])
+        states[i] = state_of(forest.child + start, forest.child[node] + branch(forest, block.tree, node, job.x))
+
+
+@inline
+def _record(job: Job, block: Block, arrived: Walkers, count: int) -> None:
+    forest, (rows, nodes), n_values = job.forest, arrived, job.forest.n_values
     if is_set(job.leaves):
-        out = job.leaves + (tree * job.matrix.n_rows + first)
+        leaves = job.leaves + (block.tree * job.matrix.n_rows + block.first)
         for i in range(count):
-            out[rows[i]] = leaves[i]
+            leaves[rows[i]] = nodes[i]
         return
-    sums, words, amounts = job.sums + first * n_values, job.packed.words + 2 * start, forest.threshold + start
-    if n_values == 1:
-        for i in range(count):
-            sums[rows[i]] += amounts[leaves[i]]
-    else:
-        for i in range(count):
-            vote, own = words[2 * leaves[i]] - (job.infinity + 2), sums + rows[i] * n_values
-            if vote >= 0:
-                own[vote] += 1
-            else:
-                add_leaf(forest, tree, start + leaves[i], own)
+    start, words, sums = forest.node_start[block.tree], on_stack(_ROOM, np.int64), job.sums + block.first * n_values
+    lanes.store(nodes + count, 0)
+    _look_up(job.packed.words + start, nodes, words, count)
+    amounts = view(words, np.float64)
+    for i in range(count):
+        own = sums + rows[i] * n_values
+        if n_values == 1:
+            own[0] += amounts[i]
+        elif words[i] < 0:
+            add_leaf(forest, block.tree, start + nodes[i], own)
+        elif n_values == 2:
+            own[0], own[1] = own[0] + (1 - amounts[i]), own[1] + amounts[i]
+        else:
+            own[words[i]] += 1
     if is_set(job.n_votes):
         for i in range(count):
-            job.n_votes[first + rows[i]] += 1
+            job.n_votes[block.first + rows[i]] += 1

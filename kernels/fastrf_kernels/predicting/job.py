@@ -2,7 +2,7 @@
 
 from ..matrix import Matrix
 from ..model import Nodes
-from ..runtime.structs import Bytes, Elements, Float64s, Int32s, Struct
+from ..runtime.structs import Bytes, Float64s, Int32s, Struct
 from .packing import Packed
 
 
@@ -17,5 +17,7 @@ class Job(Struct):
     n_votes: Int32s  # (with the number of trees that saw each row, under out_of_bag)
     leaves: Int32s  # ...or this, trees by rows, is written
     packed: Packed
-    n_levels: Int32s
-    keys: Elements
+    keys: Int32s  # the chunk, as blocks of features by rows
+    block_keys: int
+    key_mask: int  # takes a node's second word to its feature's place in a block
+    inexact: int  # whether some value of the chunk lies strictly between two keys

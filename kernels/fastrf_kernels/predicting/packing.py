@@ -1,93 +1,116 @@
-"""A copy of the forest for sending many rows down it: two integers a node, and no branch on its kind.
+"""A copy of the forest for sending many rows down it, in eight bytes a node.
 
-    first word    the threshold as an integer that orders like the float; for levels, a mask of those going right
-    second word   | distance to the first child | tests levels | NaN goes right | feature |
+A split is two int32. The first is its threshold's *key*, an integer that orders like the float32 at or below the
+threshold; for levels it is a mask of those that go right. The second holds, from the top:
 
-A leaf is at distance 0 and its threshold is above every key, so a row that reaches it stays there. The excess is
-one more than its class if it is pure. Words are int32 when X is exact in float32 and all of this fits.
+    distance to the first child | slow | tests levels | right is a leaf | left is a leaf | NaN goes right | feature
+
+A *slow* node does not fit this form, and is looked up in the forest itself. A leaf holds its amount, or its class.
+A row's *state* is twice its node, plus 1 at a leaf. Splits that many rows pass are also listed apart, as *hot* ones.
 """
-
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..model import CATEGORY, DEFAULT_RIGHT, LEAF, ForestArrays, Nodes, n_trees
 from ..runtime.compiler import inline, step
-from ..runtime.machine import bits_as, pick
-from ..runtime.structs import Elements, Struct
+from ..runtime.machine import bits_as, is_set, pick, view
+from ..runtime.structs import Int32s, Int64s, Struct
 from ..runtime.threads import run
 from .routing import table_entry
 
-
-class Words(NamedTuple):
-    """Traits of the steps that read packed nodes."""
-
-    name: str
-    element: Any
-    real: Any
-    bits: int
-    magnitude: int
-    infinity: int  # its key
-    levels: bool
-
-
-def words_for(forest: ForestArrays, n_levels: np.ndarray, dtype: np.dtype) -> Words | None:
-    """The narrowest words that hold the forest and X of this dtype, or None if neither does."""
-    most_levels, distance_bits = int(n_levels.max()), int(np.diff(forest.node_start).max()).bit_length()
-    if forest.kind.max() > CATEGORY | DEFAULT_RIGHT:
-        return None
-    for element, real in (np.int32, np.float32), (np.int64, np.float64):
-        bits, exact = np.iinfo(element).bits, real is np.float64 or np.can_cast(dtype, real)
-        fits = feature_bits(forest) + 2 + distance_bits < bits and most_levels + 2 <= bits and forest.n_values < 2**22
-        if exact and fits:
-            infinity, name = int(np.array(np.inf, real).view(element)), f"int{bits}{'_levels' * (most_levels > 0)}"
-            return Words(name, element, real, bits, int(np.iinfo(element).max), infinity, most_levels > 0)
-    return None
-
-
-def feature_bits(forest: ForestArrays) -> int:
-    return (forest.n_features - 1).bit_length()
+LEAF_BITS, LEVELS_BIT, SLOW_BIT, DISTANCE_BIT = 1, 3, 4, 5  # places above the feature
+UNSEEN_KEY, MISSING_KEY = 30, 31  # of a level
+MAGNITUDE = 2**31 - 1
+HOT_MAX, HOT_FIELDS = 256, 5
+_HOT_SHARE = 1 / 28  # testing every row of a block at a node costs as much as looking it up for this share of them
+_FEATURE_BITS_MAX = 17
 
 
 class Packed(Struct):
     forest: Nodes
-    words: Elements
+    n_levels: Int32s  # null if no feature has any
     feature_bits: int
+    words: Int64s
+    hot: Int32s  # for each: its state, its two words, and its children's states
+    n_hot: Int32s
+    hot_room: int
 
 
-def pack(forest: ForestArrays, nodes: Nodes, words: Words, threads: int) -> Packed:
-    packed = Packed(forest=nodes, words=np.empty(2 * len(forest.kind), words.element), feature_bits=feature_bits(forest))
-    run(_pack_tree.given(words), [packed] * (threads if len(forest.kind) > 1 << 15 else 1), n_trees(forest), long=False)
+def can_pack(forest: ForestArrays) -> bool:
+    return forest.n_features <= 1 << _FEATURE_BITS_MAX and forest.kind.max() <= CATEGORY | DEFAULT_RIGHT
+
+
+def pack(forest: ForestArrays, nodes: Nodes, n_levels: np.ndarray, threads: int) -> Packed:
+    hot_room = min(HOT_MAX, int(np.diff(forest.node_start).max()) // 2 + 1)
+    packed = Packed(
+        forest=nodes,
+        n_levels=n_levels if n_levels.any() else None,
+        feature_bits=(forest.n_features - 1).bit_length(),
+        words=np.empty(len(forest.kind), np.int64),
+        hot=np.empty(n_trees(forest) * hot_room * HOT_FIELDS, np.int32),
+        n_hot=np.empty(n_trees(forest), np.int32),
+        hot_room=hot_room,
+    )
+    run(_pack_tree, [packed] * (threads if len(forest.kind) > 1 << 15 else 1), n_trees(forest), long=False)
     return packed
+
+
+@inline
+def state_of(children: Int32s, node: int) -> int:
+    return 2 * node + (children[node] == 0)
 
 
 @step
 def _pack_tree(packed: Packed, tree: int) -> None:
-    forest, bits, start = packed.forest, packed.feature_bits, packed.forest.node_start[tree]
-    for node in range(start, forest.node_start[tree + 1]):
-        kind, feature, threshold = np.int64(forest.kind[node]), np.int64(forest.feature[node]), forest.threshold[node]
-        distance, tests_levels = forest.child[node] - (node - start), kind >= CATEGORY
-        first = _key_at_most(packed, threshold)
-        if packed.levels and tests_levels:
-            first = _levels_going_right(packed, table_entry(forest, tree, node), kind & DEFAULT_RIGHT)
-        second = ((distance << 1 | tests_levels) << 1 | kind & DEFAULT_RIGHT) << bits | feature
-        vote = pick((kind == LEAF) & (threshold == 1), feature + 1, 0)
-        is_leaf = forest.child[node] == 0
-        packed.words[2 * node] = pick(is_leaf, packed.infinity + 1 + vote, first)
-        packed.words[2 * node + 1] = pick(is_leaf, 0, second)
+    forest, start = packed.forest, packed.forest.node_start[tree]
+    children, weights, words = forest.child + start, forest.weight + start, packed.words + start
+    hot, n_hot = packed.hot + tree * packed.hot_room * HOT_FIELDS, 0
+    for node in range(forest.node_start[tree + 1] - start):
+        left = children[node]
+        if left == 0:
+            words[node] = _leaf_word(forest, tree, start + node)
+            continue
+        first, second = _split_words(packed, tree, start + node, left - node)
+        second |= ((children[left] == 0) | (children[left + 1] == 0) << 1) << packed.feature_bits + LEAF_BITS
+        halves = view(words + node, np.int32)
+        halves[0], halves[1] = first, second
+        is_slow = second >> packed.feature_bits + SLOW_BIT & 1
+        if weights[node] >= _HOT_SHARE * weights[0] and n_hot < packed.hot_room and not is_slow:
+            entry = hot + n_hot * HOT_FIELDS
+            entry[0], entry[1], entry[2] = 2 * node, first, second
+            entry[3], entry[4] = state_of(children, left), state_of(children, left + 1)
+            n_hot += 1
+    packed.n_hot[tree] = n_hot
 
 
 @inline
-def _key_at_most(packed: Packed, threshold: float) -> int:
-    nearest = packed.real(threshold)
-    word = np.int64(bits_as(nearest, packed.element))
-    return pick(word < 0, -(word & packed.magnitude), word) - (nearest > threshold)
+def _leaf_word(forest: Nodes, tree: int, node: int) -> int:
+    """The amount for one value, the second class's share for two, the class for more; otherwise -1, which is a NaN."""
+    amount, output = forest.threshold[node], np.int64(forest.feature[node])
+    if forest.n_values == 1:
+        return bits_as(amount, np.int64)
+    if forest.kind[node] == LEAF:
+        return pick(amount != 1, -1, pick(forest.n_values == 2, bits_as(np.float64(output), np.int64), output))
+    entry = forest.table + table_entry(forest, tree, node)
+    if forest.n_values == 2 and entry[0] == 4 and entry[3] == 1 and entry[2] == 1 - entry[4] and 0 <= entry[4] <= 1:
+        return bits_as(entry[4], np.int64)
+    return -1
 
 
 @inline
-def _levels_going_right(packed: Packed, entry: int, default_right: int) -> int:
-    """The top bit stands for NaN, and the one below it for any unseen level."""
-    table, listed = packed.forest.table, 0
-    for place in range(entry + 1, entry + 1 + np.int64(table[entry])):
-        listed |= 1 << (np.int64(table[place]) & packed.bits - 1)
-    return listed ^ -default_right
+def _split_words(packed: Packed, tree: int, node: int, distance: int) -> tuple[int, int]:
+    forest, bits = packed.forest, packed.feature_bits
+    feature, default_right = np.int64(forest.feature[node]), forest.kind[node] & DEFAULT_RIGHT
+    slow, tests_levels = distance >> 31 - bits - DISTANCE_BIT != 0, forest.kind[node] >= CATEGORY
+    if tests_levels:
+        entry, listed = table_entry(forest, tree, node), 0
+        slow |= not is_set(packed.n_levels) or not 0 < packed.n_levels[feature] <= UNSEEN_KEY
+        for place in range(0 if slow else np.int64(forest.table[entry])):
+            listed |= 1 << (np.int64(forest.table[entry + 1 + place]) & MISSING_KEY)
+        first = listed ^ -np.int64(default_right)
+    else:
+        nearest = np.float32(forest.threshold[node])
+        word = np.int64(bits_as(nearest, np.int32))
+        first = pick(word < 0, -(word & MAGNITUDE), word) - (nearest > forest.threshold[node])
+    flags = pick(slow, 1 << SLOW_BIT, distance << DISTANCE_BIT | tests_levels << LEVELS_BIT) | default_right
+    return first, flags << bits | feature

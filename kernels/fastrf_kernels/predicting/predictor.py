@@ -1,18 +1,19 @@
 """Predictions and leaves for a matrix of rows, by whichever method suits it."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from ..matrix import Stored, as_matrix, is_sparse
 from ..model import ForestArrays, as_nodes, n_trees
-from ..runtime.compiler import Step
 from ..runtime.lanes import WIDTH
-from ..runtime.structs import address_of
+from ..runtime.structs import address_of, aligned_empty
 from ..runtime.threads import run
 from .blocks import descend_chunk
 from .job import Job
-from .packing import Packed, Words, feature_bits, pack, words_for
+from .keys import BLOCK
+from .packing import Packed, can_pack, pack
 from .rows import average_rows, descend_rows
 
 FEW_ROWS = 8
@@ -28,8 +29,7 @@ class Predictor:
     def __init__(self, forest: ForestArrays, n_levels: np.ndarray | None = None) -> None:
         self.forest, self.nodes = forest, as_nodes(forest)
         self.n_levels = np.zeros(forest.n_features, np.int32) if n_levels is None else np.array(n_levels, np.int32)
-        self._words: dict[np.dtype, Words | None] = {}
-        self._packed: dict[Words, Packed] = {}
+        self._packed: Packed | None = None
 
     def average(self, X: Any, threads: int = 1) -> np.ndarray:
         """Rows by values: the mean over trees."""
@@ -66,31 +66,25 @@ class Predictor:
     def _run(self, X: Any, threads: int, **results: Any) -> None:
         n_rows, work = X.shape[0], X.shape[0] * n_trees(self.forest)
         threads = max(1, min(threads, work // _THREAD_WORK))
-        words = None if is_sparse(X) or n_rows <= FEW_ROWS else self._words_for(X.dtype)
-        chunk_rows = self._chunk_rows(n_rows, words, threads)
+        in_blocks = n_rows > FEW_ROWS and not is_sparse(X) and self._can_pack
+        chunk_rows = self._chunk_rows(n_rows, threads) if in_blocks else 4 * WIDTH
         shared = {"forest": self.nodes, "matrix": as_matrix(X), "chunk_rows": chunk_rows, **results}
-        jobs = [Job(x=np.zeros(X.shape[1] + WIDTH), **shared) for _ in range(threads)]
-        kernel: Step = descend_rows
-        if words:
-            if words not in self._packed:
-                self._packed[words] = pack(self.forest, self.nodes, words, threads)
-            kernel, n_keys = descend_chunk.given(words), chunk_rows * ((1 << feature_bits(self.forest)) + X.shape[1])
+        jobs = [Job(x=np.zeros(X.shape[1]), **shared) for _ in range(threads)]
+        if in_blocks:
+            packed = self._packed = self._packed or pack(self.forest, self.nodes, self.n_levels, threads)
+            n_keys = -(-chunk_rows // BLOCK) * BLOCK * ((1 << packed.feature_bits) + X.shape[1])
             for job in jobs:
-                job.set(packed=self._packed[words], n_levels=self.n_levels, keys=np.empty(n_keys + WIDTH, words.element))
-        run(kernel, jobs, -(-n_rows // chunk_rows), long=work > _LONG_WORK)
+                job.set(packed=packed, keys=aligned_empty(n_keys, np.int32))
+        run(descend_chunk if in_blocks else descend_rows, jobs, -(-n_rows // chunk_rows), long=work > _LONG_WORK)
 
-    def _words_for(self, dtype: np.dtype) -> Words | None:
-        if dtype not in self._words:
-            self._words[dtype] = words_for(self.forest, self.n_levels, dtype)
-        return self._words[dtype]
+    @functools.cached_property
+    def _can_pack(self) -> bool:
+        return can_pack(self.forest)
 
-    def _chunk_rows(self, n_rows: int, words: Words | None, threads: int) -> int:
+    def _chunk_rows(self, n_rows: int, threads: int) -> int:
         """Each chunk reads every tree, and each tree the whole chunk, so large trees call for large chunks."""
-        if words is None:
-            return 4 * WIDTH
-        word_bytes = words.bits // 8
-        tree_bytes = 2 * word_bytes * len(self.forest.kind) // n_trees(self.forest)
-        row_bytes = word_bytes * self.forest.n_features + 8 * min(self.forest.n_values, WIDTH)
-        most = max(WIDTH, min(max(4 * tree_bytes, _CHUNK_BYTES_MIN), _CHUNK_BYTES_MAX) // row_bytes)
+        tree_bytes = 8 * len(self.forest.kind) // n_trees(self.forest)
+        row_bytes = 4 * self.forest.n_features + 8 * min(self.forest.n_values, WIDTH)
+        most = max(BLOCK, min(max(16 * tree_bytes, _CHUNK_BYTES_MIN), _CHUNK_BYTES_MAX) // row_bytes)
         n_chunks = threads * -(-n_rows // (most * threads))
-        return max(WIDTH, -(-n_rows // (n_chunks * WIDTH)) * WIDTH) if n_rows else WIDTH
+        return -(-n_rows // (n_chunks * WIDTH)) * WIDTH

@@ -14,6 +14,8 @@ from numba import from_dtype, types
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import lower_getattr_generic, lower_setattr_generic, models, register_model
 
+CACHE_LINE = 64
+
 # Pointers. In Python they are set from contiguous arrays; unset, they are null.
 Bytes: TypeAlias = Annotated[Any, np.uint8]
 Int32s: TypeAlias = Annotated[Any, np.int32]
@@ -65,6 +67,13 @@ class Struct:
 
 def address_of(array: np.ndarray) -> int:
     return array.ctypes.data
+
+
+def aligned_empty(size: int, dtype: Any = np.float64) -> np.ndarray:
+    """An array that starts on a cache line, so that no vector of it straddles two."""
+    memory = np.empty(size * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    skipped = -address_of(memory) % CACHE_LINE
+    return memory[skipped : skipped - CACHE_LINE].view(dtype)
 
 
 def _checked_address(value: Any, hint: Any, name: str) -> int:

@@ -1,0 +1,49 @@
+"""Turn a chunk of X into the integer keys that packed nodes test."""
+
+import numpy as np
+
+from ..matrix import read_down_column
+from ..runtime import lanes
+from ..runtime.compiler import inline
+from ..runtime.machine import is_set, lesser, on_stack
+from .job import Job
+from .packing import MAGNITUDE, MISSING_KEY, UNSEEN_KEY
+
+BLOCK = 256
+_BLOCK_ROOM = BLOCK + lanes.WIDTH
+
+
+@inline
+def fill_keys(job: Job, first: int, size: int) -> None:
+    """If the chunk holds NaN, each feature is written twice, with NaN lowest and highest; a node's NaN bit picks one."""
+    second_copy = 1 << job.packed.feature_bits
+    job.block_keys, job.key_mask, job.inexact = job.forest.n_features * BLOCK, second_copy - 1, 0
+    start = 0
+    while start < size:
+        missing = _fill_block(job, first + start, lesser(BLOCK, size - start), start // BLOCK * job.block_keys)
+        start += BLOCK
+        if missing and job.key_mask < second_copy:
+            job.block_keys, job.key_mask, start = job.block_keys + second_copy * BLOCK, 2 * second_copy - 1, 0
+
+
+@inline
+def _fill_block(job: Job, first: int, size: int, offset: int) -> int:
+    column, n_levels, second_copy = on_stack(_BLOCK_ROOM, np.float64), job.packed.n_levels, 1 << job.packed.feature_bits
+    lanes.store(column + size, 0)
+    missing, inexact, twice = 0, 0, job.key_mask >= second_copy
+    for feature in range(job.forest.n_features):
+        read_down_column(job.matrix, first, feature, size, column)
+        keys, has_levels = job.keys + (offset + feature * BLOCK), is_set(n_levels) and n_levels[feature] != 0
+        for i in range(0, size, lanes.WIDTH):
+            values = lanes.load(column + i)
+            nearest, present = lanes.convert(values, np.float32), values == values
+            word, back = lanes.reinterpret(nearest, np.int32), lanes.convert(nearest, np.float64)
+            key = lanes.where(word < 0, 0 - (word & MAGNITUDE), word) - lanes.convert(back > values, np.int32)
+            if has_levels:
+                key = lanes.convert(lanes.where((nearest >= 0) & (nearest < UNSEEN_KEY), nearest, UNSEEN_KEY), np.int32)
+            missing, inexact = missing | lanes.bits(present) ^ 0xFFFF, inexact | lanes.bits(back != values)
+            lanes.store(keys + i, lanes.where(present, key, MISSING_KEY if has_levels else -MAGNITUDE))
+            if twice:
+                lanes.store(keys + (second_copy * BLOCK + i), lanes.where(present, key, MISSING_KEY if has_levels else MAGNITUDE))
+    job.inexact |= inexact
+    return missing
