@@ -1,0 +1,68 @@
+"""Breiman's random forests, whole: exact trees at histogram speed, and everything that a forest can tell."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from .estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from .estimators.forests import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
+from .tables.diagnosis import DataWarning
+
+if TYPE_CHECKING:
+    from .analysis.dependence import partial_dependence as partial_dependence
+    from .analysis.importance import oob_importance as oob_importance
+    from .analysis.report import oob_report as oob_report
+    from .analysis.selection import OOBFeatureSelector as OOBFeatureSelector
+    from .analysis.shapley import shap_values as shap_values
+    from .analysis.tuning import tune_max_features as tune_max_features
+    from .estimators.multiway import C45Classifier as C45Classifier
+    from .estimators.multiway import ID3Classifier as ID3Classifier
+    from .estimators.quantile import RandomForestQuantileRegressor as RandomForestQuantileRegressor
+    from .files import load as load
+    from .merging import merge as merge
+    from .proximity.imputer import ProximityImputer as ProximityImputer
+    from .proximity.proximity import Proximity as Proximity
+    from .proximity.unsupervised import UnsupervisedForest as UnsupervisedForest
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that a script that only fits and predicts starts quickly.
+_HOMES = {
+    "partial_dependence": "analysis.dependence",
+    "oob_importance": "analysis.importance",
+    "oob_report": "analysis.report",
+    "OOBFeatureSelector": "analysis.selection",
+    "shap_values": "analysis.shapley",
+    "tune_max_features": "analysis.tuning",
+    "C45Classifier": "estimators.multiway",
+    "ID3Classifier": "estimators.multiway",
+    "RandomForestQuantileRegressor": "estimators.quantile",
+    "load": "files",
+    "merge": "merging",
+    "ProximityImputer": "proximity.imputer",
+    "Proximity": "proximity.proximity",
+    "UnsupervisedForest": "proximity.unsupervised",
+}
+_MODULES = ("dask", "datasets", "embed", "information", "plot")
+
+__all__ = [
+    "DataWarning",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+]
+__all__ += list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f".{name}", __name__)
+    if name in _HOMES:
+        return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_MODULES])

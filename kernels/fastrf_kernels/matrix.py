@@ -64,6 +64,14 @@ def _read_dense(matrix: Matrix, row: int, feature: int, count: int, down: int, o
 
 
 @step
+def gather_column(matrix: Matrix, rows: Int32s, count: int, feature: int, out: Float64s) -> None:
+    """Dense only."""
+    source, stride = view(matrix.data, np.uint8) + feature * matrix.feature_stride, matrix.row_stride
+    for i in range(count):
+        out[i] = unaligned(source + rows[i] * stride, matrix.element)
+
+
+@step
 def _read_sparse_cell(matrix: Matrix, row: int, feature: int, count: int, down: int, out: Float64s) -> None:
     low, high = matrix.row_start[row], matrix.row_start[row + 1]
     out[0] = 0

@@ -68,6 +68,13 @@ def select_trees(forest: ForestArrays, first: int, stop: int) -> ForestArrays:
     return forest._replace(**views)
 
 
+def read_only(forest: ForestArrays) -> ForestArrays:
+    views = {name: value.view() for name, value in forest._asdict().items() if isinstance(value, np.ndarray)}
+    for view in views.values():
+        view.flags.writeable = False
+    return forest._replace(**views)
+
+
 def join_forests(forests: Sequence[ForestArrays]) -> ForestArrays:
     joined = {name: np.concatenate([getattr(forest, name) for forest in forests]) for name in (*NODE_ARRAYS, "table")}
     for name in "node_start", "table_start":

@@ -36,6 +36,11 @@ def float_key(value: float) -> int:
 
 
 @inline
+def key_float(key: int) -> float:
+    return pick(key < 0, -bits_as(-key, np.float64), bits_as(key, np.float64))
+
+
+@inline
 def sort(sorter: Sorter, size: int, extra_bits: int) -> None:
     """`extra_bits` says how unevenly the keys may fill their range: 2 for ranks, 14 for floats."""
     call(sorter.run, sorter, size, extra_bits)

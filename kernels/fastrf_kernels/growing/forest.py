@@ -6,13 +6,14 @@ Trees are grown a batch at a time into slots of the largest size they could reac
 import numpy as np
 
 from ..bags import Sampling
+from ..editing import tidied
 from ..model import LINEAR_TERM, NODE_ARRAYS, ForestArrays, Nodes, starts_of
 from ..runtime.compiler import step
 from ..runtime.machine import copy_bytes, view
 from ..runtime.structs import Int64s, Struct, address_of
 from ..runtime.threads import Progress, run
 from .grower import grow_tree
-from .plan import Inputs, Response, Settings, Units, units_of
+from .plan import Inputs, Response, Settings, check_plan, units_of
 from .recipes import equip
 from .state import Grower
 from .workspace import new_grower, new_limits, new_nodes, new_targets
@@ -28,11 +29,11 @@ def grow_forest(
     settings: Settings,
     sampling: Sampling,
     seeds: np.ndarray,
-    units: Units | None = None,
     progress: Progress = None,
 ) -> ForestArrays:
     """Grow one tree for each seed. The result does not depend on `inputs.threads`."""
-    units = units or units_of(response)
+    check_plan(inputs, response, settings)
+    units = units_of(response)
     targets = new_targets(response, sampling, settings.criterion, units)
     limits = new_limits(inputs, settings, units, bootstrap=sampling.draws.size > 0)
     growers = [new_grower(inputs, targets, sampling, settings) for _ in range(min(inputs.threads, len(seeds)))]
@@ -51,7 +52,8 @@ def grow_forest(
         batch = np.ascontiguousarray(seeds[first : first + batch_size])
         slots, sizes = _grow_batch(growers, slots, batch, long, progress)
         collector.add(slots, sizes)
-    return collector.finish(inputs.X.shape[1], response.n_values)
+    forest = collector.finish(inputs.X.shape[1], response.n_values)
+    return tidied(forest) if settings.max_leaves or settings.ccp_alpha else forest
 
 
 def _new_slots(n_trees: int, node_room: int, table_room: int) -> Nodes:

@@ -8,10 +8,13 @@ import numpy as np
 
 from ..matrix import Matrix, as_matrix, is_sparse
 from ..ranks import Ranks, presort
+from .options.sparse import Transposer, transpose
+from .options.state import Columns
 
 ROWS_MAX = 2**30 - 32
 FEATURES_MAX = 2**30
 LEVELS_MAX = 2**24
+VALUES_MAX = 2**20
 CLASS_CRITERIA = ("gini", "entropy", "gain_ratio")
 TARGET_CRITERIA = ("squared_error", "absolute_error", "poisson")
 
@@ -53,6 +56,27 @@ class Inputs:
     def ranks(self) -> Ranks:
         return presort(self.matrix, self.threads)
 
+    @functools.cached_property
+    def by_column(self) -> Columns:
+        """Sparse X, transposed."""
+        features = self.matrix.entry_feature
+        stops = np.cumsum(np.bincount(features, minlength=self.X.shape[1] + 1))
+        columns = Columns(start=stops, row=np.empty(len(features), np.int32), value=np.empty(len(features)))
+        transpose(Transposer(matrix=self.matrix, columns=columns))
+        return columns
+
+    @functools.cached_property
+    def standardisation(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each column's mean and standard deviation over its finite values. A level's indicator has 1/2 for both."""
+        centre, spread = np.full((2, self.X.shape[1]), 0.5)
+        for feature in np.flatnonzero(self.levels == 0):
+            column = self.X[:, feature].astype(np.float64)
+            column = column[np.isfinite(column)]
+            if column.size:
+                unit = _power_of_two_above(np.abs(column).max())  # so that squares neither overflow nor vanish
+                centre[feature], spread[feature] = np.mean(column / unit) * unit, np.std(column / unit) * unit or 1
+        return centre, spread
+
 
 class Response(NamedTuple):
     """y, rows by outputs: class codes from 0 if `n_classes` is given, and otherwise finite numbers."""
@@ -90,6 +114,29 @@ class Settings(NamedTuple):
     subspace: int | None = None
     top_features: int = 1
     features: np.ndarray | None = None  # the only columns to split on
+
+
+def check_plan(inputs: Inputs, response: Response, settings: Settings) -> None:
+    """Refuse, by name, what the grower cannot do."""
+    y, is_combined, is_monotonic = response.y, settings.combined > 1, settings.monotonic is not None
+    criteria = CLASS_CRITERIA if response.n_classes else TARGET_CRITERIA
+    is_ranked = settings.top_features > 1 or settings.criterion == "gain_ratio"
+    refusals = {
+        f"criterion must be one of {criteria}": settings.criterion not in criteria,
+        "y must have a row for each row of X, and a column for each output": y.ndim != 2 or len(y) != inputs.X.shape[0],
+        f"y may have {VALUES_MAX:,} classes or outputs in all": response.n_values > VALUES_MAX,
+        "class codes must run from 0 to below n_classes": response.n_classes and np.any((y < 0) | (y >= response.n_classes)),
+        "Poisson regression needs y that is not negative, with a positive sum": settings.criterion == "poisson"
+        and (y.min() < 0 or not y.any(axis=0).all()),
+        "max_features must be at least 1": settings.max_features < 1,
+        "sparse X cannot be used with combined_features, top_features or gain_ratio": inputs.sparse and (is_combined or is_ranked),
+        "combined_features cannot be used with random cuts or monotonic_cst": is_combined and (settings.random_cuts or is_monotonic),
+        "monotonic_cst needs one output, and at most two classes": is_monotonic and response.n_values > 1 + len(response.n_classes[:1]),
+        "monotonic_cst cannot constrain an unordered categorical column": is_monotonic and np.any(inputs.levels * settings.monotonic),
+    }
+    for reason, applies in refusals.items():
+        if applies:
+            raise ValueError(reason)
 
 
 def units_of(response: Response) -> Units:

@@ -1,15 +1,144 @@
+"""Which steps make which tree, and the working memory that the optional ones need.
+
+    step        plain               swapped for
+    summarise   classes, targets    general: several outputs, Poisson, absolute error, monotonic, sparse X
+    search      buckets             sweep: the same cases
+    propose     ranks               cuts (ExtraTrees), projections (Forest-RC)
+    rekey                           missing values, levels
+    choose                          ranked (gain ratio, top_features), sparse
+    grow        depth first         best first (max_leaves)
+    reweigh                         balanced bags
+    prune                           cost-complexity
+"""
+
+import numpy as np
+
+from ..bags import Sampling
+from ..matrix import Stored, gather_column
+from ..model import LINEAR_TERM
+from ..sorting import new_sorter
 from .candidates import propose_ranks
 from .grower import grow_depth_first
+from .options import balance, choices, cuts, general, levels, medians, projections, rekey, sizes, sparse, sweep
+from .options.state import Columns, Levels, Queue, Sweep, Values
+from .plan import Inputs, Settings
 from .scores import score_for
 from .search import search
-from .state import Recipe
-from .summaries import *
+from .state import Grower, Recipe
+from .summaries import NARROW_CLASS_WEIGHT_MAX, summarise_classes, summarise_targets
+from .workspace import new_nodes
 
-def equip(grower, inputs, settings, sampling):
-    c = settings.criterion
-    grower.ranks = inputs.ranks
-    if c == "squared_error":
-        grower.recipe = Recipe(grow=grow_depth_first, summarise=summarise_targets, propose=propose_ranks, search_narrow=search.given(score_for(c, True)), search_wide=search.given(score_for(c, False)))
+
+def equip(grower: Grower, inputs: Inputs, settings: Settings, sampling: Sampling) -> None:
+    room = grower.scratch.spare_stride
+    grower.recipe = Recipe(grow=grow_depth_first)
+    if settings.balance_bags:
+        grower.recipe.reweigh, grower.real_weight = balance.balance_bag, np.empty(sampling.n_rows)
+    swept = settings.criterion in ("poisson", "absolute_error") or settings.monotonic is not None
+    swept = swept or inputs.sparse or grower.targets.n_outputs > 1
+    ranked = settings.criterion == "gain_ratio" or settings.top_features > 1
+    if swept or ranked or inputs.has_levels:
+        grower.scratch.sorter = new_sorter(max(room, settings.max_features))
+    if swept:
+        _equip_sweep(grower, room)
     else:
-        s = score_for(c, grower.real_weight is None)
-        grower.recipe = Recipe(grow=grow_depth_first, summarise=summarise_classes.given(s), propose=propose_ranks, search_narrow=search.given(s), search_wide=search.given(s))
+        _equip_buckets(grower, settings.criterion, sampling)
+    if inputs.sparse:
+        _equip_sparse(grower, inputs, settings)
+    elif settings.random_cuts or settings.combined > 1:
+        _equip_values(grower, inputs, settings, room)
+    else:
+        grower.recipe.propose, grower.ranks = propose_ranks, inputs.ranks
+        if inputs.has_levels or inputs.ranks.has_missing.any():
+            grower.recipe.rekey = rekey.rekey
+    if inputs.has_levels and settings.combined == 1:
+        _equip_levels(grower, int(inputs.levels.max()) + 1, ordered=not settings.random_cuts)
+    if ranked:
+        count = settings.max_features
+        grower.queue = Queue(gain=np.empty(count), score=np.empty(count), fields=np.empty(count, np.int32))
+        grower.recipe.choose = choices.choose_among_ranked
+    if settings.max_leaves or settings.ccp_alpha:
+        _equip_sizes(grower, settings, 2 * room)
+
+
+def _equip_buckets(grower: Grower, criterion: str, sampling: Sampling) -> None:
+    whole_weight, narrow = grower.targets.whole_weight, grower.real_weight is None
+    if criterion == "squared_error":
+        wide_search = search.given(score_for(criterion, False))
+        narrow_search = search.given(score_for(criterion, True)) if narrow else wide_search
+        grower.recipe.set(summarise=summarise_targets, search_narrow=narrow_search, search_wide=wide_search)
+        return
+    heaviest_bag = max(sampling.n_rows, sampling.draws.sum()) * (1 if whole_weight is None else int(whole_weight.max()))
+    score = score_for("gini" if criterion == "gini" else "entropy", narrow and heaviest_bag < NARROW_CLASS_WEIGHT_MAX)
+    searcher = search.given(score)
+    grower.recipe.set(summarise=summarise_classes.given(score), search_narrow=searcher, search_wide=searcher)
+
+
+def _equip_sweep(grower: Grower, room: int) -> None:
+    n_values, n_outputs = grower.targets.n_values, grower.targets.n_outputs
+    by_node = {name: np.empty(2 * room) for name in ("lower", "upper", "middle", "mean", "weight")}
+    grower.sweep = Sweep(left=np.empty(n_values), channel_of=np.empty(n_values, np.int32), **by_node)
+    grower.recipe.set(summarise=general.summarise_general, search_wide=sweep.search_sorted)
+    if grower.limits.absolute:
+        grower.sweep.set(position=np.empty(n_outputs * room, np.int32), links=np.empty(2 * room, np.int32))
+        grower.sweep.set(ordered=np.zeros(3 * room), sides=np.empty(3 * room))
+        grower.recipe.set(order_targets=medians.order_targets, absolute_gains=medians.absolute_gains)
+
+
+def _equip_values(grower: Grower, inputs: Inputs, settings: Settings, room: int) -> None:
+    grower.values = Values(gather=gather_column.given(Stored.like(inputs.X)), column=np.zeros(room))
+    if settings.combined == 1:
+        grower.recipe.set(propose=cuts.propose_cuts, describe=levels.describe_split)
+        return
+    centre, spread = inputs.standardisation
+    grower.values.set(centre=centre, spread=spread, projected=np.zeros(room), chance_start=np.zeros(len(centre) + 1, np.int64))
+    grower.values.set(taken=np.empty(settings.combined, np.int64), terms=np.empty(settings.combined * LINEAR_TERM))
+    grower.pool_size = 4 * (settings.max_features + len(centre)) + 16  # tries, since constant projections do not count
+    grower.recipe.set(propose=projections.propose_projections, describe=projections.describe_projection)
+
+
+def _equip_levels(grower: Grower, n_levels: int, ordered: bool) -> None:
+    n_channels = grower.targets.n_values
+    grower.levels = Levels(
+        place_of=np.full(n_levels, -1, np.int32),
+        level=np.empty(n_levels, np.int32),
+        key=np.empty(n_levels, np.int32),
+        weight=np.empty(n_levels),
+        score=np.empty(n_levels),
+        direction=np.empty(n_channels),
+        table=np.empty((levels.EXHAUSTIVE_MAX + 2) * n_channels),
+    )
+    grower.recipe.set(order_levels=levels.order_levels if ordered else None, describe=levels.describe_split)
+
+
+def _equip_sparse(grower: Grower, inputs: Inputs, settings: Settings) -> None:
+    n_rows, n_features = inputs.X.shape
+    by_column, n_words = inputs.by_column, n_features // 64 + 1
+    # A drawn column costs all of its entries, while a node's rows are read twice.
+    by_rows_below = max(16, 2 * settings.max_features * n_rows // n_features)
+    n_entries = np.sort(np.diff(inputs.matrix.row_start))[-by_rows_below:].sum() + 1
+    grower.columns = Columns(
+        start=by_column.start,
+        row=by_column.row,
+        value=by_column.value,
+        place_of=np.zeros(n_rows, np.int32),
+        in_pool=np.empty(n_words, np.int64),
+        present=np.zeros(n_words, np.int64),
+        listed=np.empty(n_features + 1, np.int32),
+        count=np.zeros(n_features, np.int32),
+        entry_place=np.empty(n_entries, np.int32),
+        entry_value=np.empty(n_entries),
+        by_rows_below=by_rows_below if n_entries < 2**31 else 0,
+        random_cuts=settings.random_cuts,
+    )
+    grower.recipe.set(choose=sparse.choose_sparse, describe=levels.describe_split)
+
+
+def _equip_sizes(grower: Grower, settings: Settings, n_nodes: int) -> None:
+    grower.as_leaves = new_nodes(n_nodes, 0)
+    fields = np.empty(sizes.QUEUE_FIELDS * n_nodes, np.int32)
+    grower.waiting = Queue(gain=np.empty(n_nodes), score=np.empty(n_nodes), fields=fields)
+    if settings.max_leaves:
+        grower.recipe.grow = sizes.grow_best_first
+    if settings.ccp_alpha:
+        grower.recipe.prune = sizes.prune_by_cost

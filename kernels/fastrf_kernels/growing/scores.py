@@ -139,9 +139,9 @@ class Score(NamedTuple):
 
 
 def score_for(criterion: str, narrow: bool) -> Score:
-    """`criterion` is gini, entropy, squared_error or poisson, whose gain is entropy's with weight times y as sums."""
+    """`criterion` is gini, entropy or squared_error."""
     squared = criterion in ("gini", "squared_error")
     formulas = (squared_term, squared_gain, squared_bound) if squared else (entropy_term, entropy_gain, entropy_bound)
     numbers = (np.int32, np.float32, np.int32, 23) if narrow else (np.float64, np.float64, np.int64, 52)
     name = f"{criterion}_{'narrow' if narrow else 'wide'}"
-    return Score(name, criterion in ("squared_error", "poisson"), squared, *formulas, narrow, *numbers)
+    return Score(name, criterion == "squared_error", squared, *formulas, narrow, *numbers)

@@ -17,6 +17,7 @@ from ..ranks import Ranks
 from ..runtime.structs import Address, Bytes, Float64s, Int32s, Int64s, Struct
 from ..runtime.threads import Worker
 from ..sorting import Sorter
+from .options.state import Columns, Levels, Queue, Sweep, Values
 
 Sums: TypeAlias = Annotated[Any, "sum"]
 
@@ -41,6 +42,9 @@ class Targets(Struct):
 
 
 class Limits(Struct):
+    squared: int  # the criterion is Gini or squared error; if it is none of these three, it is entropy or Poisson
+    absolute: int
+    gain_ratio: int
     max_features: int
     max_depth: int
     min_split_rows: int
@@ -150,6 +154,9 @@ class Recipe(Struct):
     search_wide: Address
     describe: Address  # optional; records splits that are not between two values of a column
     prune: Address  # optional
+    order_levels: Address  # optional; called by rekey
+    order_targets: Address  # optional, like absolute_gains; called by the general steps
+    absolute_gains: Address
 
 
 class Grower(Worker):
@@ -183,9 +190,9 @@ class Grower(Worker):
     batch: Batch
     best: Best
     scratch: Scratch
-    # State of optional steps, each typed in its own module.
-    level_state: Address
-    sweep_state: Address
-    source_state: Address
-    choice_state: Address
-    queue_state: Address
+    levels: Levels
+    sweep: Sweep
+    values: Values
+    columns: Columns
+    queue: Queue
+    waiting: Queue

@@ -48,7 +48,7 @@ def _copies_at(grower: Grower, first: int) -> Lanes:
 
 
 @inline
-def _gather_real_weights(grower: Grower) -> float:
+def gather_real_weights(grower: Grower) -> float:
     """Put each row's own weight in the sample, and give the node's total."""
     node, weights, total = grower.node, view(grower.node.sample.weight, np.float64), 0.0
     lanes.store(weights + node.size, 0)
@@ -60,7 +60,7 @@ def _gather_real_weights(grower: Grower) -> float:
 
 @inline
 def _whole_weights(grower: Grower, first: int, scale: float) -> Lanes:
-    """After `_gather_real_weights`. No row is rounded away."""
+    """After `gather_real_weights`. No row is rounded away."""
     own = lanes.load(view(grower.node.sample.weight, np.float64) + first)
     return lanes.convert(_copies_at(grower, first), np.float64) * lanes.maximum(lanes.rounded(own * scale), 1)
 
@@ -70,7 +70,7 @@ def summarise_classes(grower: Grower) -> int:
     node, sample, labels = grower.node, grower.node.sample, grower.node.labels
     size, scale = node.size, 1.0
     if not grower.narrow_sums:
-        scale = power_of_two_below(WIDE_SUM / _gather_real_weights(grower))
+        scale = power_of_two_below(WIDE_SUM / gather_real_weights(grower))
     running = view(grower.scratch.targets, grower.sum)
     weights, channels, n_channels = lanes.splat(grower.sum(0)), lanes.splat(np.int32(0)), 0
     for i in range(0, size, lanes.WIDTH):
@@ -115,7 +115,7 @@ def summarise_targets(grower: Grower) -> int:
         weight += node.copies[i]
     node.narrow = weight <= NARROW_TARGET_WEIGHT_MAX and not is_set(grower.real_weight)
     if not node.narrow:
-        weight = _gather_real_weights(grower)
+        weight = gather_real_weights(grower)
     mean, variance = _moments(grower, low, weight) if low != high else (0.0, 0.0)
     node.n_leaf_values, node.leaf_output[0], node.leaf_factor = 1, 0, 1
     node.leaf_amount[0] = (low + mean) * grower.targets.value_unit

@@ -41,6 +41,9 @@ def new_limits(inputs: Inputs, settings: Settings, units: Units, bootstrap: bool
         min_decrease, ccp_alpha = settings.min_decrease * per_impurity, settings.ccp_alpha * per_impurity
     constrained = settings.monotonic is not None or settings.min_leaf_fraction > 0
     return Limits(
+        squared=settings.criterion in ("gini", "squared_error"),
+        absolute=settings.criterion == "absolute_error",
+        gain_ratio=settings.criterion == "gain_ratio",
         max_features=settings.max_features,
         max_depth=min(settings.max_depth or 2**31, 2**31),
         min_split_rows=min(max(settings.min_split_rows, 2 * settings.min_leaf_rows), 2**31),
@@ -55,7 +58,7 @@ def new_limits(inputs: Inputs, settings: Settings, units: Units, bootstrap: bool
         monotonic=None if settings.monotonic is None else np.array(settings.monotonic, np.int32),
         n_levels=inputs.levels,
         # Without the bootstrap, drawing fewer features for two rows would tell a weighted row from a repeated one.
-        hasty_pairs=bootstrap and not constrained,
+        hasty_pairs=bootstrap and not constrained and settings.criterion != "poisson",
     )
 
 

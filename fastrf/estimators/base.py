@@ -1,0 +1,170 @@
+"""What every fitted tree or forest can do."""
+
+import os
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+
+from fastrf_kernels.growing.plan import Inputs, Response
+from fastrf_kernels.importance import impurity_importance
+from fastrf_kernels.model import ForestArrays, read_only
+from fastrf_kernels.predicting.paths import paths_to
+from fastrf_kernels.predicting.predictor import FEW_ROWS, Predictor
+from fastrf_kernels.runtime.threads import thread_count
+
+from ..model import Data, Model
+from ..tables.columns import UNSEEN
+from ..tables.diagnosis import DataWarning
+from ..tables.schema import Schema
+from ..tables.targets import as_outputs, check_weights, class_weights, encode_labels, encode_targets
+
+
+class Saving:
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted estimator to one file, which `fastrf.load` opens."""
+        from ..files import save
+
+        save(self, path)
+
+
+def not_fitted(estimator: object) -> NotFittedError:
+    return NotFittedError(f"This {type(estimator).__name__} instance is not fitted yet. Call 'fit' first.")
+
+
+def describe_columns(estimator: Any, schema: Schema) -> None:
+    """Drop what an earlier fit left, and set scikit-learn's attributes for the columns."""
+    for name in [name for name in vars(estimator) if name.endswith("_") and not name.startswith("_")]:
+        delattr(estimator, name)
+    estimator.n_features_in_ = schema.n_features
+    if schema.names and all(isinstance(name, str) for name in schema.names):
+        estimator.feature_names_in_ = schema.labels
+
+
+class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
+    categorical_features: Any
+    _model: Model
+
+    @property
+    def _fitted(self) -> Model:
+        try:
+            return self._model
+        except AttributeError:
+            raise not_fitted(self) from None
+
+    @property
+    def _predictor(self) -> Predictor:
+        return self._fitted.hard if getattr(self, "voting", None) == "hard" else self._fitted.soft
+
+    @property
+    def _threads(self) -> int:
+        return thread_count(getattr(self, "n_jobs", None))
+
+    def _encode(self, X: Any) -> Any:
+        return self._fitted.schema.encode(X, type(self).__name__)
+
+    def _average(self, X: Any) -> np.ndarray:
+        X = self._encode(X)
+        return self._predictor.average(X, self._threads if X.shape[0] > FEW_ROWS else 1)
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, like: Model | None = None) -> Data:
+        """Check and encode training data, with the columns and classes of an existing model if one is given."""
+        schema, matrix = (like.schema, _encode_like(like.schema, X)) if like else Schema.learn(X, self.categorical_features)
+        y, weight = as_outputs(y, matrix.shape[0]), check_weights(sample_weight, matrix.shape[0])
+        if sparse.issparse(matrix) and np.isnan(matrix.data).any():
+            raise ValueError("sparse X contains NaN; missing values need dense X")
+        y, classes = encode_labels(y, like.classes if like else ()) if isinstance(self, Classifier) else (encode_targets(y), ())
+        if getattr(self, "class_weight", None) not in (None, "balanced_subsample"):
+            weight = class_weights(self.class_weight, y, classes, weight) * (1 if weight is None else weight)
+        if weight is not None and not weight.any():
+            raise ValueError("every row's weight is zero")
+        response = Response(y, tuple(map(len, classes)), weight)
+        return Data(Inputs(matrix, schema.n_levels, self._threads), response, schema, classes)
+
+    def _adopt(self, model: Model, **attributes: Any) -> Self:
+        """The last step of a fit, so that a failed one changes nothing."""
+        describe_columns(self, model.schema)
+        self._model, self.n_outputs_ = model, model.n_outputs
+        if model.classes:
+            self.classes_: Any = list(model.classes) if model.n_outputs > 1 else model.classes[0]
+            self.n_classes_ = list(model.n_classes) if model.n_outputs > 1 else model.n_classes[0]
+        vars(self).update(attributes)
+        return self
+
+    def _paths(self, X: Any) -> sparse.csr_matrix:
+        model = self._fitted
+        leaves = np.add(model.soft.leaves(self._encode(X), self._threads).T, model.arrays.node_start[:-1], order="C")
+        nodes, row_start = paths_to(leaves, *model.ancestry, self._threads)
+        paths = sparse.csr_matrix((len(leaves), len(model.arrays.kind)), dtype=np.int64)
+        paths.data, paths.indices, paths.indptr = np.ones(len(nodes), np.int64), nodes, row_start  # with no copy
+        return paths
+
+    @property
+    def arrays_(self) -> ForestArrays:
+        """The flat arrays of every tree, for `fastrf.embed.predict_row`."""
+        return read_only(self._predictor.forest)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of the fall in impurity. `fastrf.oob_importance` is less biased."""
+        return impurity_importance(self._fitted.arrays)
+
+    def to_sklearn(self) -> Any:
+        """The same model as scikit-learn's own estimator, for tools that accept no other."""
+        from ..export import to_sklearn
+
+        return to_sklearn(self)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+
+def _encode_like(schema: Schema, X: Any) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)
+        matrix = schema.encode(X)
+    for index in np.flatnonzero(schema.n_levels):
+        if np.any(matrix[:, index] == UNSEEN):
+            raise ValueError(f"column {schema.name(index)!r} has levels that the existing trees were not fitted on")
+    return matrix
+
+
+class Classifier(ClassifierMixin, TreeModel):
+    def predict_proba(self, X: Any) -> Any:
+        """Rows by classes, in the order of `classes_`; a list of such arrays if y had several outputs."""
+        shares = self._average(X)
+        return shares if len(self._model.classes) == 1 else self._by_output(shares)
+
+    def predict_log_proba(self, X: Any) -> Any:
+        shares = self.predict_proba(X)
+        with np.errstate(divide="ignore"):
+            return [np.log(own) for own in shares] if isinstance(shares, list) else np.log(shares)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class. Ties go to the first in `classes_`."""
+        shares, classes = self._average(X), self._model.classes
+        if len(classes) == 1:
+            return classes[0][shares.argmax(axis=1)]
+        return np.column_stack([labels[own.argmax(axis=1)] for labels, own in zip(classes, self._by_output(shares))])
+
+    def _by_output(self, shares: np.ndarray) -> list[np.ndarray]:
+        return np.split(shares, np.cumsum(self._fitted.n_classes)[:-1], axis=1)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = tags.target_tags.multi_output
+        return tags
+
+
+class Regressor(RegressorMixin, TreeModel):
+    def predict(self, X: Any) -> np.ndarray:
+        means = self._average(X)
+        return means[:, 0] if means.shape[1] == 1 else means

@@ -1,0 +1,176 @@
+"""What all forests share: bags, warm starts, out-of-bag scores, and their trees."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
+
+from fastrf_kernels.bags import bag_copies, out_of_bag_bits
+
+from ..model import Data, Model, Training, join_models
+from ..progress import progress_bar
+from .growth import Grown, Plan, at_least
+from .sampling import plan_sampling
+
+
+@dataclass(eq=False, repr=False)
+class Forest(Grown):
+    n_estimators: int = 100
+    _: KW_ONLY
+    bootstrap: bool = True
+    oob_score: bool | Callable[..., float] = False
+    n_jobs: int | None = None
+    verbose: int = 0
+    warm_start: bool = False
+    max_samples: float | None = None
+    sampling: str = "uniform"
+
+    _tree_class: ClassVar[Any]
+    _parameter_constraints = {
+        **Grown._parameter_constraints,
+        "n_estimators": [at_least(1)],
+        "bootstrap": ["boolean"],
+        "oob_score": ["boolean", callable],
+        "n_jobs": [Integral, None],
+        "verbose": ["verbose"],
+        "warm_start": ["boolean"],
+        "max_samples": [None, Interval(RealNotInt, 0.0, None, closed="neither"), at_least(1)],
+        "sampling": [StrOptions({"uniform", "stratified"})],
+    }
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the forest on an array, a sparse matrix, or a pandas, polars or Arrow table."""
+        self._validate_params()
+        data = self._read(X, y, sample_weight, self._earlier)
+        if data.response.y.shape[1] == 1 and len(getattr(y, "shape", ())) == 2:
+            warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, stacklevel=2)
+        return self._fit_data(data)
+
+    @property
+    def _earlier(self) -> Model | None:
+        return vars(self).get("_model") if self.warm_start else None
+
+    def _plan(self, data: Data, features: np.ndarray | None = None) -> Plan:
+        if self.oob_score and not self.bootstrap:
+            raise ValueError("Out of bag estimation only available if bootstrap=True")
+        if self.oob_score and len(set(data.response.n_classes)) > 1:
+            raise ValueError("oob_score needs the same number of classes in each output of y")
+        sampling = plan_sampling(data.response, self.bootstrap, self.max_samples, self.sampling)
+        return Plan(self._settings(data, features), sampling, self._new_seeds())
+
+    def _new_seeds(self) -> np.ndarray:
+        n_grown = len(self._earlier.seeds) if self._earlier else 0
+        if self.n_estimators < n_grown:
+            raise ValueError(f"n_estimators={self.n_estimators} must be at least the {n_grown} trees grown, under warm_start")
+        if self.n_estimators == n_grown:
+            warnings.warn("Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=5)
+        return self._seeds(n_grown, self.n_estimators)
+
+    def _fit_data(self, data: Data, features: np.ndarray | None = None) -> Self:
+        plan = self._plan(data, features)
+        with progress_bar(self.verbose, len(plan.seeds), "tree") as progress:
+            return self._finish(data, plan, [self._grow(data, plan, progress)] if len(plan.seeds) else [])
+
+    def _finish(self, data: Data, plan: Plan, grown: list[Model]) -> Self:
+        models = [self._earlier, *grown] if self._earlier else grown
+        model = models[0] if len(models) == 1 else join_models(models)
+        if self.oob_score and self._earlier and not Training.of(data, plan.sampling, plan.settings.balance_bags).equals(model.training):
+            raise ValueError("oob_score under warm_start needs the same rows, weights and sampling as the earlier trees")
+        return self._adopt(model, **self._learned(model, data))
+
+    def _learned(self, model: Model, data: Data) -> dict[str, Any]:
+        """The fitted attributes beyond the model."""
+        if not self.oob_score or not model.training:
+            return {}
+        predictor = model.hard if getattr(self, "voting", None) == "hard" else model.soft
+        out_of_bag = out_of_bag_bits(model.training.sampling, model.seeds, data.inputs.threads)
+        means, weight = predictor.average_out_of_bag(data.inputs.X, out_of_bag, data.inputs.threads), data.response.weight
+        scored = ~np.isnan(means[:, 0])
+        if not scored.all():
+            message = f"{np.sum(~scored)} of {len(scored)} rows were never out of bag, so they are NaN and left out of oob_score_."
+            warnings.warn(message + " More trees would cover them.", stacklevel=5)
+        scored &= True if weight is None else weight > 0
+        if model.classes:
+            shares = means.reshape(len(means), model.n_outputs, -1).transpose(0, 2, 1)
+            learned, predicted = {"oob_decision_function_": _squeezed(shares)}, shares[scored].argmax(axis=1)
+        else:
+            learned, predicted = {"oob_prediction_": _squeezed(means)}, means[scored]
+        return {**learned, "oob_score_": self._score_out_of_bag(model, data.response.y[scored], predicted) if scored.any() else np.nan}
+
+    def _score_out_of_bag(self, model: Model, y: np.ndarray, predicted: np.ndarray) -> float:
+        if callable(self.oob_score):
+            return self.oob_score(_squeezed(y), _squeezed(predicted))
+        if model.classes:
+            return float(np.all(y == predicted, axis=1).mean())
+        from sklearn.metrics import r2_score
+
+        return r2_score(y / model.units.value, predicted / model.units.value)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Rows by trees: the index of the row's leaf."""
+        return self._fitted.soft.leaves(self._encode(X), self._threads).T.astype(np.intp)
+
+    def decision_path(self, X: Any) -> tuple[Any, np.ndarray]:
+        """A sparse matrix of rows by nodes that marks each row's path, and the first column of each tree."""
+        return self._paths(X), self._fitted.arrays.node_start.copy()
+
+    @property
+    def estimator_(self) -> Any:
+        """An unfitted tree with the forest's parameters."""
+        self._fitted  # noqa: B018 (raises before a fit)
+        shared = {name: getattr(self, name) for name in Grown._parameter_constraints}
+        return self._tree_class(**shared, criterion=self.criterion, splitter="random" if self._random_cuts else "best")
+
+    @property
+    def estimators_(self) -> tuple[Any, ...]:
+        """The trees, as views of the forest. A classifier's trees predict positions in `classes_`."""
+        model = self._fitted
+        if "trees" not in vars(model):  # kept with the model, which drops it when pickled
+            coded = model.replace(classes=tuple(np.arange(float(count)) for count in model.n_classes))
+            vars(model)["trees"] = tuple(self.estimator_._adopt(coded.tree(index)) for index in range(len(model.seeds)))
+        return vars(model)["trees"]
+
+    @estimators_.setter
+    def estimators_(self, trees: Iterable[Any]) -> None:
+        joined = join_models([tree._fitted for tree in trees])
+        if joined.schema != self._fitted.schema or joined.n_classes != self._fitted.n_classes:
+            raise ValueError("the trees were fitted on other columns or classes than the forest")
+        self._adopt(joined.replace(classes=self._fitted.classes))
+
+    @property
+    def estimators_samples_(self) -> list[np.ndarray]:
+        """The rows of each tree's bag, with repeats, in increasing order."""
+        sampling, seeds = self._training.sampling, self._fitted.seeds
+        rows = np.arange(sampling.n_rows, dtype=np.int32)
+        return [np.repeat(rows, bag_copies(sampling, seed)) for seed in seeds]
+
+    @property
+    def _training(self) -> Training:
+        if self._fitted.training is None:
+            raise NoBagsError(
+                "the trees do not share one set of training rows (they were merged, warm-started on other data, or "
+                "fitted on partitions), so nothing can be said out of bag"
+            )
+        return self._fitted.training
+
+    def __len__(self) -> int:
+        return len(self._fitted.seeds)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+
+class NoBagsError(ValueError, AttributeError):
+    """Also an AttributeError, so that `hasattr(forest, "estimators_samples_")` is false."""
+
+
+def _squeezed(by_output: np.ndarray) -> np.ndarray:
+    return by_output[..., 0] if by_output.shape[-1] == 1 else by_output

@@ -1,0 +1,142 @@
+"""The parameters that trees and forests share, and what they ask of the grower."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Hidden, Interval, RealNotInt, StrOptions
+
+from fastrf_kernels.bags import Sampling, tree_seeds
+from fastrf_kernels.growing.forest import grow_forest
+from fastrf_kernels.growing.plan import CLASS_CRITERIA, TARGET_CRITERIA, Settings, units_of
+from fastrf_kernels.model import ForestArrays
+from fastrf_kernels.runtime.threads import Progress
+
+from ..model import Data, Model, Training
+from .base import TreeModel
+
+
+def at_least(least: float, kind: type = Integral) -> Interval:
+    return Interval(kind, least, None, closed="left")
+
+
+FRACTION = Interval(RealNotInt, 0.0, 1.0, closed="right")
+CLASSIFIER_CONSTRAINTS = {
+    "criterion": [StrOptions({*CLASS_CRITERIA, "log_loss"})],
+    "class_weight": [dict, list, StrOptions({"balanced"}), None],
+}
+REGRESSOR_CONSTRAINTS = {"criterion": [StrOptions(set(TARGET_CRITERIA)), Hidden(StrOptions({"friedman_mse"}))]}
+TABLE_CONSTRAINTS = {"categorical_features": [StrOptions({"from_dtype"}), "array-like"]}
+
+
+class Plan(NamedTuple):
+    settings: Settings
+    sampling: Sampling
+    seeds: np.ndarray
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Grown(TreeModel):
+    criterion: str = "gini"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    random_state: Any = None
+    ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
+    categorical_features: Any = "from_dtype"
+    combined_features: int = 1
+    subspace: float | None = None
+    top_features: int = 1
+
+    _parameter_constraints = {
+        **TABLE_CONSTRAINTS,
+        "max_depth": [at_least(1), None],
+        "min_samples_split": [at_least(2), FRACTION],
+        "min_samples_leaf": [at_least(1), Interval(RealNotInt, 0.0, 1.0, closed="neither")],
+        "min_weight_fraction_leaf": [Interval(Real, 0.0, 0.5, closed="both")],
+        "max_features": [at_least(1), FRACTION, StrOptions({"sqrt", "log2"}), None],
+        "max_leaf_nodes": [at_least(2), None],
+        "min_impurity_decrease": [at_least(0.0, Real)],
+        "random_state": ["random_state"],
+        "ccp_alpha": [at_least(0.0, Real)],
+        "monotonic_cst": ["array-like", dict, None],
+        "combined_features": [at_least(1)],
+        "subspace": [at_least(1), FRACTION, None],
+        "top_features": [at_least(1)],
+    }
+
+    @property
+    def _random_cuts(self) -> bool:
+        return False
+
+    def _seeds(self, first: int, stop: int) -> np.ndarray:
+        seed = self.random_state
+        return tree_seeds(int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)), first, stop)
+
+    def _settings(self, data: Data, features: np.ndarray | None = None) -> Settings:
+        n_rows, n_features = len(data.response.y), data.schema.n_features if features is None else len(features)
+        subspace = self._subspace_size(n_features)
+        for name, count, most in ("subspace", subspace, n_features), ("combined_features", self.combined_features, subspace):
+            if count > most:
+                raise ValueError(f"{name}={count} is more than the {most} feature(s) that there are (n_features={most})")
+        if self.criterion == "friedman_mse":
+            warnings.warn('criterion="friedman_mse" is deprecated; "squared_error" is the same', FutureWarning, stacklevel=4)
+        return Settings(
+            criterion={"log_loss": "entropy", "friedman_mse": "squared_error"}.get(self.criterion, self.criterion),
+            max_features=self._candidates(subspace),
+            max_depth=self.max_depth,
+            min_split_rows=_count(self.min_samples_split, n_rows, math.ceil),
+            min_leaf_rows=_count(self.min_samples_leaf, n_rows, math.ceil),
+            min_leaf_fraction=self.min_weight_fraction_leaf,
+            min_decrease=self.min_impurity_decrease,
+            max_leaves=self.max_leaf_nodes,
+            ccp_alpha=self.ccp_alpha,
+            monotonic=self._trends(data),
+            random_cuts=self._random_cuts,
+            balance_bags=getattr(self, "class_weight", None) == "balanced_subsample",
+            combined=self.combined_features,
+            subspace=subspace if subspace < n_features else None,
+            top_features=self.top_features,
+            features=features,
+        )
+
+    def _subspace_size(self, n_features: int) -> int:
+        return _count(self.subspace or n_features, n_features, math.floor)
+
+    def _candidates(self, n_features: int) -> int:
+        if isinstance(self.max_features, str):
+            return max(1, int(math.sqrt(n_features) if self.max_features == "sqrt" else math.log2(n_features)))
+        count = _count(self.max_features or n_features, n_features, math.floor)
+        return count if self.combined_features > 1 else min(count, n_features)
+
+    def _trends(self, data: Data) -> np.ndarray | None:
+        given, schema = self.monotonic_cst, data.schema
+        if given is None:
+            return None
+        trends = np.zeros(schema.n_features) if isinstance(given, dict) else np.asarray(given)
+        if isinstance(given, dict):
+            trends[schema.indices(given, "monotonic_cst")] = list(given.values())
+        if trends.shape != (schema.n_features,) or not np.isin(trends, (-1, 0, 1)).all():
+            raise ValueError(f"monotonic_cst must hold -1, 0 or 1 for each of the {schema.n_features} features")
+        return trends.astype(np.int32) if trends.any() else None
+
+    def _grow(self, data: Data, plan: Plan, progress: Progress = None) -> Model:
+        return self._as_model(data, plan, grow_forest(data.inputs, data.response, *plan, progress=progress))
+
+    @staticmethod
+    def _as_model(data: Data, plan: Plan, arrays: ForestArrays) -> Model:
+        training = Training.of(data, plan.sampling, plan.settings.balance_bags)
+        return Model(arrays, data.schema, data.classes, units_of(data.response), plan.settings.criterion, plan.seeds, training)
+
+
+def _count(given: float, total: int, rounding: Any) -> int:
+    return int(given) if isinstance(given, Integral) else max(1, rounding(given * total))

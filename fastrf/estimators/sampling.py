@@ -1,0 +1,47 @@
+"""From `bootstrap`, `max_samples` and `sampling` to the rows that bags are drawn from."""
+
+from numbers import Integral
+
+import numpy as np
+
+from fastrf_kernels.bags import Sampling
+from fastrf_kernels.growing.plan import Response
+
+_TARGET_STRATA = 10
+
+
+def plan_sampling(response: Response, bootstrap: bool = False, max_samples: float | None = None, kind: str = "uniform") -> Sampling:
+    n_rows, weight = len(response.y), response.weight
+    if not bootstrap and (max_samples is not None or kind != "uniform"):
+        raise ValueError("`max_samples` and `sampling` cannot be set if `bootstrap=False`")
+    members = np.empty(0, np.int64) if weight is None or weight.all() else np.flatnonzero(weight)
+    sizes = np.array([len(members) or n_rows])
+    if kind != "uniform":
+        members = members if members.size else np.arange(n_rows)
+        strata = _strata(response, members, kind)
+        members, sizes = members[np.argsort(strata, kind="stable")], np.unique(strata, return_counts=True)[1]
+    shares = np.full(len(sizes), sizes.min()) if kind == "balanced" else sizes
+    draws = share_out(bag_size(max_samples, int(shares.sum())), shares) if bootstrap else np.empty(0, np.int64)
+    return Sampling(n_rows, members.astype(np.int32), np.cumsum(sizes), draws)
+
+
+def bag_size(max_samples: float | None, n_rows: int) -> int:
+    size = int(max_samples) if isinstance(max_samples, Integral) else max(1, int((max_samples or 1) * n_rows))
+    if size >= 2**31:
+        raise ValueError(f"a bag may have fewer than 2^31 rows, not {size:,}; lower max_samples")
+    return size
+
+
+def share_out(total: int, shares: np.ndarray) -> np.ndarray:
+    """Whole numbers in proportion to the shares, at least one each."""
+    return np.maximum(np.diff(np.rint(np.cumsum(shares) / shares.sum() * total), prepend=0), 1).astype(np.int64)
+
+
+def _strata(response: Response, members: np.ndarray, kind: str) -> np.ndarray:
+    if response.y.shape[1] > 1:
+        raise ValueError(f'sampling="{kind}" needs y with one output')
+    y = response.y[members, 0]
+    if response.n_classes:
+        return y
+    n_strata = min(_TARGET_STRATA, max(1, len(y) // _TARGET_STRATA))
+    return np.argsort(np.argsort(y, kind="stable")) * n_strata // len(y)

@@ -1,0 +1,57 @@
+"""Rebuild a model as scikit-learn's own estimator, which shap, treelite and skl2onnx insist on."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble, tree
+from sklearn.tree._tree import NODE_DTYPE, Tree
+
+from fastrf_kernels.model import CATEGORY, DEFAULT_RIGHT, LINEAR, MULTIWAY
+
+from .model import Model
+from .trees.view import TreeView
+
+_SPLITS = {CATEGORY: "sets of categories", LINEAR: "linear combinations", MULTIWAY: "multiway splits"}
+_FIELDS = {"left_child": "children_left", "right_child": "children_right"}
+
+
+def to_sklearn(estimator: Any) -> Any:
+    model = estimator._fitted.replace(arrays=estimator._predictor.forest)
+    _refuse_unless_representable(model)
+    task = "Classifier" if model.classes else "Regressor"
+    is_random = getattr(estimator, "_random_cuts", False)
+    if not hasattr(estimator, "n_estimators"):
+        return _with_tree(_like(estimator, getattr(tree, f"DecisionTree{task}")), model)
+    forest = _like(estimator, getattr(ensemble, f"{'ExtraTrees' if is_random else 'RandomForest'}{task}"))
+    forest.n_estimators, forest.estimator_, forest.estimators_ = len(model.seeds), forest.estimator, []
+    for index, own in enumerate(estimator.estimators_):
+        forest.estimators_.append(_with_tree(_like(own, type(forest.estimator)), model.tree(index)))
+        vars(forest.estimators_[-1]).pop("feature_names_in_", None)  # the forest hands its trees plain arrays
+    return forest
+
+
+def _refuse_unless_representable(model: Model) -> None:
+    for family in set(np.unique(model.arrays.kind & ~np.uint8(DEFAULT_RIGHT)).tolist()) & set(_SPLITS):
+        raise ValueError(f"scikit-learn's trees cannot hold this model's {_SPLITS[family]}")
+    for index in set(np.unique(model.arrays.feature[model.arrays.child != 0]).tolist()) & set(model.schema.special):
+        kind = model.schema.column(index).kind.replace("number", "very large integer")
+        raise ValueError(f"scikit-learn reads float32 numbers, but column {model.schema.name(index)!r} holds {kind} values")
+
+
+def _like(estimator: Any, kind: type) -> Any:
+    copy = kind()
+    parameters = {name: value for name, value in estimator.get_params().items() if name in copy.get_params()}
+    if parameters.get("criterion", "gain_ratio") == "gain_ratio":
+        parameters["criterion"] = "entropy"
+    vars(copy).update({name: value for name, value in vars(estimator).items() if name.endswith("_")})
+    return copy.set_params(**parameters)
+
+
+def _with_tree(copy: Any, model: Model) -> Any:
+    view = TreeView(model)
+    nodes = np.zeros(view.node_count, NODE_DTYPE)
+    for name in NODE_DTYPE.names:
+        nodes[name] = getattr(view, _FIELDS.get(name, name))
+    copy.tree_ = Tree(view.n_features, view.n_classes.astype(np.intp), view.n_outputs)
+    copy.tree_.__setstate__({"max_depth": view.max_depth, "node_count": view.node_count, "nodes": nodes, "values": view.value.copy()})
+    return copy

@@ -1,0 +1,142 @@
+"""Everything that a fit produces. It never changes, and it is checked whenever it comes from outside."""
+
+import dataclasses
+import functools
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastrf_kernels.bags import Sampling
+from fastrf_kernels.editing import votes, with_leaves
+from fastrf_kernels.fingerprint import fingerprint
+from fastrf_kernels.growing.plan import Inputs, Response, Units, impurity_power
+from fastrf_kernels.model import ForestArrays, join_forests, n_trees, select_trees
+from fastrf_kernels.predicting.paths import ancestry
+from fastrf_kernels.predicting.predictor import Predictor
+from fastrf_kernels.validation import validate, validate_sampling
+
+from .tables.schema import Schema
+from .tables.targets import Classes
+
+
+class Data(NamedTuple):
+    """X and y, encoded."""
+
+    inputs: Inputs
+    response: Response
+    schema: Schema
+    classes: Classes
+
+
+class Training(NamedTuple):
+    """What it takes to draw the bags again, and to know the training rows when they are handed back."""
+
+    sampling: Sampling
+    weight: np.ndarray | None
+    x_print: int
+    y_print: int
+    reweighed: bool = False  # each bag had weights of its own
+
+    @classmethod
+    def of(cls, data: Data, sampling: Sampling, reweighed: bool = False) -> "Training":
+        x_print = fingerprint(data.inputs.matrix, data.inputs.threads)
+        return cls(sampling, data.response.weight, x_print, checksum(data.response.y), reweighed)
+
+    def equals(self, other: "Training | None") -> bool:
+        return other is not None and all(map(np.array_equal, (*self.sampling, *self[1:]), (*other.sampling, *other[1:])))
+
+
+def checksum(y: np.ndarray) -> int:
+    return zlib.crc32(np.ascontiguousarray(y, "<f8").data)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    arrays: ForestArrays
+    schema: Schema
+    classes: Classes
+    units: Units
+    criterion: str
+    seeds: np.ndarray
+    training: Training | None  # None if the trees do not share one set of rows
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.classes) or self.arrays.n_values
+
+    @property
+    def n_classes(self) -> tuple[int, ...]:
+        return tuple(map(len, self.classes))
+
+    @property
+    def impurity_unit(self) -> float:
+        with np.errstate(over="ignore"):
+            return float(np.float64(self.units.value) ** impurity_power(self.criterion))
+
+    @functools.cached_property
+    def soft(self) -> Predictor:
+        return Predictor(self.arrays, self.schema.n_levels)
+
+    @functools.cached_property
+    def hard(self) -> Predictor:
+        """With one vote in each leaf. Its nodes are numbered like the soft one's."""
+        return Predictor(with_leaves(self.arrays, votes(self.arrays, self.n_classes)), self.schema.n_levels)
+
+    @functools.cached_property
+    def ancestry(self) -> tuple[np.ndarray, np.ndarray]:
+        return ancestry(self.arrays)
+
+    def tree(self, index: int) -> "Model":
+        return self.replace(arrays=select_trees(self.arrays, index, index + 1), seeds=self.seeds[index : index + 1])
+
+    def replace(self, **fields: Any) -> "Model":
+        return dataclasses.replace(self, **fields)
+
+    def checked(self) -> "Model":
+        validate(self.arrays)
+        columns_agree = self.schema.n_features == self.arrays.n_features and len(self.schema.n_levels) == self.arrays.n_features
+        if not columns_agree or sum(self.n_classes) not in (0, self.arrays.n_values):
+            raise ValueError("the model is damaged: its trees do not match its columns or classes")
+        if self.seeds.dtype != np.int64 or self.seeds.shape != (n_trees(self.arrays),):
+            raise ValueError("the model is damaged: its trees do not match its seeds")
+        if self.training:
+            validate_sampling(self.training.sampling, self.training.weight)
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, tuple(getattr(self, field.name) for field in dataclasses.fields(self))
+
+
+def _unpickle(*fields: Any) -> Model:
+    return Model(*fields).checked()
+
+
+def join_models(models: Sequence[Model]) -> Model:
+    """One forest of all their trees."""
+    first = models[0]
+    for other in models[1:]:
+        if other.schema != first.schema:
+            raise ValueError("the forests were fitted on different columns or levels")
+        if other.arrays.n_values != first.arrays.n_values or [c.tolist() for c in other.classes] != [c.tolist() for c in first.classes]:
+            raise ValueError("the forests have different classes or outputs")
+        if impurity_power(other.criterion) != impurity_power(first.criterion):
+            raise ValueError(f"the forests have different criteria: {first.criterion} and {other.criterion}")
+    units = Units(*map(max, zip(*(model.units for model in models))))
+    shared = first.training and all(first.training.equals(other.training) for other in models[1:])
+    return first.replace(
+        arrays=join_forests([_in_units(model, units) for model in models]),
+        units=units,
+        seeds=np.concatenate([model.seeds for model in models]),
+        training=first.training if shared else None,
+    )
+
+
+def _in_units(model: Model, units: Units) -> ForestArrays:
+    if model.units == units:
+        return model.arrays
+    weight = np.maximum(model.arrays.weight * np.float32(model.units.weight / units.weight), np.finfo(np.float32).tiny)
+    impurity = model.arrays.impurity * np.float32((model.units.value / units.value) ** impurity_power(model.criterion))
+    return model.arrays._replace(weight=weight, impurity=impurity)

@@ -1,0 +1,121 @@
+"""What a model knows about one column, and how the column's values become floats."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .diagnosis import warn_if_misread, warn_of_unseen
+from .reading import CATEGORY, DURATION, EMPTY, NUMBER, ORDERED, TIME, Found, as_levels
+
+UNSEEN = -2  # the code of a level that the fit did not see
+EXACT_INTEGERS = 2**53
+_DAY = 86_400 * 10**9
+_WORDS = {NUMBER: "numbers", TIME: "dates", DURATION: "durations", CATEGORY: "text or categories", ORDERED: "categories"}
+
+
+@dataclass(frozen=True)
+class Column:
+    kind: str = NUMBER
+    levels: tuple[Any, ...] = ()  # sorted, unless the column has an order of its own
+    origin: int = 0  # subtracted from large integers and from nanoseconds, so that float64 holds them
+
+    @classmethod
+    def learn(cls, found: Found, name: object, categorical: bool = False) -> "Column":
+        if categorical and found.kind in (TIME, DURATION):
+            raise ValueError(f"column {name!r} holds {_WORDS[found.kind]}; convert it to text to use it as categories")
+        if found.kind == CATEGORY and not categorical:
+            warn_if_misread(found.levels, name)
+        found = as_levels(found) if categorical else found
+        if found.kind in (CATEGORY, ORDERED):
+            levels = tuple(found.levels) if found.kind == ORDERED else sorted_levels(found.levels)
+            return cls(found.kind if levels else EMPTY, levels)
+        present = found.data if found.missing is None else found.data[~found.missing]
+        if found.kind == EMPTY or not present.size:
+            return cls(EMPTY)
+        column = cls(found.kind)
+        if present.dtype.kind in "iu" and (found.kind != NUMBER or max(-int(present.min()), present.max()) > EXACT_INTEGERS):
+            column = cls(found.kind, origin=int(present.min()) * found.tick // _DAY * _DAY)
+        if column != PLAIN or present.dtype.itemsize > 8:
+            column._refuse_merged_values(found._replace(data=present, missing=None), name)
+        return column
+
+    def _refuse_merged_values(self, found: Found, name: object) -> None:
+        values = self.encode(found, name)
+        is_exact = found.data.dtype.kind != "f" and np.abs(values).max() < EXACT_INTEGERS
+        if not is_exact and len(np.unique(values)) < len(np.unique(found.data)):
+            raise ValueError(
+                f"column {name!r} has distinct values that float64 would merge, because their range is over 2^53 times "
+                "their spacing; round them, or list the column in categorical_features"
+            )
+
+    @property
+    def n_levels(self) -> int:
+        return len(self.levels) if self.kind == CATEGORY else 0
+
+    def encode(self, found: Found, name: object) -> np.ndarray:
+        if self.kind == EMPTY or _is_all_missing(found):
+            return np.full(len(found.data), np.nan)
+        if self.levels and found.kind not in (TIME, DURATION):
+            return self._encode_levels(as_levels(found), name)
+        if self.kind == NUMBER and found.levels and not any(isinstance(level, str) for level in found.levels):
+            return np.array([*found.levels, np.nan], np.float64)[found.data] - self.origin
+        if found.kind != self.kind:
+            example = f", such as {_least_numeric(found.levels)!r}" if found.levels else ""
+            raise ValueError(f"column {name!r} held {_WORDS[self.kind]} at fit, but now holds {_WORDS[found.kind]}{example}")
+        values = _minus(found.data, self.origin // found.tick) * found.tick if self != PLAIN else found.data.astype(np.float64)
+        if found.missing is not None:
+            values[found.missing] = np.nan
+        return values
+
+    def _encode_levels(self, found: Found, name: object) -> np.ndarray:
+        unseen = [level for level in found.levels if level not in self._codes]
+        if unseen and {isinstance(level, str) for level in unseen}.isdisjoint(isinstance(v, str) for v in self.levels):
+            raise ValueError(f"column {name!r} held levels such as {self.levels[0]!r} at fit, but now holds {unseen[0]!r}")
+        if unseen and (used := sorted(set(unseen) & {found.levels[i] for i in np.unique(found.data) if i >= 0}, key=str)):
+            warn_of_unseen(used, self.levels, name)
+        absent = UNSEEN if self.kind == CATEGORY else np.nan
+        return np.array([*(self._codes.get(level, absent) for level in found.levels), np.nan])[found.data]
+
+    @functools.cached_property
+    def _codes(self) -> dict[Any, int]:
+        return {level: code for code, level in enumerate(self.levels)}
+
+    def decode(self, value: float) -> Any:
+        """An encoded value, or a threshold, in the column's own terms."""
+        if self.levels:
+            return self.levels[int(np.clip(value, 0, len(self.levels) - 1))]
+        if self == PLAIN or not np.isfinite(value):
+            return value
+        whole = self.origin + int(np.floor(value))
+        if self.kind not in (TIME, DURATION):
+            return whole
+        unit, tick = next((u, t) for u, t in (("D", _DAY), ("s", 10**9), ("us", 1000), ("ns", 1)) if whole % t == 0 or (u == "us" and abs(whole) >= 2**63))
+        return (np.datetime64 if self.kind == TIME else np.timedelta64)(whole // tick, unit)  # type: ignore[call-overload]
+
+
+PLAIN = Column()
+
+
+def sorted_levels(levels: Any) -> tuple[Any, ...]:
+    return tuple(sorted(set(levels), key=lambda level: (isinstance(level, str), level)))
+
+
+def _is_all_missing(found: Found) -> bool:
+    if found.kind in (CATEGORY, ORDERED, EMPTY):
+        return not found.levels or (found.data[0] < 0 and found.data.max() < 0)
+    if found.missing is not None:
+        return bool(found.missing.all())
+    return found.data[0] != found.data[0] and bool(np.isnan(found.data).all())
+
+
+def _minus(values: np.ndarray, origin: int) -> np.ndarray:
+    """values - origin, rounded once. Halves of 32 bits cannot overflow."""
+    if values.dtype.kind not in "iu" or values.itemsize < 8:
+        return values.astype(np.float64) - origin
+    return ((values >> 32).astype(np.int64) - (origin >> 32)) * 2.0**32 + ((values & 0xFFFFFFFF).astype(np.int64) - (origin & 0xFFFFFFFF))
+
+
+def _least_numeric(levels: list[Any]) -> Any:
+    return min(levels, key=lambda level: any(character.isdigit() for character in str(level)))

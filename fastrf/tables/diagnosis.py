@@ -1,0 +1,61 @@
+"""Name the columns that look misread. Values are never rewritten."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+_NUMBER = re.compile(r"\s*[-+(]?[$€£]?\s?[-+]?(\d[\d.,' ]*|[.,]\d+)([eE][-+]?\d+)?\s?[%$€£)]?\s*")
+_DATE = re.compile(r"\s*(\d{1,4}[-/. ]+(\d{1,2}|[^\W\d]{3,9})|[^\W\d]{3,9}\.? \d{1,2},?)[-/. ]+\d{1,4}([ T]\d.*)?\s*")
+_LEVELS_EXAMINED = 2_000
+
+
+class DataWarning(UserWarning):
+    """A column may not hold what was meant."""
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, DataWarning, stacklevel=2)
+
+
+def _spelling(level: Any) -> str:
+    return str(level).strip().casefold()
+
+
+def warn_if_misread(levels: Sequence[Any], name: object) -> None:
+    texts = [level for level in levels[:_LEVELS_EXAMINED] if isinstance(level, str)]
+    for pattern, what in (_DATE, "dates"), (_NUMBER, "numbers"):
+        others = [text for text in texts if not pattern.fullmatch(text)]
+        if len(others) * 2 < len(texts):
+            example = next(text for text in texts if pattern.fullmatch(text))
+            among = f", and also {others[0]!r}" if others else ""
+            _warn(
+                f"column {name!r} holds {what} as text, such as {example!r}{among}, so it is used as unordered "
+                f"categories. Read it as {what}, or list it in categorical_features."
+            )
+            return
+    _warn_of_twins(texts, f"column {name!r}")
+
+
+def warn_if_labels_misread(labels: Sequence[Any]) -> None:
+    _warn_of_twins([label for label in labels[:_LEVELS_EXAMINED] if isinstance(label, str) and len(label) > 1], "y")
+
+
+def _warn_of_twins(texts: Sequence[str], subject: str) -> None:
+    first_spelling: dict[str, str] = {}
+    for text in texts:
+        if first_spelling.setdefault(_spelling(text), text) != text:
+            _warn(f"{subject} has the separate levels {first_spelling[_spelling(text)]!r} and {text!r}.")
+            return
+
+
+def warn_if_unsplit(names: Sequence[Any]) -> None:
+    if len(names) == 1 and (separator := re.search(r"[;\t|,]", str(names[0]))):
+        _warn(f"the table has the one column {names[0]!r}; was the file read without the separator {separator[0]!r}?")
+
+
+def warn_of_unseen(unseen: Sequence[Any], levels: Sequence[Any], name: object) -> None:
+    known = {_spelling(level): level for level in levels[:_LEVELS_EXAMINED]}
+    hints = [f" (the fit saw {known[_spelling(level)]!r})" if _spelling(level) in known else "" for level in unseen[:3]]
+    examples = ", ".join(f"{level!r}{hint}" for level, hint in zip(unseen, hints))
+    _warn(f"column {name!r} has {len(unseen)} level(s) unseen at fit, which take each split's default side: {examples}")

@@ -1,0 +1,160 @@
+"""Read one column, from any source, as numbers or as levels. No value is changed."""
+
+import datetime
+import decimal
+import numbers
+import sys
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+
+NUMBER, TIME, DURATION, CATEGORY, ORDERED, EMPTY = "number", "time", "duration", "category", "ordered", "empty"
+_FEW_VALUES = 64  # a dict is faster than a library call
+
+
+class Found(NamedTuple):
+    """A column as it was given."""
+
+    kind: str
+    data: np.ndarray  # numbers; ticks of time; or places in `levels`, with -1 for missing
+    missing: np.ndarray | None = None  # for integers, which have no NaN
+    levels: list[Any] = []
+    tick: int = 1  # nanoseconds
+
+
+def read_series(series: nw.Series[Any]) -> Found:
+    dtype = series.dtype
+    if dtype.is_float():
+        return read_array(series.to_numpy())
+    if dtype.is_integer() or dtype == nw.Boolean:
+        if not series.null_count():
+            return Found(NUMBER, series.to_numpy())
+        whole = series if dtype.is_integer() else series.cast(nw.Int8)
+        return Found(NUMBER, whole.fill_null(0).to_numpy(), series.is_null().to_numpy())
+    if dtype in (nw.Datetime, nw.Date, nw.Duration):
+        return read_array(_naive(series).to_numpy(), series.name)
+    if dtype in (nw.List, nw.Array, nw.Struct):
+        raise TypeError(f"column {series.name!r} holds {dtype} values; a forest needs one value in each cell")
+    codes, values = _factorize_series(series)
+    if dtype not in (nw.Categorical, nw.Enum):
+        return _read_objects(codes, values, series.name)
+    found = Found(CATEGORY, codes, levels=[plain(value) for value in values])
+    if not nw.is_ordered_categorical(series):
+        return found
+    declared = [plain(value) for value in series.cat.get_categories().to_list()]
+    return Found(ORDERED, places_in(declared, found.levels)[codes], levels=declared)
+
+
+def _naive(series: nw.Series[Any]) -> nw.Series[Any]:
+    is_zoned = getattr(series.dtype, "time_zone", None)
+    return series.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if is_zoned else series
+
+
+def _factorize_series(series: nw.Series[Any]) -> tuple[np.ndarray, list[Any]]:
+    if len(series) > _FEW_VALUES and series.implementation.is_pandas_like():
+        codes, values = series.to_native().factorize()
+        return codes, values.tolist()
+    if len(series) <= _FEW_VALUES or series.dtype not in (nw.String, nw.Categorical, nw.Enum):
+        return factorize(series.to_list(), series.name)
+    if series.implementation.is_pyarrow() and series.dtype != nw.String:
+        native = series.to_native()
+        series = nw.from_native(native.cast(native.type.value_type), series_only=True)
+    elif series.dtype != nw.String:
+        series = series.cast(nw.String)
+    values = series.unique().drop_nulls().to_list()
+    if not values:
+        return np.full(len(series), -1), []
+    return series.replace_strict(values, range(len(values)), default=-1, return_dtype=nw.Int32).to_numpy(), values
+
+
+def read_array(column: np.ndarray, name: object = None) -> Found:
+    kind, masked = column.dtype.kind, np.ma.getmaskarray(column) if np.ma.is_masked(column) else None
+    data = np.ma.getdata(column)
+    if kind in "biuf":
+        return Found(NUMBER, data, masked)
+    if kind in "mM":
+        unit, count = np.datetime_data(data.dtype)
+        if unit in ("Y", "M", "generic"):
+            data, unit, count = data.astype(f"{kind}8[D]"), "D", 1
+        missing = np.isnat(data) if masked is None else np.isnat(data) | masked
+        tick = int(np.timedelta64(count, unit) // np.timedelta64(1, "ns"))  # type: ignore[call-overload]
+        return Found(TIME if kind == "M" else DURATION, data.astype(np.int64), missing, tick=tick)
+    return _read_objects(*factorize(column.tolist(), name), name)
+
+
+def factorize(values: Iterable[Any], name: object) -> tuple[np.ndarray, list[Any]]:
+    """Each value's place among the distinct ones, or -1 where it is missing."""
+    seen: dict[Any, int] = {}
+    try:
+        codes = np.array([seen.setdefault(value, len(seen)) for value in values], np.int64)
+    except TypeError as error:
+        raise TypeError(f"column {name!r}: each argument must be a string or a number, not an {error}") from None
+    present = np.array([not _is_missing(value) for value in seen], bool)
+    return np.where(present, np.cumsum(present) - 1, -1)[codes], [value for value, kept in zip(seen, present) if kept]
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or value is getattr(sys.modules.get("pandas"), "NA", None) or bool(value != value)
+
+
+def _read_objects(codes: np.ndarray, values: list[Any], name: object) -> Found:
+    """Python values, of which only the distinct ones are looked at."""
+    kinds = {_kind_of(kind): kind for kind in set(map(type, values))}
+    if len(kinds) > 1:
+        examples = " and ".join(repr(next(v for v in values if type(v) is kind)) for kind in kinds.values())
+        raise ValueError(f"column {name!r} mixes kinds of values, such as {examples}; convert it to one kind")
+    kind = next(iter(kinds), EMPTY)
+    if kind in (CATEGORY, EMPTY):
+        return Found(kind, codes, levels=[plain(value) for value in values])
+    if kind == NUMBER:
+        distinct = np.array(values)
+        distinct = distinct if distinct.dtype.kind in "biuf" else distinct.astype(np.float64)
+        if len(np.unique(distinct)) < len(values):
+            raise ValueError(f"column {name!r} has numbers that float64 cannot tell apart; subtract a constant")
+    else:
+        distinct = np.array([_as_numpy_time(value) for value in values])
+    found = read_array(distinct)
+    return found._replace(data=found.data[codes], missing=codes < 0)
+
+
+def _kind_of(kind: type) -> str:
+    if issubclass(kind, datetime.date | np.datetime64):
+        return TIME
+    if issubclass(kind, datetime.timedelta | np.timedelta64 | datetime.time):
+        return DURATION
+    return NUMBER if issubclass(kind, numbers.Real | decimal.Decimal | np.bool_) else CATEGORY
+
+
+def _as_numpy_time(value: Any) -> Any:
+    if hasattr(value, "to_numpy"):  # pandas' own types, which keep nanoseconds
+        return value.to_numpy()
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(datetime.date.min, value.replace(tzinfo=None)) - datetime.datetime.min
+    if getattr(value, "tzinfo", None):
+        value = value.astimezone(datetime.UTC).replace(tzinfo=None)
+    return np.timedelta64(value) if isinstance(value, datetime.timedelta | np.timedelta64) else np.datetime64(value)
+
+
+def plain(value: Any) -> Any:
+    """A level or a name as a model keeps it: a number, or text."""
+    value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+    return value if type(value) in (str, int, float, bool) else str(value)
+
+
+def places_in(levels: list[Any], values: list[Any], absent: int = -1) -> np.ndarray:
+    """Each value's place among the levels, then a last -1, so that the code -1 stays missing."""
+    place = {level: i for i, level in enumerate(levels)}
+    return np.array([*(place.get(value, absent) for value in values), -1])
+
+
+def as_levels(found: Found) -> Found:
+    """Treat any column as categories."""
+    if found.kind != NUMBER:
+        return found._replace(kind=CATEGORY)
+    present = found.data == found.data if found.missing is None else (found.data == found.data) & ~found.missing
+    values, codes = np.unique(found.data[present], return_inverse=True)
+    places = np.full(len(present), -1)
+    places[present] = codes
+    return Found(CATEGORY, places, levels=[int(v) if v % 1 == 0 and v is not bool(v) else v for v in values.tolist()])

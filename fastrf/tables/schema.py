@@ -1,0 +1,103 @@
+"""The columns that a model was fitted on. Later tables are matched to them by name, and their levels by value."""
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .columns import PLAIN, Column
+from .diagnosis import warn_if_unsplit
+from .reading import NUMBER, Found
+from .sources import Source, as_source
+
+_KERNEL_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+
+
+@dataclass(frozen=True)
+class Schema:
+    n_features: int
+    names: tuple[Any, ...] | None = None
+    special: dict[int, Column] = field(default_factory=dict)  # the columns that are not plain numbers
+
+    @classmethod
+    def learn(cls, X: Any, categorical_features: Any = "from_dtype") -> tuple["Schema", Any]:
+        """The schema of X, and X encoded."""
+        source = as_source(X)
+        schema = cls(source.shape[1], None if source.names is None else tuple(source.names))
+        chosen = set() if isinstance(categorical_features, str) else set(schema.indices(categorical_features, "categorical_features"))
+        if source.numbers is not None and not chosen:
+            return schema, source.numbers
+        warn_if_unsplit(source.names or ())
+        found = [source.read(index) for index in range(schema.n_features)]
+        columns = [Column.learn(own, schema.name(index), index in chosen) for index, own in enumerate(found)]
+        schema = cls(schema.n_features, schema.names, {i: column for i, column in enumerate(columns) if column != PLAIN})
+        return schema, schema._encode_columns(found)
+
+    def encode(self, X: Any, owner: str = "the model") -> Any:
+        """X as a matrix of numbers. Plain numeric input is not copied."""
+        is_plain_array = type(X) is np.ndarray and X.dtype in _KERNEL_FLOATS and X.shape[1:] == (self.n_features,)
+        if is_plain_array and not self.special and len(X):
+            return X
+        source = as_source(X)
+        order = self.order_in(source, owner)
+        if source.numbers is not None and not self.special:
+            return source.numbers if order is None else source.numbers[:, order]
+        return self._encode_columns([source.read(index) for index in order or range(self.n_features)])
+
+    def _encode_columns(self, found: list[Found]) -> np.ndarray:
+        columns = [self.column(index) for index in range(self.n_features)]
+        fits_float32 = all(
+            column.levels or (column.kind == NUMBER and not column.origin and np.can_cast(own.data.dtype, np.float32))
+            for column, own in zip(columns, found)
+        )
+        matrix = np.empty((len(found[0].data), self.n_features), np.float32 if fits_float32 else np.float64, order="F")
+        for index, (column, own) in enumerate(zip(columns, found)):
+            is_plain = column is PLAIN and own.kind == NUMBER and own.missing is None
+            matrix[:, index] = own.data if is_plain else column.encode(own, self.name(index))
+        return matrix
+
+    def order_in(self, source: Source, owner: str) -> list[int] | None:
+        """Where the source has each of the columns, or None if they are in order."""
+        if self.names is None or source.names is None:
+            if source.shape[1] != self.n_features:
+                raise ValueError(f"X has {source.shape[1]} features, but {owner} is expecting {self.n_features} features as input.")
+            return None
+        if tuple(source.names) == self.names:
+            return None
+        place, known = {name: index for index, name in enumerate(source.names)}, set(self.names)
+        lacking, unseen = [name for name in self.names if name not in place], [name for name in place if name not in known]
+        if lacking or unseen:
+            problems = [f"{what}: {names[:5]}" for what, names in (("missing", lacking), ("unseen at fit", unseen)) if names]
+            raise ValueError(f"The feature names should match those that were passed during fit. Columns {'; '.join(problems)}")
+        return [place[name] for name in self.names]
+
+    def column(self, index: int) -> Column:
+        return self.special.get(index, PLAIN)
+
+    def name(self, index: int) -> Any:
+        return index if self.names is None else self.names[index]
+
+    @property
+    def labels(self) -> np.ndarray:
+        """A text for each column."""
+        return np.array([f"x{i}" if self.names is None else str(self.names[i]) for i in range(self.n_features)], object)
+
+    @functools.cached_property
+    def n_levels(self) -> np.ndarray:
+        counts = np.zeros(self.n_features, np.int32)
+        counts[list(self.special)] = [column.n_levels for column in self.special.values()]
+        return counts
+
+    def indices(self, features: Any, parameter: str) -> list[int]:
+        """Columns given by name, by position, or as a mask."""
+        features = list(features)
+        if features and all(isinstance(feature, bool | np.bool_) for feature in features):
+            if len(features) != self.n_features:
+                raise ValueError(f"{parameter} has {len(features)} flags for {self.n_features} columns")
+            return np.flatnonzero(features).tolist()
+        for feature in features:
+            is_position = isinstance(feature, int | np.integer) and -self.n_features <= feature < self.n_features
+            if not (is_position or (isinstance(feature, str) and feature in (self.names or ()))):
+                raise ValueError(f"{parameter} names {feature!r}, which is no column of X")
+        return [self.names.index(f) if isinstance(f, str) and self.names else int(f) % self.n_features for f in features]

@@ -1,0 +1,102 @@
+"""Whatever was passed as X, checked and seen as named columns."""
+
+import sys
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from .columns import EXACT_INTEGERS
+from .reading import Found, plain, read_array, read_series
+
+
+class Source:
+    """`numbers` is X as a kernel can read it, if that takes no work column by column."""
+
+    names: list[Any] | None = None
+    numbers: Any = None
+    shape: tuple[int, int]
+
+    def read(self, index: int) -> Found:
+        raise NotImplementedError
+
+
+class ArraySource(Source):
+    def __init__(self, X: Any) -> None:
+        if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
+            X = np.array(X, object)  # or NumPy would turn its numbers into text
+        checked = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+        self.array, self.shape = X if np.ma.is_masked(X) else checked, checked.shape
+        if not np.ma.is_masked(X):
+            self.numbers = _readable(checked)
+
+    def read(self, index: int) -> Found:
+        return read_array(self.array[:, index], index)
+
+
+class SparseSource(Source):
+    def __init__(self, X: Any) -> None:
+        X = sparse.csr_array(check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X"))
+        X.check_format()
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        if _readable(X.data) is None:
+            raise ValueError(f"sparse X holds {X.dtype} values that float64 cannot tell apart")
+        self.numbers, self.shape = X, X.shape
+
+    def read(self, index: int) -> Found:
+        raise ValueError("sparse X can hold plain numbers only, but this model has categories or dates")
+
+
+class FrameSource(Source):
+    def __init__(self, X: Any) -> None:
+        if nw.dependencies.is_pandas_dataframe(X):  # narwhals takes longer to list its types than a row takes to predict
+            self.names, self.shape = X.columns.tolist(), X.shape
+            dtypes = set(X.dtypes.tolist())
+            is_numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes)
+        else:
+            frame = nw.from_native(X, eager_only=True)
+            self.names, self.shape = frame.columns, frame.shape
+            is_numeric = nw.dependencies.is_polars_dataframe(X) and all(d.is_float() or d.is_integer() for d in set(X.dtypes))
+            dtypes = set(X.dtypes) if is_numeric else set()
+        if 0 in self.shape:
+            raise ValueError(f"X has {self.shape[0]} rows and {self.shape[1]} columns; it needs at least one of each")
+        self.native, self.labels, self.names = X, self.names, [n if type(n) is str else plain(n) for n in self.names]
+        self._frame: nw.DataFrame[Any] | None = None
+        if len(set(self.names)) < len(self.names):
+            raise ValueError(f"X has more than one column named {max(self.names, key=self.names.count)!r}")
+        if is_numeric:
+            array = X.to_numpy()
+            # Mixed types were cast to floats, which is exact unless an integer was large.
+            is_exact = len(dtypes) == 1 or not (np.abs(array) >= EXACT_INTEGERS).any()
+            self.numbers = _readable(array) if is_exact else None
+
+    @property
+    def frame(self) -> nw.DataFrame[Any]:
+        self._frame = nw.from_native(self.native, eager_only=True) if self._frame is None else self._frame
+        return self._frame
+
+    def read(self, index: int) -> Found:
+        return read_series(self.frame.get_column(self.labels[index]))
+
+
+def as_source(X: Any) -> Source:
+    if sparse.issparse(X):
+        return SparseSource(X)
+    if hasattr(X, "collect_schema") and not hasattr(X, "shape"):
+        raise TypeError("X is a lazy frame; collect() it first")
+    if "dask" in sys.modules and hasattr(X, "__dask_graph__"):
+        raise TypeError("X is a Dask collection; use fastrf.dask.fit and fastrf.dask.predict, or compute() it first")
+    return FrameSource(X) if nw.dependencies.is_into_dataframe(X) else ArraySource(X)
+
+
+def _readable(array: np.ndarray) -> np.ndarray | None:
+    kind, size = array.dtype.kind, array.dtype.itemsize
+    if kind not in "biuf" or size > 8:
+        return None
+    if kind != "f" and size == 8 and array.size and max(-int(array.min()), array.max()) > EXACT_INTEGERS:
+        return None
+    return array.astype(np.float32 if array.dtype.char == "e" else array.dtype.newbyteorder("="), copy=False)

@@ -1,0 +1,1 @@
+"""Work on single trees: viewing, printing, pruning, and the multiway grower."""

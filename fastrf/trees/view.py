@@ -1,0 +1,63 @@
+"""One tree's nodes under the names of scikit-learn's `tree_`."""
+
+import functools
+
+import numpy as np
+
+from fastrf_kernels.editing import entry_of, n_children, node_values
+from fastrf_kernels.model import CATEGORY, DEFAULT_RIGHT, LINEAR, MULTIWAY, NUMERIC, read_only
+
+from ..model import Model
+
+NO_CHILD, UNDEFINED = -1, -2
+
+
+class TreeView:
+    """Read-only arrays with one element for each node.
+
+    `threshold` is NaN at a split that is not a threshold on one column; `left_levels` and the tree's `rules()` say
+    what it is. A multiway node's children run from `children_left` to `children_right`.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model, tree = model, read_only(model.arrays)
+        is_leaf, family = tree.child == 0, tree.kind & ~np.uint8(DEFAULT_RIGHT)
+        self.node_count = self.capacity = len(is_leaf)
+        self.n_leaves, self.n_features, self.n_outputs = int(is_leaf.sum()), tree.n_features, model.n_outputs
+        self.n_classes = np.array(model.n_classes or [1] * model.n_outputs)
+        self.max_n_classes = int(self.n_classes.max())
+        self.children_left = np.where(is_leaf, NO_CHILD, tree.child).astype(np.intp)
+        self.children_right = np.where(is_leaf, NO_CHILD, tree.child + n_children(tree, np.arange(len(is_leaf))) - 1)
+        self.feature = np.where(is_leaf | (family == LINEAR), UNDEFINED, tree.feature).astype(np.intp)
+        self.threshold = np.where(is_leaf, UNDEFINED, np.where(family == NUMERIC, tree.threshold, np.nan))
+        self.missing_go_to_left = (~is_leaf & (family < MULTIWAY) & (tree.kind == family)).astype(np.uint8)
+        self.n_node_samples = tree.count.astype(np.intp)
+        self.weighted_n_node_samples = tree.weight.astype(np.float64) * model.units.weight
+        self.impurity = np.where(tree.impurity > 0, model.impurity_unit, 0) * tree.impurity
+        for array in vars(self).values():
+            if isinstance(array, np.ndarray):
+                array.flags.writeable = False
+
+    @property
+    def max_depth(self) -> int:
+        return int(self.compute_node_depths().max()) - 1
+
+    def compute_node_depths(self) -> np.ndarray:
+        return self._model.ancestry[1] + 1
+
+    @functools.cached_property
+    def value(self) -> np.ndarray:
+        """Nodes by outputs by classes: class shares, or the predicted number."""
+        values = np.zeros((self.node_count, self.n_outputs, self.max_n_classes))
+        values[:, np.arange(self.max_n_classes) < self.n_classes[:, None]] = node_values(self._model.arrays)
+        values.flags.writeable = False
+        return values
+
+    def left_levels(self, node: int) -> list[object]:
+        """The levels that a categorical split sends left. None stands for missing."""
+        tree = self._model.arrays
+        if tree.kind[node] & ~np.uint8(DEFAULT_RIGHT) != CATEGORY:
+            raise ValueError(f"node {node} is not a split into two sets of levels")
+        listed, default_right = set(entry_of(tree, node).tolist()), bool(tree.kind[node] & DEFAULT_RIGHT)
+        levels = [*enumerate(self._model.schema.column(tree.feature[node]).levels), (-1, None)]
+        return [level for code, level in levels if (code in listed) == default_right]

@@ -1,0 +1,120 @@
+"""Read and rewrite a fitted forest with NumPy alone. Node numbers here count from the start of the forest."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .model import CATEGORY, LEAF, MIXED_LEAF, MULTIWAY, NODE_ARRAYS, ForestArrays, n_trees, starts_of
+
+
+class LeafAmounts(NamedTuple):
+    """What leaves add to a prediction, sorted by node and then by output."""
+
+    node: np.ndarray
+    output: np.ndarray
+    amount: np.ndarray
+
+
+def runs(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The ranges that have these starts and sizes, end to end."""
+    return np.repeat(starts - starts_of(sizes)[:-1], sizes) + np.arange(sizes.sum())
+
+
+def tree_of(forest: ForestArrays, nodes: np.ndarray) -> np.ndarray:
+    return np.searchsorted(forest.node_start, nodes, "right") - 1
+
+
+def has_entry(kind: np.ndarray) -> np.ndarray:
+    return (kind == MIXED_LEAF) | (kind >= CATEGORY)
+
+
+def entries_of(forest: ForestArrays, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each node's values start in the table, and how many they are."""
+    entries = forest.table_start[tree_of(forest, nodes)] + forest.threshold[nodes].astype(np.int64)
+    return entries + 1, forest.table[entries].astype(np.int64)
+
+
+def entry_of(forest: ForestArrays, node: int) -> np.ndarray:
+    return forest.table[runs(*entries_of(forest, np.array([node])))]
+
+
+def n_children(forest: ForestArrays, nodes: np.ndarray) -> np.ndarray:
+    counts, multiway = 2 * (forest.child[nodes] != 0), forest.kind[nodes] == MULTIWAY
+    counts[multiway] = entries_of(forest, nodes[multiway])[1]
+    return counts
+
+
+def generations(forest: ForestArrays) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The nodes at each depth from 1 down, with the parent of each."""
+    nodes = roots = forest.node_start[:-1]
+    while (counts := n_children(forest, nodes)).any():
+        parents, nodes, roots = np.repeat(nodes, counts), runs(roots + forest.child[nodes], counts), np.repeat(roots, counts)
+        yield nodes, parents
+
+
+def leaf_amounts(forest: ForestArrays) -> LeafAmounts:
+    leaves = np.flatnonzero(forest.child == 0)
+    mixed, sizes = forest.kind[leaves] == MIXED_LEAF, np.ones(len(leaves), np.int64)
+    starts, n_values = entries_of(forest, leaves[mixed])
+    sizes[mixed] = n_values // 2
+    nodes, from_table, pairs = np.repeat(leaves, sizes), np.repeat(mixed, sizes), forest.table[runs(starts, n_values)]
+    outputs, amounts = forest.feature[nodes], forest.threshold[nodes]
+    outputs[from_table], amounts[from_table] = pairs[::2], pairs[1::2]
+    return LeafAmounts(nodes, outputs, amounts)
+
+
+def node_values(forest: ForestArrays) -> np.ndarray:
+    """Nodes by values. A split's are the weighted mean of its children's."""
+    values, leaves = np.zeros((len(forest.kind), forest.n_values)), leaf_amounts(forest)
+    values[leaves.node, leaves.output] = leaves.amount
+    for nodes, parents in reversed(list(generations(forest))):
+        first = np.flatnonzero(np.diff(parents, prepend=-1))
+        weights = forest.weight[nodes].astype(np.float64)
+        shares = weights / np.repeat(np.add.reduceat(weights, first), np.diff(first, append=len(nodes)))
+        values[parents[first]] = np.add.reduceat(values[nodes] * shares[:, None], first)
+    return values
+
+
+def with_leaves(forest: ForestArrays, leaves: LeafAmounts) -> ForestArrays:
+    """The forest with the given nodes as leaves, whatever they were before."""
+    nodes, first, sizes = np.unique(leaves.node, return_index=True, return_counts=True)
+    kind, feature, threshold, child = (getattr(forest, name).copy() for name in ("kind", "feature", "threshold", "child"))
+    kind[nodes], feature[nodes], threshold[nodes], child[nodes] = LEAF, leaves.output[first], leaves.amount[first], 0
+    mixed, in_mixed = sizes > 1, np.repeat(sizes > 1, sizes)
+    starts = starts_of(2 * sizes[mixed] + 1)
+    added, pairs = np.empty(starts[-1]), runs(starts[:-1] + 1, 2 * sizes[mixed])
+    added[starts[:-1]], added[pairs[::2]], added[pairs[1::2]] = 2 * sizes[mixed], leaves.output[in_mixed], leaves.amount[in_mixed]
+    nodes = nodes[mixed]
+    kind[nodes], feature[nodes] = MIXED_LEAF, 0
+    threshold[nodes] = len(forest.table) + starts[:-1] - forest.table_start[tree_of(forest, nodes)]
+    table = np.concatenate([forest.table, added])
+    return tidied(forest._replace(kind=kind, feature=feature, threshold=threshold, child=child, table=table))
+
+
+def tidied(forest: ForestArrays) -> ForestArrays:
+    """The forest without the nodes and table entries that no row can reach."""
+    reached = np.zeros(len(forest.kind), bool)
+    reached[forest.node_start[:-1]] = True
+    for nodes, _ in generations(forest):
+        reached[nodes] = True
+    kept, new_index = np.flatnonzero(reached), starts_of(reached)
+    arrays, trees, node_start = {name: getattr(forest, name)[kept] for name in NODE_ARRAYS}, tree_of(forest, kept), new_index[forest.node_start]
+    arrays["child"] = (new_index[forest.node_start[trees] + arrays["child"]] - node_start[trees]).astype(np.int32)
+    listed = has_entry(arrays["kind"])
+    starts, sizes = entries_of(forest, kept[listed])
+    new_starts = starts_of(sizes + 1)
+    table_start = new_starts[np.searchsorted(trees[listed], np.arange(n_trees(forest) + 1))]
+    arrays["threshold"][listed] = new_starts[:-1] - table_start[trees[listed]]
+    table = forest.table[runs(starts - 1, sizes + 1)]
+    return forest._replace(**arrays, table=table, node_start=node_start, table_start=table_start)
+
+
+def votes(forest: ForestArrays, n_classes: tuple[int, ...]) -> LeafAmounts:
+    """Each leaf's most frequent class for each output. Ties go to the first."""
+    nodes, outputs, amounts = leaf_amounts(forest)
+    group = nodes * len(n_classes) + np.searchsorted(np.cumsum(n_classes), outputs, "right")
+    first = np.flatnonzero(np.diff(group, prepend=-1))
+    winners = np.flatnonzero(amounts == np.repeat(np.maximum.reduceat(amounts, first), np.diff(first, append=len(group))))
+    winners = winners[np.diff(group[winners], prepend=-1) != 0]
+    return LeafAmounts(nodes[winners], outputs[winners], np.ones(len(winners)))

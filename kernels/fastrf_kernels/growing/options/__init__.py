@@ -1,0 +1,1 @@
+"""Steps that only some recipes use. The plain path compiles and runs none of them."""

@@ -1,0 +1,69 @@
+"""Working memory of the optional steps."""
+
+from ...runtime.structs import Address, Float64s, Int32s, Int64s, Struct
+
+
+class Levels(Struct):
+    """The levels present in a node, each with a *place* in the order they were met."""
+
+    place_of: Int32s  # by level; -1 between uses
+    level: Int32s
+    weight: Float64s
+    score: Float64s
+    key: Int32s
+    direction: Float64s  # by channel
+    table: Float64s  # few levels by channels
+
+
+class Sweep(Struct):
+    left: Float64s  # by channel
+    channel_of: Int32s  # by class
+    centre: float  # a side's mean is centre + per_amount * amount / weight
+    per_amount: float
+    lower: Float64s  # these five are by node, under monotonic constraints
+    upper: Float64s
+    middle: Float64s
+    mean: Float64s
+    weight: Float64s
+    position: Int32s  # for absolute error, by output: each row's position in the order of targets...
+    ordered: Float64s  # ...and in that order: weight, amount, and amount per weight
+    links: Int32s
+    sides: Float64s  # for each cut: the loss, then the left and the right median
+
+
+class Values(Struct):
+    """For candidates that are read from X instead of from ranks."""
+
+    gather: Address
+    column: Float64s
+    projected: Float64s
+    centre: Float64s  # by feature, like spread
+    spread: Float64s
+    chance_start: Int64s  # running totals of each pool feature's chance to be drawn
+    taken: Int64s
+    terms: Float64s
+
+
+class Columns(Struct):
+    """Sparse X by columns, and the entries that a node has in them."""
+
+    start: Int64s
+    row: Int32s
+    value: Float64s
+    place_of: Int32s  # by row of X
+    in_pool: Int64s  # this and the next are bit sets of features
+    present: Int64s
+    listed: Int32s
+    count: Int32s  # by feature; 0 between uses
+    entry_place: Int32s
+    entry_value: Float64s
+    by_rows_below: int  # the node weight under which reading its rows beats reading columns
+    random_cuts: int
+
+
+class Queue(Struct):
+    """Splits or candidates that wait to be chosen."""
+
+    gain: Float64s
+    score: Float64s
+    fields: Int32s

@@ -1,0 +1,45 @@
+"""Importance from the fall in impurity at each split."""
+
+import numpy as np
+
+from .model import LINEAR, LINEAR_TERM, MULTIWAY, ForestArrays, Nodes, as_nodes, point_at_tree
+from .runtime.compiler import step
+from .runtime.machine import greater
+from .runtime.structs import Float64s, Struct
+
+
+class _Tally(Struct):
+    forest: Nodes
+    tree: Nodes
+    falls: Float64s  # by node
+    shares: Float64s  # by feature
+
+
+def impurity_importance(forest: ForestArrays) -> np.ndarray:
+    """Each tree's falls are scaled to sum to 1, then averaged. A linear split's inputs share its fall equally."""
+    falls, shares = np.empty(np.diff(forest.node_start).max()), np.zeros(forest.n_features)
+    _add_trees(_Tally(forest=as_nodes(forest), tree=Nodes(), falls=falls, shares=shares))
+    return shares / (shares.sum() or 1)
+
+
+@step
+def _add_trees(tally: _Tally) -> None:
+    forest, tree, falls = tally.forest, tally.tree, tally.falls
+    for index in range(forest.n_trees):
+        point_at_tree(tree, forest, index)
+        n_nodes, total = forest.node_start[index + 1] - forest.node_start[index], 0.0
+        for node in range(n_nodes):
+            first, fall = tree.child[node], np.float64(tree.weight[node]) * tree.impurity[node]
+            n_children = np.int64(tree.table[np.int64(tree.threshold[node])]) if tree.kind[node] == MULTIWAY else 2
+            for child in range(first, first + n_children if first else 0):
+                fall -= np.float64(tree.weight[child]) * tree.impurity[child]
+            falls[node] = greater(0.0, fall) if first else 0.0
+            total += falls[node]
+        for node in range(n_nodes):
+            if falls[node] and LINEAR <= tree.kind[node] < MULTIWAY:
+                entry = tree.table + np.int64(tree.threshold[node])
+                n_terms = np.int64(entry[0]) // LINEAR_TERM
+                for term in range(n_terms):
+                    tally.shares[np.int64(entry[2 + term * LINEAR_TERM])] += falls[node] / total / n_terms
+            elif falls[node]:
+                tally.shares[tree.feature[node]] += falls[node] / total
