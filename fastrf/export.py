@@ -18,6 +18,8 @@ _FIELDS = {"left_child": "children_left", "right_child": "children_right"}
 def to_sklearn(estimator: Any) -> Any:
     model = estimator._fitted.replace(arrays=estimator._predictor.forest)
     _refuse_unless_representable(model)
+    if estimator._spreads_missing:
+        raise ValueError("scikit-learn's trees cannot send a missing value down every branch")
     task = "Classifier" if model.classes else "Regressor"
     is_random = getattr(estimator, "_random_cuts", False)
     if not hasattr(estimator, "n_estimators"):

@@ -12,7 +12,6 @@ import math
 import os
 import struct
 import uuid
-import warnings
 import zlib
 from pathlib import Path
 from typing import Any
@@ -29,12 +28,14 @@ from fastrf_kernels.model import ForestArrays
 from .estimators.base import Saving
 from .model import Model, Training
 from .tables.columns import Column
+from .tables.diagnosis import warn
 from .tables.schema import Schema
 
 FORMAT_VERSION = 1
 _MAGIC, _PREFIX, _CHECKSUM = b"FASTRF\r\n", struct.Struct("<8sIQ"), struct.Struct("<I")
 _RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Model, Training, Schema, Column, Sampling, Units, ForestArrays)}
 _NARROWER = ("u1", "<u2", "<i4", "<f4")
+_KEPT = ("_model", "_schema")  # besides the fitted attributes
 _PROBE = 1024
 
 
@@ -101,9 +102,9 @@ def _encode_estimator(estimator: Any, arrays: list[np.ndarray]) -> Any:
     if getattr(fastrf, name, None) is not type(estimator):
         raise TypeError(f"a model file holds only fastrf's own estimators, not {name}; pickle can hold others")
     if callable(parameters.get("oob_score")):
-        warnings.warn("a model file holds no code: oob_score_ is kept, and oob_score is saved as True", stacklevel=5)
+        warn("a model file holds no code: oob_score_ is kept, and oob_score is saved as True", UserWarning)
         parameters["oob_score"] = True
-    state = {key: _encode(own, arrays) for key, own in vars(estimator).items() if key.endswith("_") or key == "_model"}
+    state = {key: _encode(own, arrays) for key, own in vars(estimator).items() if key.endswith("_") or key in _KEPT}
     return {"estimator": name, "parameters": {key: _encode(own, arrays) for key, own in parameters.items()}, "state": state}
 
 

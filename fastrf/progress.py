@@ -7,7 +7,7 @@ from fastrf_kernels.runtime.threads import Progress
 
 
 @contextmanager
-def progress_bar(verbose: int, total: int, unit: str) -> Iterator[Progress]:
+def progress_bar(verbose: int, total: int | None, unit: str) -> Iterator[Progress]:
     if not verbose:
         yield None
         return

@@ -10,14 +10,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, Regre
 from sklearn.exceptions import NotFittedError
 
 from fastrf_kernels.growing.plan import Inputs, Response
-from fastrf_kernels.importance import impurity_importance
-from fastrf_kernels.model import ForestArrays, read_only
+from fastrf_kernels.analysis.impurity import impurity_importance
+from fastrf_kernels.model import OTHER_LEVEL, ForestArrays, read_only
 from fastrf_kernels.predicting.paths import paths_to
 from fastrf_kernels.predicting.predictor import FEW_ROWS, Predictor
 from fastrf_kernels.runtime.threads import thread_count
 
 from ..model import Data, Model
-from ..tables.columns import UNSEEN
 from ..tables.diagnosis import DataWarning
 from ..tables.schema import Schema
 from ..tables.targets import as_outputs, check_weights, class_weights, encode_labels, encode_targets
@@ -47,6 +46,7 @@ def describe_columns(estimator: Any, schema: Schema) -> None:
 class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
     categorical_features: Any
     _model: Model
+    _spreads_missing = False  # whether a missing value sends a row down every branch
 
     @property
     def _fitted(self) -> Model:
@@ -67,7 +67,9 @@ class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
         return self._fitted.schema.encode(X, type(self).__name__)
 
     def _average(self, X: Any) -> np.ndarray:
-        X = self._encode(X)
+        return self._average_encoded(self._encode(X))
+
+    def _average_encoded(self, X: Any) -> np.ndarray:
         return self._predictor.average(X, self._threads if X.shape[0] > FEW_ROWS else 1)
 
     def _read(self, X: Any, y: Any, sample_weight: Any, like: Model | None = None) -> Data:
@@ -132,7 +134,7 @@ def _encode_like(schema: Schema, X: Any) -> Any:
         warnings.simplefilter("ignore", DataWarning)
         matrix = schema.encode(X)
     for index in np.flatnonzero(schema.n_levels):
-        if np.any(matrix[:, index] == UNSEEN):
+        if np.any(matrix[:, index] == OTHER_LEVEL):
             raise ValueError(f"column {schema.name(index)!r} has levels that the existing trees were not fitted on")
     return matrix
 

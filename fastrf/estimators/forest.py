@@ -1,6 +1,5 @@
 """What all forests share: bags, warm starts, out-of-bag scores, and their trees."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
@@ -14,6 +13,7 @@ from fastrf_kernels.bags import bag_copies, out_of_bag_bits
 
 from ..model import Data, Model, Training, join_models
 from ..progress import progress_bar
+from ..tables.diagnosis import warn
 from .growth import Grown, Plan, at_least
 from .sampling import plan_sampling
 
@@ -48,31 +48,31 @@ class Forest(Grown):
         self._validate_params()
         data = self._read(X, y, sample_weight, self._earlier)
         if data.response.y.shape[1] == 1 and len(getattr(y, "shape", ())) == 2:
-            warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, stacklevel=2)
+            warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning)
         return self._fit_data(data)
 
     @property
     def _earlier(self) -> Model | None:
         return vars(self).get("_model") if self.warm_start else None
 
-    def _plan(self, data: Data, features: np.ndarray | None = None) -> Plan:
+    def _plan(self, data: Data) -> Plan:
         if self.oob_score and not self.bootstrap:
             raise ValueError("Out of bag estimation only available if bootstrap=True")
         if self.oob_score and len(set(data.response.n_classes)) > 1:
             raise ValueError("oob_score needs the same number of classes in each output of y")
         sampling = plan_sampling(data.response, self.bootstrap, self.max_samples, self.sampling)
-        return Plan(self._settings(data, features), sampling, self._new_seeds())
+        return Plan(self._settings(data), sampling, self._new_seeds())
 
     def _new_seeds(self) -> np.ndarray:
         n_grown = len(self._earlier.seeds) if self._earlier else 0
         if self.n_estimators < n_grown:
             raise ValueError(f"n_estimators={self.n_estimators} must be at least the {n_grown} trees grown, under warm_start")
         if self.n_estimators == n_grown:
-            warnings.warn("Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=5)
+            warn("Warm-start fitting without increasing n_estimators does not fit new trees.", UserWarning)
         return self._seeds(n_grown, self.n_estimators)
 
-    def _fit_data(self, data: Data, features: np.ndarray | None = None) -> Self:
-        plan = self._plan(data, features)
+    def _fit_data(self, data: Data) -> Self:
+        plan = self._plan(data)
         with progress_bar(self.verbose, len(plan.seeds), "tree") as progress:
             return self._finish(data, plan, [self._grow(data, plan, progress)] if len(plan.seeds) else [])
 
@@ -93,7 +93,7 @@ class Forest(Grown):
         scored = ~np.isnan(means[:, 0])
         if not scored.all():
             message = f"{np.sum(~scored)} of {len(scored)} rows were never out of bag, so they are NaN and left out of oob_score_."
-            warnings.warn(message + " More trees would cover them.", stacklevel=5)
+            warn(message + " More trees would cover them.", UserWarning)
         scored &= True if weight is None else weight > 0
         if model.classes:
             shares = means.reshape(len(means), model.n_outputs, -1).transpose(0, 2, 1)
@@ -101,6 +101,10 @@ class Forest(Grown):
         else:
             learned, predicted = {"oob_prediction_": _squeezed(means)}, means[scored]
         return {**learned, "oob_score_": self._score_out_of_bag(model, data.response.y[scored], predicted) if scored.any() else np.nan}
+
+    def _joined(self, forests: Iterable[Any]) -> dict[str, Any]:
+        """The same for a merger of fitted forests."""
+        return {}
 
     def _score_out_of_bag(self, model: Model, y: np.ndarray, predicted: np.ndarray) -> float:
         if callable(self.oob_score):

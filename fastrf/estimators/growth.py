@@ -1,7 +1,6 @@
 """The parameters that trees and forests share, and what they ask of the grower."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from fastrf_kernels.model import ForestArrays
 from fastrf_kernels.runtime.threads import Progress
 
 from ..model import Data, Model, Training
+from ..tables.diagnosis import warn
 from .base import TreeModel
 
 
@@ -82,14 +82,15 @@ class Grown(TreeModel):
         seed = self.random_state
         return tree_seeds(int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)), first, stop)
 
-    def _settings(self, data: Data, features: np.ndarray | None = None) -> Settings:
-        n_rows, n_features = len(data.response.y), data.schema.n_features if features is None else len(features)
+    def _settings(self, data: Data, n_rows: int | None = None) -> Settings:
+        """`n_rows` is what fractions refer to, if the data is only a part."""
+        n_rows, n_features = n_rows or len(data.response.y), data.schema.n_features
         subspace = self._subspace_size(n_features)
         for name, count, most in ("subspace", subspace, n_features), ("combined_features", self.combined_features, subspace):
             if count > most:
                 raise ValueError(f"{name}={count} is more than the {most} feature(s) that there are (n_features={most})")
         if self.criterion == "friedman_mse":
-            warnings.warn('criterion="friedman_mse" is deprecated; "squared_error" is the same', FutureWarning, stacklevel=4)
+            warn('criterion="friedman_mse" is deprecated; "squared_error" is the same', FutureWarning)
         return Settings(
             criterion={"log_loss": "entropy", "friedman_mse": "squared_error"}.get(self.criterion, self.criterion),
             max_features=self._candidates(subspace),
@@ -106,7 +107,6 @@ class Grown(TreeModel):
             combined=self.combined_features,
             subspace=subspace if subspace < n_features else None,
             top_features=self.top_features,
-            features=features,
         )
 
     def _subspace_size(self, n_features: int) -> int:

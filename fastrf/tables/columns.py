@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from fastrf_kernels.model import OTHER_LEVEL
+
 from .diagnosis import warn_if_misread, warn_of_unseen
 from .reading import CATEGORY, DURATION, EMPTY, NUMBER, ORDERED, TIME, Found, as_levels
 
-UNSEEN = -2  # the code of a level that the fit did not see
 EXACT_INTEGERS = 2**53
 _DAY = 86_400 * 10**9
 _WORDS = {NUMBER: "numbers", TIME: "dates", DURATION: "durations", CATEGORY: "text or categories", ORDERED: "categories"}
@@ -75,7 +76,7 @@ class Column:
             raise ValueError(f"column {name!r} held levels such as {self.levels[0]!r} at fit, but now holds {unseen[0]!r}")
         if unseen and (used := sorted(set(unseen) & {found.levels[i] for i in np.unique(found.data) if i >= 0}, key=str)):
             warn_of_unseen(used, self.levels, name)
-        absent = UNSEEN if self.kind == CATEGORY else np.nan
+        absent = OTHER_LEVEL if self.kind == CATEGORY else np.nan
         return np.array([*(self._codes.get(level, absent) for level in found.levels), np.nan])[found.data]
 
     @functools.cached_property

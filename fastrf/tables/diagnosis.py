@@ -1,6 +1,9 @@
 """Name the columns that look misread. Values are never rewritten."""
 
+import itertools
 import re
+import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -14,8 +17,10 @@ class DataWarning(UserWarning):
     """A column may not hold what was meant."""
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=2)
+def warn(message: str, category: type[Warning] = DataWarning) -> None:
+    """Warn, pointing at the first line outside fastrf."""
+    stack = itertools.takewhile(lambda f: f[0].f_globals.get("__name__", "").startswith("fastrf."), traceback.walk_stack(sys._getframe()))
+    warnings.warn(message, category, stacklevel=1 + len(list(stack)))
 
 
 def _spelling(level: Any) -> str:
@@ -29,7 +34,7 @@ def warn_if_misread(levels: Sequence[Any], name: object) -> None:
         if len(others) * 2 < len(texts):
             example = next(text for text in texts if pattern.fullmatch(text))
             among = f", and also {others[0]!r}" if others else ""
-            _warn(
+            warn(
                 f"column {name!r} holds {what} as text, such as {example!r}{among}, so it is used as unordered "
                 f"categories. Read it as {what}, or list it in categorical_features."
             )
@@ -45,17 +50,17 @@ def _warn_of_twins(texts: Sequence[str], subject: str) -> None:
     first_spelling: dict[str, str] = {}
     for text in texts:
         if first_spelling.setdefault(_spelling(text), text) != text:
-            _warn(f"{subject} has the separate levels {first_spelling[_spelling(text)]!r} and {text!r}.")
+            warn(f"{subject} has the separate levels {first_spelling[_spelling(text)]!r} and {text!r}.")
             return
 
 
 def warn_if_unsplit(names: Sequence[Any]) -> None:
     if len(names) == 1 and (separator := re.search(r"[;\t|,]", str(names[0]))):
-        _warn(f"the table has the one column {names[0]!r}; was the file read without the separator {separator[0]!r}?")
+        warn(f"the table has the one column {names[0]!r}; was the file read without the separator {separator[0]!r}?")
 
 
 def warn_of_unseen(unseen: Sequence[Any], levels: Sequence[Any], name: object) -> None:
     known = {_spelling(level): level for level in levels[:_LEVELS_EXAMINED]}
     hints = [f" (the fit saw {known[_spelling(level)]!r})" if _spelling(level) in known else "" for level in unseen[:3]]
     examples = ", ".join(f"{level!r}{hint}" for level, hint in zip(unseen, hints))
-    _warn(f"column {name!r} has {len(unseen)} level(s) unseen at fit, which take each split's default side: {examples}")
+    warn(f"column {name!r} has {len(unseen)} level(s) unseen at fit, which take each split's default side: {examples}")

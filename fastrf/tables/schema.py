@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,14 @@ from .diagnosis import warn_if_unsplit
 from .reading import NUMBER, Found
 from .sources import Source, as_source
 
+ALL_COLUMNS = "all"
 _KERNEL_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+
+
+class Encoded(NamedTuple):
+    """A matrix that needs no encoding, for passing between parts of fastrf."""
+
+    matrix: Any
 
 
 @dataclass(frozen=True)
@@ -25,7 +32,9 @@ class Schema:
         """The schema of X, and X encoded."""
         source = as_source(X)
         schema = cls(source.shape[1], None if source.names is None else tuple(source.names))
-        chosen = set() if isinstance(categorical_features, str) else set(schema.indices(categorical_features, "categorical_features"))
+        if isinstance(categorical_features, str):
+            categorical_features = range(schema.n_features if categorical_features == ALL_COLUMNS else 0)
+        chosen = set(schema.indices(categorical_features, "categorical_features"))
         if source.numbers is not None and not chosen:
             return schema, source.numbers
         warn_if_unsplit(source.names or ())
@@ -39,6 +48,8 @@ class Schema:
         is_plain_array = type(X) is np.ndarray and X.dtype in _KERNEL_FLOATS and X.shape[1:] == (self.n_features,)
         if is_plain_array and not self.special and len(X):
             return X
+        if isinstance(X, Encoded):
+            return X.matrix
         source = as_source(X)
         order = self.order_in(source, owner)
         if source.numbers is not None and not self.special:
@@ -72,16 +83,22 @@ class Schema:
             raise ValueError(f"The feature names should match those that were passed during fit. Columns {'; '.join(problems)}")
         return [place[name] for name in self.names]
 
+    def select(self, indices: np.ndarray) -> "Schema":
+        special = {place: self.special[index] for place, index in enumerate(indices.tolist()) if index in self.special}
+        return Schema(len(indices), self.names and tuple(self.names[index] for index in indices), special)
+
     def column(self, index: int) -> Column:
         return self.special.get(index, PLAIN)
 
     def name(self, index: int) -> Any:
         return index if self.names is None else self.names[index]
 
+    def label(self, index: int) -> str:
+        return f"x{index}" if self.names is None else str(self.names[index])
+
     @property
     def labels(self) -> np.ndarray:
-        """A text for each column."""
-        return np.array([f"x{i}" if self.names is None else str(self.names[i]) for i in range(self.n_features)], object)
+        return np.array([self.label(index) for index in range(self.n_features)], object)
 
     @functools.cached_property
     def n_levels(self) -> np.ndarray:

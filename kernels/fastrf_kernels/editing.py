@@ -9,7 +9,7 @@ from .model import CATEGORY, LEAF, MIXED_LEAF, MULTIWAY, NODE_ARRAYS, ForestArra
 
 
 class LeafAmounts(NamedTuple):
-    """What leaves add to a prediction, sorted by node and then by output."""
+    """What leaves add to a prediction. Each leaf's outputs are together and in order."""
 
     node: np.ndarray
     output: np.ndarray
@@ -53,15 +53,26 @@ def generations(forest: ForestArrays) -> Iterator[tuple[np.ndarray, np.ndarray]]
         yield nodes, parents
 
 
-def leaf_amounts(forest: ForestArrays) -> LeafAmounts:
-    leaves = np.flatnonzero(forest.child == 0)
+def n_amounts(forest: ForestArrays, leaves: np.ndarray) -> np.ndarray:
     mixed, sizes = forest.kind[leaves] == MIXED_LEAF, np.ones(len(leaves), np.int64)
-    starts, n_values = entries_of(forest, leaves[mixed])
-    sizes[mixed] = n_values // 2
-    nodes, from_table, pairs = np.repeat(leaves, sizes), np.repeat(mixed, sizes), forest.table[runs(starts, n_values)]
+    sizes[mixed] = entries_of(forest, leaves[mixed])[1] // 2
+    return sizes
+
+
+def leaf_amounts(forest: ForestArrays, leaves: np.ndarray | None = None) -> LeafAmounts:
+    """For all leaves, or for the given ones in their order."""
+    leaves = np.flatnonzero(forest.child == 0) if leaves is None else leaves
+    mixed, sizes = forest.kind[leaves] == MIXED_LEAF, n_amounts(forest, leaves)
+    nodes, from_table, pairs = np.repeat(leaves, sizes), np.repeat(mixed, sizes), forest.table[runs(*entries_of(forest, leaves[mixed]))]
     outputs, amounts = forest.feature[nodes], forest.threshold[nodes]
     outputs[from_table], amounts[from_table] = pairs[::2], pairs[1::2]
     return LeafAmounts(nodes, outputs, amounts)
+
+
+def shares_of_parents(forest: ForestArrays, nodes: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For one generation: each node's share of its siblings' weight, and where each family starts."""
+    first, weights = np.flatnonzero(np.diff(parents, prepend=-1)), forest.weight[nodes].astype(np.float64)
+    return weights / np.repeat(np.add.reduceat(weights, first), np.diff(first, append=len(nodes))), first
 
 
 def node_values(forest: ForestArrays) -> np.ndarray:
@@ -69,9 +80,7 @@ def node_values(forest: ForestArrays) -> np.ndarray:
     values, leaves = np.zeros((len(forest.kind), forest.n_values)), leaf_amounts(forest)
     values[leaves.node, leaves.output] = leaves.amount
     for nodes, parents in reversed(list(generations(forest))):
-        first = np.flatnonzero(np.diff(parents, prepend=-1))
-        weights = forest.weight[nodes].astype(np.float64)
-        shares = weights / np.repeat(np.add.reduceat(weights, first), np.diff(first, append=len(nodes)))
+        shares, first = shares_of_parents(forest, nodes, parents)
         values[parents[first]] = np.add.reduceat(values[nodes] * shares[:, None], first)
     return values
 
@@ -111,8 +120,8 @@ def tidied(forest: ForestArrays) -> ForestArrays:
 
 
 def votes(forest: ForestArrays, n_classes: tuple[int, ...]) -> LeafAmounts:
-    """Each leaf's most frequent class for each output. Ties go to the first."""
-    nodes, outputs, amounts = leaf_amounts(forest)
+    """Each mixed leaf's most frequent class for each output. Ties go to the first."""
+    nodes, outputs, amounts = leaf_amounts(forest, np.flatnonzero(forest.kind == MIXED_LEAF))
     group = nodes * len(n_classes) + np.searchsorted(np.cumsum(n_classes), outputs, "right")
     first = np.flatnonzero(np.diff(group, prepend=-1))
     winners = np.flatnonzero(amounts == np.repeat(np.maximum.reduceat(amounts, first), np.diff(first, append=len(group))))

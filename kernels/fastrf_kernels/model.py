@@ -9,7 +9,7 @@ What `feature` and `threshold` mean depends on a node's kind:
     NUMERIC     column    go right above
     CATEGORY    column    table position  sorted levels (-1 is NaN) that leave the default side
     LINEAR                table position  threshold, then for each term: column, centre, factor, level seed
-    MULTIWAY    column    table position  the sorted level of each child
+    MULTIWAY    column    table position  the sorted level of each child; -2 stands for any other
 
 A leaf adds its amounts to the prediction's outputs: a pure leaf adds 1 to its class. The lowest bit of a binary
 split's kind is its default side (1 is right), which NaN and unlisted levels take.
@@ -25,7 +25,7 @@ from .runtime.structs import Bytes, Float32s, Float64s, Int32s, Int64s, Struct
 
 LEAF, MIXED_LEAF, NUMERIC, CATEGORY, LINEAR, MULTIWAY = 0, 1, 2, 4, 6, 8
 DEFAULT_RIGHT = 1
-MISSING_LEVEL = -1
+MISSING_LEVEL, OTHER_LEVEL = -1, -2
 LINEAR_TERM = 4  # table values for each term
 
 NODE_ARRAYS = {

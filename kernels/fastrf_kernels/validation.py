@@ -4,7 +4,7 @@ import numpy as np
 
 from .bags import Sampling
 from .editing import entries_of, has_entry, n_children, runs, tree_of
-from .model import CATEGORY, LEAF, LINEAR, LINEAR_TERM, MIXED_LEAF, MULTIWAY, NODE_ARRAYS, ForestArrays
+from .model import CATEGORY, LEAF, LINEAR, LINEAR_TERM, MIXED_LEAF, MULTIWAY, NODE_ARRAYS, OTHER_LEVEL, ForestArrays
 
 _DTYPES = {**NODE_ARRAYS, "table": np.float64, "node_start": np.int64, "table_start": np.int64}
 
@@ -59,7 +59,7 @@ def _check_table(forest: ForestArrays, nodes: np.ndarray) -> None:
     columns = runs(starts[linear] + 1, sizes[linear] - 1)[::LINEAR_TERM]
     _require(_within(forest.table[columns], forest.n_features), "a feature index")
     listing = (kind >= CATEGORY) & ~linear
-    _require(_within(forest.table[runs(starts[listing], sizes[listing])] + 1, 2**31), "a level")
+    _require(_within(forest.table[runs(starts[listing], sizes[listing])] - OTHER_LEVEL, 2**31), "a level")
 
 
 def validate_sampling(sampling: Sampling, weight: np.ndarray | None) -> None:

@@ -25,8 +25,8 @@ def grow_tree(grower: Grower, index: int) -> None:
     point_at_tree(grower.tree, grower.slots, index)
     _fill_bag(grower, seed)
     _fill_pool(grower, random_bits(seed, 1))
-    if recipe.reweigh:
-        call(recipe.reweigh, grower)
+    if recipe.amend_bag:
+        call(recipe.amend_bag, grower, seed)
     grower.n_nodes, grower.table_size = 1, 0
     grower.node.seed, grower.node.constants_met = random_bits(seed, 2), 0
     call(recipe.grow, grower)
@@ -57,9 +57,9 @@ def _fill_bag(grower: Grower, seed: int) -> None:
 @inline
 def _fill_pool(grower: Grower, seed: int) -> None:
     """Put the tree's features first: all of them, or a random subspace."""
-    pool, n_features = grower.pool, grower.n_features
+    pool, n_features = grower.pool, grower.matrix.n_features
     for i in range(n_features):
-        pool[i] = grower.features[i]
+        pool[i] = i
     for i in range(grower.limits.subspace):
         other = i + random_below(seed, i, n_features - i)
         pool[i], pool[other] = pool[other], pool[i]

@@ -29,12 +29,25 @@ class Inputs:
     X: Any
     n_levels: np.ndarray | None = None
     threads: int = 1
+    contrast: bool = False  # whether y also covers as many synthetic rows, which each tree draws afresh
 
     def __post_init__(self) -> None:
         if self.X.ndim != 2 or not (0 < self.X.shape[0] <= ROWS_MAX and 0 < self.X.shape[1] <= FEATURES_MAX):
             raise ValueError(f"X needs 1 to {ROWS_MAX:,} rows and 1 to {FEATURES_MAX:,} columns, not {self.X.shape}")
         if self.has_levels and self.levels.max() > LEVELS_MAX:
             raise ValueError(f"a categorical column may have {LEVELS_MAX:,} levels, not {self.levels.max():,}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Inputs, (self.X, self.n_levels, self.threads, self.contrast)
+
+    def select(self, features: np.ndarray) -> "Inputs":
+        """Some of the columns, with no second presort."""
+        chosen = Inputs(self.X[:, features], self.levels[features], self.threads)
+        if "ranks" in vars(self):
+            by_feature = "n_distinct", "has_missing", "field_byte", "field_shift", "field_mask", "column_start", "column_width"
+            fields = {name: getattr(self.ranks, name)[features] for name in by_feature}
+            vars(chosen)["ranks"] = self.ranks.replace(n_features=len(features), **fields)
+        return chosen
 
     @property
     def sparse(self) -> bool:
@@ -113,7 +126,6 @@ class Settings(NamedTuple):
     combined: int = 1
     subspace: int | None = None
     top_features: int = 1
-    features: np.ndarray | None = None  # the only columns to split on
 
 
 def check_plan(inputs: Inputs, response: Response, settings: Settings) -> None:
@@ -123,7 +135,8 @@ def check_plan(inputs: Inputs, response: Response, settings: Settings) -> None:
     is_ranked = settings.top_features > 1 or settings.criterion == "gain_ratio"
     refusals = {
         f"criterion must be one of {criteria}": settings.criterion not in criteria,
-        "y must have a row for each row of X, and a column for each output": y.ndim != 2 or len(y) != inputs.X.shape[0],
+        "y must have a row for each row of X, and a column for each output": y.ndim != 2 or len(y) != inputs.X.shape[0] << inputs.contrast,
+        "an unsupervised forest needs dense X and plain splits": inputs.contrast and (inputs.sparse or is_combined or settings.random_cuts),
         f"y may have {VALUES_MAX:,} classes or outputs in all": response.n_values > VALUES_MAX,
         "class codes must run from 0 to below n_classes": response.n_classes and np.any((y < 0) | (y >= response.n_classes)),
         "Poisson regression needs y that is not negative, with a positive sum": settings.criterion == "poisson"

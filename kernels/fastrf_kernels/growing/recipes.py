@@ -7,7 +7,7 @@
     rekey                           missing values, levels
     choose                          ranked (gain ratio, top_features), sparse
     grow        depth first         best first (max_leaves)
-    reweigh                         balanced bags
+    amend_bag                       balanced classes, synthetic rows
     prune                           cost-complexity
 """
 
@@ -16,10 +16,11 @@ import numpy as np
 from ..bags import Sampling
 from ..matrix import Stored, gather_column
 from ..model import LINEAR_TERM
+from ..runtime.structs import CACHE_LINE
 from ..sorting import new_sorter
 from .candidates import propose_ranks
 from .grower import grow_depth_first
-from .options import balance, choices, cuts, general, levels, medians, projections, rekey, sizes, sparse, sweep
+from .options import balance, choices, contrast, cuts, general, levels, medians, projections, rekey, sizes, sparse, sweep
 from .options.state import Columns, Levels, Queue, Sweep, Values
 from .plan import Inputs, Settings
 from .scores import score_for
@@ -33,7 +34,7 @@ def equip(grower: Grower, inputs: Inputs, settings: Settings, sampling: Sampling
     room = grower.scratch.spare_stride
     grower.recipe = Recipe(grow=grow_depth_first)
     if settings.balance_bags:
-        grower.recipe.reweigh, grower.real_weight = balance.balance_bag, np.empty(sampling.n_rows)
+        grower.recipe.amend_bag, grower.real_weight = balance.balance_bag, np.empty(sampling.n_rows)
     swept = settings.criterion in ("poisson", "absolute_error") or settings.monotonic is not None
     swept = swept or inputs.sparse or grower.targets.n_outputs > 1
     ranked = settings.criterion == "gain_ratio" or settings.top_features > 1
@@ -48,9 +49,7 @@ def equip(grower: Grower, inputs: Inputs, settings: Settings, sampling: Sampling
     elif settings.random_cuts or settings.combined > 1:
         _equip_values(grower, inputs, settings, room)
     else:
-        grower.recipe.propose, grower.ranks = propose_ranks, inputs.ranks
-        if inputs.has_levels or inputs.ranks.has_missing.any():
-            grower.recipe.rekey = rekey.rekey
+        _equip_ranks(grower, inputs)
     if inputs.has_levels and settings.combined == 1:
         _equip_levels(grower, int(inputs.levels.max()) + 1, ordered=not settings.random_cuts)
     if ranked:
@@ -83,6 +82,16 @@ def _equip_sweep(grower: Grower, room: int) -> None:
         grower.sweep.set(position=np.empty(n_outputs * room, np.int32), links=np.empty(2 * room, np.int32))
         grower.sweep.set(ordered=np.zeros(3 * room), sides=np.empty(3 * room))
         grower.recipe.set(order_targets=medians.order_targets, absolute_gains=medians.absolute_gains)
+
+
+def _equip_ranks(grower: Grower, inputs: Inputs) -> None:
+    grower.recipe.propose, grower.ranks = propose_ranks, inputs.ranks
+    grower.node.differing = np.empty(inputs.ranks.row_bytes + 2 * CACHE_LINE, np.uint8)
+    if inputs.has_levels or inputs.ranks.has_missing.any():
+        grower.recipe.rekey = rekey.rekey
+    if inputs.contrast:
+        grower.ranks, grower.contrast = contrast.with_room_for_contrast(inputs.ranks, inputs.matrix)
+        grower.matrix, grower.recipe.amend_bag = grower.contrast, contrast.redraw_contrast
 
 
 def _equip_values(grower: Grower, inputs: Inputs, settings: Settings, room: int) -> None:

@@ -17,7 +17,7 @@ from ..ranks import Ranks
 from ..runtime.structs import Address, Bytes, Float64s, Int32s, Int64s, Struct
 from ..runtime.threads import Worker
 from ..sorting import Sorter
-from .options.state import Columns, Levels, Queue, Sweep, Values
+from .options.state import Columns, Contrast, Levels, Queue, Sweep, Values
 
 Sums: TypeAlias = Annotated[Any, "sum"]
 
@@ -144,7 +144,7 @@ class Scratch(Struct):
 class Recipe(Struct):
     """The steps that make one kind of tree. Those marked optional are null on the plain path."""
 
-    reweigh: Address  # optional; after the bag is drawn
+    amend_bag: Address  # optional; given the tree's seed
     grow: Address
     summarise: Address
     choose: Address  # optional; replaces taking the best of all candidates
@@ -181,8 +181,6 @@ class Grower(Worker):
     bag_size: int
     bag_weight: float
     pending: Int32s
-    features: Int32s  # those that may be split on
-    n_features: int
     pool: Int32s  # features; those before n_drawn were drawn for this node
     pool_size: int
     n_drawn: int
@@ -194,5 +192,6 @@ class Grower(Worker):
     sweep: Sweep
     values: Values
     columns: Columns
+    contrast: Contrast
     queue: Queue
     waiting: Queue

@@ -69,7 +69,6 @@ def new_nodes(n_nodes: int, table_size: int) -> Nodes:
 def new_grower(inputs: Inputs, targets: Targets, sampling: Sampling, settings: Settings) -> Grower:
     n_features, room = inputs.X.shape[1], sampling.most_distinct_rows + _MARGIN
     n_channels = max(targets.n_values, 2) + 2
-    features = np.arange(n_features) if settings.features is None else settings.features
     return Grower(
         matrix=inputs.matrix,
         targets=targets,
@@ -80,16 +79,13 @@ def new_grower(inputs: Inputs, targets: Targets, sampling: Sampling, settings: S
         labels=np.zeros(room, np.int32),
         real_weight=targets.real_weight,
         pending=np.empty(PENDING_FIELDS * room, np.int32),
-        features=features.astype(np.int32),
-        n_features=len(features),
         pool=np.empty(n_features, np.int32),
-        pool_size=settings.subspace or len(features),
+        pool_size=settings.subspace or n_features,
         node=Node(
             sample=_new_sample(room, targets.n_outputs, n_channels),
             totals=np.zeros(n_channels + WIDTH),
             leaf_output=np.empty(n_channels, np.int32),
             leaf_amount=np.empty(n_channels),
-            differing=np.empty(4 * n_features + 128, np.uint8),
         ),
         batch=_new_batch(room),
         best=Best(kept_keys=np.empty(room, np.int32)),

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ..model import CATEGORY, DEFAULT_RIGHT, LEAF, LINEAR, LINEAR_TERM, MISSING_LEVEL, MULTIWAY, NUMERIC
-from ..runtime.compiler import inline, subroutine
+from ..model import CATEGORY, DEFAULT_RIGHT, LEAF, LINEAR, LINEAR_TERM, MISSING_LEVEL, MULTIWAY, NUMERIC, OTHER_LEVEL
+from ..runtime.compiler import inline, step, subroutine
 from ..runtime.machine import lesser, on_stack
 from ..runtime.random import random_bits
+from ..runtime.structs import Bytes, Struct
 
 TOGETHER = 128  # trees that a row steps through at once, so that their cache misses overlap
 
@@ -31,6 +32,7 @@ def _branch_by_table(forest: Any, tree: int, node: Any, x: Any) -> int:
     value = x[forest.feature[node]]
     place = find_level(table, entry, value if value == value else MISSING_LEVEL)
     if kind == MULTIWAY:
+        place = place if place >= 0 or table[entry + 1] != OTHER_LEVEL else 0
         return place if place >= 0 else _heaviest_child(forest, forest.node_start[tree] + forest.child[node], table[entry])
     return kind - CATEGORY ^ (place >= 0)
 
@@ -38,6 +40,11 @@ def _branch_by_table(forest: Any, tree: int, node: Any, x: Any) -> int:
 @inline
 def table_entry(forest: Any, tree: int, node: Any) -> int:
     return forest.table_start[tree] + np.int64(forest.threshold[node])
+
+
+@inline
+def n_branches(forest: Any, tree: int, node: Any) -> int:
+    return np.int64(forest.table[table_entry(forest, tree, node)]) if forest.kind[node] == MULTIWAY else 2
 
 
 @inline
@@ -71,6 +78,22 @@ def term_value(value: float, centre: float, factor: float, level_seed: float) ->
 @inline
 def in_subset(level_seed: float, level: float) -> int:
     return random_bits(np.int64(level_seed), np.int64(level)) & 1
+
+
+class _Subset(Struct):
+    inside: Bytes
+
+
+@step
+def _mark_subset(subset: _Subset, level_seed: int, n_levels: int) -> None:
+    for level in range(n_levels):
+        subset.inside[level] = in_subset(level_seed, level)
+
+
+def subset_of(level_seed: float, n_levels: int) -> np.ndarray:
+    """The levels that count as 1."""
+    _mark_subset(subset := _Subset(inside=np.empty(n_levels, np.uint8)), int(level_seed), n_levels)
+    return np.flatnonzero(subset.inside)
 
 
 @inline

@@ -6,7 +6,7 @@ whatever the layout or writability of the arrays behind it.
 
 import functools
 import inspect
-from typing import Annotated, Any, ClassVar, TypeAlias, get_args
+from typing import Annotated, Any, ClassVar, Self, TypeAlias, get_args
 
 import numpy as np
 from llvmlite import ir
@@ -18,6 +18,7 @@ CACHE_LINE = 64
 
 # Pointers. In Python they are set from contiguous arrays; unset, they are null.
 Bytes: TypeAlias = Annotated[Any, np.uint8]
+Uint16s: TypeAlias = Annotated[Any, np.uint16]
 Int32s: TypeAlias = Annotated[Any, np.int32]
 Int64s: TypeAlias = Annotated[Any, np.int64]
 Float32s: TypeAlias = Annotated[Any, np.float32]
@@ -54,6 +55,12 @@ class Struct:
             else:
                 self._held[name] = value
                 self._words[slot] = _checked_address(value, hint, name)
+
+    def replace(self, **fields: Any) -> Self:
+        return type(self)(**{**{name: getattr(self, name) for name in self.slots}, **fields})
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a struct holds addresses, which mean nothing to a copy")
 
     def __setattr__(self, name: str, value: Any) -> None:
         self.set(**{name: value})

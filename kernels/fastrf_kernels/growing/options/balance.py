@@ -6,7 +6,7 @@ from ..state import Grower
 
 
 @step
-def balance_bag(grower: Grower) -> None:
+def balance_bag(grower: Grower, tree_seed: int) -> None:
     targets, rows, weights, by_class = grower.targets, grower.rows, grower.real_weight, grower.node.leaf_amount
     for i in range(grower.bag_size):
         weights[rows[i]] = targets.real_weight[rows[i]] if is_set(targets.real_weight) else 1

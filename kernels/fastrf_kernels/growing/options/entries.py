@@ -46,10 +46,10 @@ def split_gain(grower: Grower, left: Float64s, totals: Float64s, weight: float) 
         return gain / (weight * other * whole)
     for channel in range(node.n_channels):
         share = totals[channel] / whole
-        gain += _surprise(left[channel], share * weight) + _surprise(totals[channel] - left[channel], share * other)
+        gain += surprise(left[channel], share * weight) + surprise(totals[channel] - left[channel], share * other)
     return gain if gain > 0 else 0.0
 
 
 @inline
-def _surprise(found: float, expected: float) -> float:
+def surprise(found: float, expected: float) -> float:
     return found * math.log(found / expected) if found > 0 else 0.0

@@ -24,7 +24,7 @@ _KEY_MAX = 2**30 - 1
 def propose_projections(grower: Grower, wanted: int) -> None:
     node, batch, values = grower.node, grower.batch, grower.values
     if node.index == 0:
-        for place in range(grower.limits.subspace or grower.n_features):
+        for place in range(grower.limits.subspace or grower.matrix.n_features):
             chance = greater(grower.limits.n_levels[grower.pool[place]] - 1, 1)
             values.chance_start[place + 1] = values.chance_start[place] + chance
     batch.size = 0
@@ -41,7 +41,7 @@ def propose_projections(grower: Grower, wanted: int) -> None:
 @subroutine
 def _draw_terms(grower: Grower, seed: int, terms: Float64s) -> None:
     """Distinct inputs, a column of I levels being I - 1 times as likely as a numeric one."""
-    values, n_places = grower.values, grower.limits.subspace or grower.n_features
+    values, n_places = grower.values, grower.limits.subspace or grower.matrix.n_features
     starts, taken = values.chance_start, values.taken
     left = starts[n_places]
     for count in range(grower.limits.combined):

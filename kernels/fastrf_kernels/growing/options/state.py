@@ -1,5 +1,6 @@
 """Working memory of the optional steps."""
 
+from ...matrix import Matrix
 from ...runtime.structs import Address, Float64s, Int32s, Int64s, Struct
 
 
@@ -59,6 +60,13 @@ class Columns(Struct):
     entry_value: Float64s
     by_rows_below: int  # the node weight under which reading its rows beats reading columns
     random_cuts: int
+
+
+class Contrast(Matrix):
+    """The real rows, then as many synthetic ones. Only single cells can be read."""
+
+    real: Matrix
+    seed: int
 
 
 class Queue(Struct):

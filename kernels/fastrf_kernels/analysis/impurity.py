@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from .model import LINEAR, LINEAR_TERM, MULTIWAY, ForestArrays, Nodes, as_nodes, point_at_tree
-from .runtime.compiler import step
-from .runtime.machine import greater
-from .runtime.structs import Float64s, Struct
+from ..model import LINEAR, LINEAR_TERM, MULTIWAY, ForestArrays, Nodes, as_nodes, point_at_tree
+from ..predicting.routing import n_branches
+from ..runtime.compiler import step
+from ..runtime.machine import greater
+from ..runtime.structs import Float64s, Struct
 
 
 class _Tally(Struct):
@@ -30,7 +31,7 @@ def _add_trees(tally: _Tally) -> None:
         n_nodes, total = forest.node_start[index + 1] - forest.node_start[index], 0.0
         for node in range(n_nodes):
             first, fall = tree.child[node], np.float64(tree.weight[node]) * tree.impurity[node]
-            n_children = np.int64(tree.table[np.int64(tree.threshold[node])]) if tree.kind[node] == MULTIWAY else 2
+            n_children = n_branches(forest, index, forest.node_start[index] + node)
             for child in range(first, first + n_children if first else 0):
                 fall -= np.float64(tree.weight[child]) * tree.impurity[child]
             falls[node] = greater(0.0, fall) if first else 0.0

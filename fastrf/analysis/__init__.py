@@ -1,0 +1,1 @@
+"""What a fitted forest can tell about itself and its inputs."""

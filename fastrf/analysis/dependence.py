@@ -1,0 +1,95 @@
+"""Partial dependence on one or two features."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastrf_kernels.analysis.dependence import average_on_grid, n_groups_for
+
+from ..progress import progress_bar
+from ..tables.columns import PLAIN, Column
+from ..tables.reading import read_array
+from .shapley import has_linear_splits
+from .training import model_of
+
+_PERCENTILES = (0.05, 0.95)
+
+
+@dataclass(frozen=True, eq=False)
+class Dependence:
+    average: np.ndarray  # outputs by the first grid (by the second); two classes give the second's share alone
+    grid_values: list[np.ndarray]  # in each column's own terms, ending with a missing value if the column has any
+    feature_names: list[str]
+    output_names: list[str]
+    is_categorical: list[bool]
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
+
+
+def partial_dependence(
+    forest: Any, X: Any, features: Any, *, grid_resolution: int = 100, custom_values: Any = None, verbose: int = 0
+) -> Dependence:
+    """The mean prediction over X's rows as one or two features, given by name or position, run over a grid.
+
+    The grid is a column's distinct values if it has few, else even steps from its 5th to its 95th percentile.
+    `custom_values` maps a feature to other values.
+    """
+    model, X = model_of(forest), forest._encode(X)
+    schema, given = model.schema, dict(custom_values or {})
+    indices = schema.indices([features] if np.isscalar(features) else features, "features")
+    if len(indices) not in (1, 2) or len(set(indices)) < len(indices) or grid_resolution < 2:
+        raise ValueError("partial dependence needs one or two different features, and a grid_resolution of at least 2")
+    given = dict(zip(schema.indices(given, "custom_values"), given.values()))
+    axes = [
+        schema.column(index).encode(read_array(np.array(given[index], object)), schema.name(index))
+        if index in given
+        else _axis(X[:, [index]].toarray()[:, 0] if sparse.issparse(X) else X[:, index], schema.column(index), grid_resolution)
+        for index in indices
+    ]
+    grid = np.column_stack([own.ravel() for own in np.meshgrid(*axes, indexing="ij")]).astype(np.float64)
+    average = _average(forest, X, indices, grid, verbose).T.reshape(-1, *map(len, axes))
+    names = [str(label) for labels in model.classes for label in labels] or [f"output {i}" for i in range(len(average))]
+    shown = slice(model.n_classes == (2,), None)
+    return Dependence(
+        average=average[shown],
+        grid_values=[_decoded(axis, schema.column(index)) for axis, index in zip(axes, indices)],
+        feature_names=schema.labels[indices].tolist(),
+        output_names=names[shown] if model.classes or len(names) > 1 else [],
+        is_categorical=[bool(schema.column(index).levels) for index in indices],
+    )
+
+
+def _axis(values: np.ndarray, column: Column, resolution: int) -> np.ndarray:
+    values = values.astype(np.float64)
+    axis = np.unique(values[(values >= 0) if column.levels else np.isfinite(values)])
+    if len(axis) > resolution and not column.levels:
+        low, high = np.quantile(values[np.isfinite(values)], _PERCENTILES)
+        steps = np.linspace(*((low, high) if low < high else axis[[0, -1]]), resolution)
+        axis = steps if np.any(axis % 1) else np.unique(np.rint(steps))
+    return np.append(axis, np.nan) if np.isnan(values).any() or not axis.size else axis
+
+
+def _decoded(axis: np.ndarray, column: Column) -> np.ndarray:
+    if column == PLAIN:
+        return axis
+    values = [column.decode(value) if value == value and (value >= 0 or not column.levels) else None for value in axis]
+    return np.array(values, object if column.levels or column.kind == "number" else "M8" if column.kind == "time" else "m8")
+
+
+def _average(forest: Any, X: Any, indices: list[int], grid: np.ndarray, verbose: int) -> np.ndarray:
+    arrays = forest._predictor.forest
+    if not (has_linear_splits(arrays) or forest._spreads_missing):
+        with progress_bar(verbose, n_groups_for(arrays, len(grid)), "tree") as progress:
+            return average_on_grid(arrays, X, indices, grid, forest._threads, progress)
+    # A split that mixes grid features with others has to see each pair of a row and a point.
+    changed, means = np.array(X.toarray() if sparse.issparse(X) else X, np.float64), []
+    with progress_bar(verbose, len(grid), "point") as progress:
+        for point in grid:
+            changed[:, indices] = point
+            means.append(forest._average_encoded(changed).mean(axis=0))
+            if progress:
+                progress(1)
+    return np.array(means)

@@ -1,0 +1,73 @@
+"""Breiman's permutation importance, tree by tree on out-of-bag rows."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastrf_kernels.analysis.permutation import Scoring, rises_by_row, rises_by_tree
+from fastrf_kernels.fingerprint import fingerprint
+from fastrf_kernels.matrix import as_matrix
+
+from ..model import Model
+from ..progress import progress_bar
+from .training import out_of_bag_scoring, squared_unit
+
+_FEATURES_PRINTED = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Importance:
+    """The rise in a tree's out-of-bag error rate or mean squared error when a feature is permuted."""
+
+    mean: np.ndarray
+    std_error: np.ndarray
+    per_class: np.ndarray | None  # classes by features; None for regression
+    feature_names: np.ndarray
+    _by_row: Callable[[], np.ndarray]
+
+    @functools.cached_property
+    def per_case(self) -> np.ndarray:
+        """Rows by features; NaN for a row that was never out of bag. It is as large as X, so it is made on first use."""
+        return self._by_row()
+
+    @property
+    def scaled(self) -> np.ndarray:
+        """The mean in standard errors."""
+        return self.mean / np.where(self.std_error > 0, self.std_error, 1)
+
+    def __repr__(self) -> str:
+        order = np.argsort(-self.mean, kind="stable")
+        shown, width = order[:_FEATURES_PRINTED], max(len(name) for name in self.feature_names[order[:_FEATURES_PRINTED]])
+        lines = [f"  {self.feature_names[i]:<{width}}  {self.mean[i]:>10.4g} ± {self.std_error[i]:.2g}" for i in shown]
+        more = [f"  and {len(order) - len(shown)} more"] if len(order) > len(shown) else []
+        return "\n".join(["Out-of-bag permutation importance", *lines, *more])
+
+
+def oob_importance(forest: Any, X: Any, y: Any, *, random_state: int = 0, verbose: int = 0) -> Importance:
+    """X and y must be the forest's training rows, in order. The permutations follow from its seed and this one."""
+    scoring = out_of_bag_scoring(forest, X, y)
+    return importance_of(forest._fitted, scoring, forest._threads, random_state, verbose)
+
+
+def importance_of(model: Model, scoring: Scoring, threads: int, seed: int = 0, verbose: int = 0) -> Importance:
+    with progress_bar(verbose, len(model.seeds), "tree") as progress:
+        by_tree, by_group = rises_by_tree(scoring, seed, threads, progress)
+    unit, n_absent = squared_unit(model), sum(model.n_classes) - len(by_group)
+    return Importance(
+        mean=by_tree.mean(axis=0) * unit,
+        std_error=by_tree.std(axis=0) / np.sqrt(len(by_tree)) * unit,
+        per_class=np.pad(by_group, ((0, n_absent), (0, 0))) if model.classes else None,
+        feature_names=model.schema.labels,
+        _by_row=functools.partial(_by_row, model, scoring, seed, threads),
+    )
+
+
+def _by_row(model: Model, scoring: Scoring, seed: int, threads: int) -> np.ndarray:
+    if not model.training or fingerprint(as_matrix(scoring.X), threads) != model.training.x_print:
+        raise ValueError("X was changed after oob_importance was called, and per_case needs the training rows")
+    rises = rises_by_row(scoring, seed, threads)
+    rises *= squared_unit(model)
+    return rises

@@ -1,0 +1,114 @@
+"""How good a forest is and why, from its out-of-bag rows (Breiman, 2001, section 2 and appendix II)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastrf_kernels.analysis.permutation import Scoring
+from fastrf_kernels.bags import bag_copies
+from fastrf_kernels.editing import leaf_amounts, n_amounts
+from fastrf_kernels.model import ForestArrays
+
+from .training import out_of_bag_scoring, squared_unit
+
+_CLASSES_PRINTED = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OOBReport:
+    """Errors are rates for classes and mean squares for numbers. Fields that do not apply to regression are None."""
+
+    error: float
+    error_curve: np.ndarray  # the error of the first 1, 2, ... trees
+    tree_errors: np.ndarray
+    correlation: float
+    bound: float  # on the generalisation error; infinite unless the strength is positive
+    n_scored: int  # rows that were out of bag at least once
+    strength: float | None = None
+    margins: np.ndarray | None = None  # by row; NaN where it was never out of bag
+    confusion: np.ndarray | None = None  # true classes by predicted classes
+    classes: np.ndarray | None = None
+
+    def __repr__(self) -> str:
+        form, name = (".4g", "mean squared error") if self.classes is None else (".2%", "error")
+        lines = [
+            f"Out-of-bag report: {len(self.tree_errors)} trees, {self.n_scored:,} rows",
+            f"  {name:<20}{self.error:{form}}",
+            f"  {'one tree':<20}{np.nanmean(self.tree_errors):{form}}",
+            *([] if self.strength is None else [f"  {'strength':<20}{self.strength:.3f}"]),
+            f"  {'mean correlation':<20}{self.correlation:.3f}",
+            f"  {'bound':<20}{self.bound:{form}}",
+        ]
+        if self.classes is not None and self.confusion is not None and len(self.classes) <= _CLASSES_PRINTED:
+            table = [["true \\ predicted", *self.classes], *([label, *row] for label, row in zip(self.classes, self.confusion))]
+            widths = [max(len(str(cell)) for cell in column) for column in zip(*table)]
+            lines += ["", *("  " + "  ".join(str(cell).rjust(width) for cell, width in zip(row, widths)) for row in table)]
+        return "\n".join(lines)
+
+
+def oob_report(forest: Any, X: Any, y: Any) -> OOBReport:
+    """Error, margins, strength and correlation of a fitted forest. X and y must be its training rows, in order."""
+    scoring = out_of_bag_scoring(forest, X, y)
+    leaves = forest._fitted.soft.leaves(scoring.X, forest._threads)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        curve, tree_errors, predicted = _errors(scoring, leaves, forest._predictor.forest)
+        scored, unit = ~np.isnan(predicted), squared_unit(forest._fitted)
+        if not scored.any():
+            raise ValueError("no row was ever out of bag; grow more trees or lower max_samples")
+        if scoring.is_classifier:
+            classes = forest.classes_
+            pairs = (scoring.y * len(classes) + predicted)[scored].astype(np.int64)
+            confusion = np.bincount(pairs, minlength=len(classes) ** 2).reshape(len(classes), -1)
+            theory = {**_strength_and_correlation(scoring, leaves), "confusion": confusion, "classes": classes}
+        else:
+            correlation = curve[-1] / np.nanmean(np.sqrt(tree_errors)) ** 2
+            theory = {"correlation": correlation, "bound": np.nan_to_num(correlation) * np.nanmean(tree_errors) * unit}
+        return OOBReport(float(curve[-1]) * unit, curve * unit, tree_errors * unit, n_scored=int(scored.sum()), **theory)
+
+
+def _out_of_bag(scoring: Scoring, leaves: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each tree, its out-of-bag rows and their leaves."""
+    for seed, start, own in zip(scoring.seeds, scoring.forest.node_start, leaves):
+        rows = np.flatnonzero((bag_copies(scoring.sampling, seed) == 0) & (scoring.groups >= 0))
+        yield rows, start + own[rows]
+
+
+def _errors(scoring: Scoring, leaves: np.ndarray, voters: ForestArrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def losses(predicted: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return predicted != y if scoring.is_classifier else (predicted - y) ** 2
+
+    n_rows, curve, tree_errors = len(scoring.y), [], []
+    sums, n_votes, predicted, loss = np.zeros((n_rows, voters.n_values)), np.zeros(n_rows), np.full(n_rows, np.nan), np.zeros(n_rows)
+    for rows, nodes in _out_of_bag(scoring, leaves):
+        n_votes[rows] += 1
+        if scoring.is_classifier:
+            shares = leaf_amounts(voters, nodes)
+            sums[np.repeat(rows, n_amounts(voters, nodes)), shares.output] += shares.amount
+            predicted[rows] = (sums[rows] / n_votes[rows, None]).argmax(axis=1)
+        else:
+            sums[rows, 0] += scoring.outcomes[nodes]
+            predicted[rows] = sums[rows, 0] / n_votes[rows]
+        loss[rows] = losses(predicted[rows], scoring.y[rows])
+        curve.append(loss.sum() / np.count_nonzero(n_votes))
+        tree_errors.append(losses(scoring.outcomes[nodes], scoring.y[rows]).sum() / np.float64(len(rows)))
+    return np.array(curve), np.array(tree_errors), predicted
+
+
+def _strength_and_correlation(scoring: Scoring, leaves: np.ndarray) -> dict[str, Any]:
+    truth, everyone = scoring.y.astype(np.int64), np.arange(len(scoring.y))
+    tally = np.zeros((len(truth), max(2, scoring.forest.n_values)), np.int32)
+    for rows, nodes in _out_of_bag(scoring, leaves):
+        tally[rows, scoring.outcomes[nodes].astype(np.int64)] += 1
+    n_votes, n_right = tally.sum(axis=1), tally[everyone, truth]
+    tally[everyone, truth] = -1
+    rivals, margins, deviations = tally.argmax(axis=1), (n_right - tally.max(axis=1)) / n_votes, []
+    for rows, nodes in _out_of_bag(scoring, leaves):
+        if rows.size:
+            right, rival = (np.mean(scoring.outcomes[nodes] == own[rows]) for own in (truth, rivals))
+            deviations.append(np.sqrt(right + rival - (right - rival) ** 2))
+    strength, variance = float(np.nanmean(margins)), np.nanvar(margins)
+    correlation = variance / np.mean(deviations) ** 2 if variance else 0.0
+    bound = correlation * (1 - strength**2) / strength**2 if strength > 0 else np.inf
+    return {"margins": margins, "strength": strength, "correlation": float(correlation), "bound": float(bound)}

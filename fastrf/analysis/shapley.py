@@ -1,0 +1,43 @@
+"""Exact SHAP values."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastrf_kernels.analysis.shapley import tree_shap
+from fastrf_kernels.editing import generations, leaf_amounts, shares_of_parents
+from fastrf_kernels.model import LINEAR, MULTIWAY, ForestArrays, n_trees
+from fastrf_kernels.runtime.lanes import WIDTH
+
+from ..progress import progress_bar
+from .training import model_of
+
+
+def has_linear_splits(forest: ForestArrays) -> bool:
+    return bool(np.any((forest.kind >= LINEAR) & (forest.kind < MULTIWAY)))
+
+
+def shap_values(forest: Any, X: Any, *, return_expected: bool = False, verbose: int = 0) -> Any:
+    """Path-dependent TreeSHAP: rows by features, by classes or outputs if there are several.
+
+    A row's values sum to its prediction minus the expected value, which `return_expected` gives as well.
+    """
+    model, arrays, X = model_of(forest), forest._predictor.forest, forest._encode(X)
+    if has_linear_splits(arrays):
+        raise ValueError("SHAP values are not defined for splits on linear combinations (combined_features above 1)")
+    X = np.ascontiguousarray(X.toarray() if sparse.issparse(X) else X, np.float64)  # no larger than the result
+    if forest._spreads_missing and np.isnan(X).any():
+        raise ValueError("SHAP values are not defined for C4.5's fractional rows; X must have no missing value")
+    depths = np.maximum.reduceat(model.ancestry[1], arrays.node_start[:-1])
+    with progress_bar(verbose, -(-len(X) // WIDTH), "block") as progress:
+        values = tree_shap(arrays, depths, X, forest._threads, progress)
+    outputs = 0 if arrays.n_values == 1 and not model.classes else slice(None)
+    return (values[..., outputs], _expected(arrays)[outputs]) if return_expected else values[..., outputs]
+
+
+def _expected(forest: ForestArrays) -> np.ndarray:
+    reach, leaves = np.full(len(forest.kind), 1 / n_trees(forest)), leaf_amounts(forest)
+    for nodes, parents in generations(forest):
+        reach[nodes] = reach[parents] * shares_of_parents(forest, nodes, parents)[0]
+    return np.bincount(leaves.output, reach[leaves.node] * leaves.amount, forest.n_values)

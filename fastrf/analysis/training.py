@@ -1,0 +1,61 @@
+"""Take the training rows back, and refuse any others."""
+
+from typing import Any
+
+import numpy as np
+
+from fastrf_kernels.analysis.permutation import Scoring
+from fastrf_kernels.editing import votes
+from fastrf_kernels.fingerprint import fingerprint
+from fastrf_kernels.matrix import as_matrix
+
+from ..estimators.base import TreeModel
+from ..estimators.forest import Forest
+from ..model import Model, Training, checksum
+from ..tables.targets import as_outputs, encode_labels, encode_targets
+
+
+def model_of(estimator: Any) -> Model:
+    if not isinstance(estimator, TreeModel):
+        raise TypeError(f"expected a fastrf forest or tree, not a {type(estimator).__module__}.{type(estimator).__name__}")
+    return estimator._fitted
+
+
+def bags_of(forest: Any, X: Any) -> Training:
+    """The forest's bags, once encoded X is known to be its training rows."""
+    model_of(forest)
+    if not isinstance(forest, Forest) or not forest._training.sampling.draws.size:
+        raise ValueError("no row is out of bag: this needs a forest fitted with bootstrap=True")
+    if fingerprint(as_matrix(X), forest._threads) != forest._training.x_print:
+        raise ValueError("X is not the training rows in their order, which anything out of bag needs")
+    return forest._training
+
+
+def out_of_bag_scoring(forest: Any, X: Any, y: Any) -> Scoring:
+    model = model_of(forest)
+    X = forest._encode(X)
+    training, y = bags_of(forest, X), as_outputs(y, X.shape[0])
+    y = encode_labels(y, model.classes)[0] if model.classes else encode_targets(y)
+    if checksum(y) != training.y_print:
+        raise ValueError("y is not the training targets in their order, which anything out of bag needs")
+    return scoring_of(model, training, X, y)
+
+
+def scoring_of(model: Model, training: Training, X: Any, y: np.ndarray) -> Scoring:
+    """Targets are in the model's unit, so that their squares cannot overflow."""
+    if model.n_outputs > 1:
+        raise ValueError("out-of-bag analysis needs y with one output")
+    if model.classes:
+        outcomes, mixed = model.arrays.feature.astype(np.float64), votes(model.arrays, model.n_classes)
+        outcomes[mixed.node] = mixed.output
+    else:
+        outcomes = np.where(model.arrays.child == 0, model.arrays.threshold, 0) / model.units.value
+    groups = y[:, 0].astype(np.int32) if model.classes else np.zeros(len(y), np.int32)
+    if training.weight is not None:
+        groups[training.weight == 0] = -1
+    return Scoring(model.arrays, outcomes, model.seeds, training.sampling, X, y[:, 0] / model.units.value, groups, bool(model.classes))
+
+
+def squared_unit(model: Model) -> float:
+    """What turns a loss into the targets' own terms."""
+    return model.units.value * model.units.value

@@ -1,0 +1,50 @@
+"""Data that fits a worker: send it to each one, and share out the trees."""
+
+import dataclasses
+from concurrent.futures import CancelledError
+from typing import Any
+
+import numpy as np
+from distributed import Client
+
+from fastrf_kernels.growing.forest import grow_forest
+from fastrf_kernels.model import join_forests
+
+_TASKS_PER_THREAD = 2
+_ATTEMPTS = 3
+
+
+def fit_by_spreading(forest: Any, X: Any, y: Any, sample_weight: Any, client: Client) -> Any:
+    data = forest._read(X, y, sample_weight, forest._earlier)
+    plan = forest._plan(data)
+    n_tasks = min(len(plan.seeds), _TASKS_PER_THREAD * max(1, sum(client.nthreads().values())))
+    if not n_tasks:
+        return forest._finish(data, plan, [])
+    # A worker's tasks share its copy, which they presort once. Each task has one thread.
+    cargo = _Cargo((dataclasses.replace(data.inputs, threads=1), data.response, plan.settings, plan.sampling))
+    batches, grown = dict(enumerate(np.array_split(plan.seeds, n_tasks))), {}
+    for attempt in range(_ATTEMPTS):  # Dask reruns a lost task, but cannot replace scattered data that died with it
+        [sent] = client.scatter([cargo], broadcast=True, hash=False)
+        futures = {place: client.submit(_grow, sent, seeds, pure=False) for place, seeds in batches.items() if place not in grown}
+        for place, future in futures.items():
+            try:
+                grown[place] = future.result()
+            except CancelledError:
+                if attempt == _ATTEMPTS - 1:
+                    raise
+        if len(grown) == n_tasks:
+            break
+    return forest._finish(data, plan, [forest._as_model(data, plan, join_forests([grown[place] for place in batches]))])
+
+
+@dataclasses.dataclass(frozen=True)
+class _Cargo:
+    arguments: tuple[Any, ...]
+
+    def __sizeof__(self) -> int:
+        X = self.arguments[0].X
+        return 2 * (X.nbytes if isinstance(X, np.ndarray) else 2 * X.data.nbytes)  # with its ranks
+
+
+def _grow(cargo: _Cargo, seeds: np.ndarray) -> Any:
+    return grow_forest(*cargo.arguments, seeds)

@@ -1,0 +1,64 @@
+"""One pass over the partitions, to agree on columns, levels and classes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..tables.columns import PLAIN, Column, sorted_levels
+from ..tables.reading import EMPTY, ORDERED
+from ..tables.schema import Schema
+from ..tables.targets import Classes, as_outputs, check_weights, encode_labels, encode_targets
+
+
+class Survey(NamedTuple):
+    """Of one partition, or of them all."""
+
+    schema: Schema
+    classes: Classes
+    counts: np.ndarray  # rows of positive weight, by class (one number for regression); for all, by partition too
+    weights: list[np.ndarray]  # by output and class
+
+
+def survey_part(X: Any, y: Any, sample_weight: Any, categorical_features: Any, is_classifier: bool) -> Survey | None:
+    if not X.shape[0]:
+        return None
+    schema = Schema.learn(X, categorical_features)[0]
+    y, weight = as_outputs(y, X.shape[0]), check_weights(sample_weight, X.shape[0])
+    kept = np.ones(len(y), bool) if weight is None else weight > 0
+    if not is_classifier:
+        encode_targets(y)
+        return Survey(schema, (), np.array([kept.sum()]), [])
+    codes, classes = encode_labels(y)
+    counts = np.bincount(codes[kept, 0], minlength=len(classes[0]))
+    return Survey(schema, classes, counts, [np.bincount(own, weight) for own in codes.T])
+
+
+def unified(surveys: list[Survey | None]) -> Survey:
+    found = [survey for survey in surveys if survey]
+    if not found:
+        raise ValueError("X has no rows")
+    first = found[0].schema
+    if any((survey.schema.n_features, survey.schema.names) != (first.n_features, first.names) for survey in found):
+        raise ValueError("the partitions have different columns")
+    indices = sorted({index for survey in found for index in survey.schema.special})
+    columns = {index: _unified_column([survey.schema.column(index) for survey in found], first.name(index)) for index in indices}
+    classes = tuple(np.unique(np.concatenate(own)) for own in zip(*(survey.classes for survey in found)))
+    counts, weights = np.zeros((len(surveys), len(classes[0]) if classes else 1), np.int64), [np.zeros(len(own)) for own in classes]
+    for row, survey in zip(counts, surveys):
+        if survey:
+            places = [np.searchsorted(*pair) for pair in zip(classes, survey.classes)]
+            row[places[0] if classes else slice(None)] = survey.counts
+            for total, place, own in zip(weights, places, survey.weights):
+                total[place] += own
+    return Survey(Schema(first.n_features, first.names, {i: own for i, own in columns.items() if own != PLAIN}), classes, counts, weights)
+
+
+def _unified_column(columns: list[Column], name: Any) -> Column:
+    """A part that holds only NaN passes for plain numbers. If it really has numbers, encoding it will say so."""
+    telling = [column for column in columns if column.kind != EMPTY and column != PLAIN]
+    if not telling:
+        return PLAIN if PLAIN in columns else Column(EMPTY)
+    if len({(column.kind, column.levels if column.kind == ORDERED else ()) for column in telling}) > 1:
+        raise ValueError(f"column {name!r} has different types, or differently ordered levels, in different partitions")
+    levels = telling[0].levels if telling[0].kind == ORDERED else sorted_levels(level for own in telling for level in own.levels)
+    return Column(telling[0].kind, levels, min(column.origin for column in telling))

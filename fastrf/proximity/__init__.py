@@ -1,0 +1,1 @@
+"""Proximities, and what is built on them."""

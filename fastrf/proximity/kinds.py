@@ -1,0 +1,49 @@
+"""The factors of each kind of proximity."""
+
+from typing import Any
+
+import numpy as np
+
+from fastrf_kernels.bags import bag_copies
+from fastrf_kernels.proximity.factors import EVERY_TREE, IN_BAG, OUT_OF_BAG, Factors, Side
+
+from ..model import Model, Training
+
+KINDS = ("all", "oob", "gap")
+_COPIES_MAX = 2**16 - 1
+
+
+def training_factors(model: Model, training: Training | None, leaves: np.ndarray, kind: str) -> Factors:
+    """Among the rows that have these leaves. All kinds but "all" need their bags."""
+    (n_trees, n_rows), node_start = leaves.shape, model.arrays.node_start
+    ones = np.ones(n_rows)
+    if training is None:
+        return Factors(Side(leaves, ones / n_trees), Side(leaves, ones), node_start)
+    copies = np.empty(leaves.shape, np.uint16)
+    for own, seed in zip(copies, model.seeds):
+        own[:] = drawn = bag_copies(training.sampling, seed)[:n_rows]
+        if drawn.max() > _COPIES_MAX:
+            raise ValueError(f"proximities allow a row {_COPIES_MAX:,} copies in a bag; lower max_samples")
+    if kind == "oob":
+        return Factors(*[Side(leaves, ones, OUT_OF_BAG, copies)] * 2, node_start)
+    if training.reweighed:
+        raise ValueError('kind="gap" is not available with class_weight="balanced_subsample"; "balanced" works')
+    weight = ones if training.weight is None else training.weight / model.units.weight
+    mass = np.concatenate([np.bincount(*each) for each in zip(leaves, (own * weight for own in copies), np.diff(node_start))])
+    factors = Factors(Side(leaves, ones), Side(leaves, weight, IN_BAG, copies), node_start, np.divide(1, mass, mass, where=mass > 0))
+    return _averaged(factors._replace(rows=Side(leaves, ones, OUT_OF_BAG, copies)))
+
+
+def new_row_factors(factors: Factors, leaves: np.ndarray) -> Factors:
+    """From rows that no tree has seen to the training rows."""
+    share = 1 / len(leaves) if factors.columns.role == EVERY_TREE else 1.0
+    factors = factors._replace(rows=Side(leaves, np.full(leaves.shape[1], share)))
+    return factors if factors.leaf_factor is None else _averaged(factors)
+
+
+def _averaged(factors: Any) -> Factors:
+    """Divide each row by its trees. A leaf of synthetic rows alone has no donor, so that tree does not count."""
+    rows, n_trees = factors.rows, np.zeros(factors.shape[0], np.int32)
+    for tree, (start, leaves) in enumerate(zip(factors.node_start, rows.leaves)):
+        n_trees += (factors.leaf_factor[start:][leaves] > 0) & (rows.copies is None or rows.copies[tree] == 0)
+    return factors._replace(rows=rows._replace(factor=1 / np.maximum(n_trees, 1)))

@@ -1,0 +1,109 @@
+"""A proximity matrix that is formed only on request."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator
+
+from fastrf_kernels.members import Members
+from fastrf_kernels.proximity.factors import OUT_OF_BAG, Factors, multiply
+from fastrf_kernels.proximity.rows import Rows
+
+BYTES_MAX = 4 * 2**30
+STEPS_MAX = 3 * 10**11  # some minutes
+_ROWS_SAMPLED = 16
+
+
+class ProximityMatrix(LinearOperator):
+    """Some rows by the training rows, as a SciPy operator: `@` and `.T` work."""
+
+    def __init__(self, factors: Factors, members: Callable[[], Members], own: np.ndarray | None, threads: int) -> None:
+        super().__init__(np.float64, factors.shape)
+        self._factors, self._members, self._own, self._threads = factors, members, own, threads
+
+    def _take(self, rows: np.ndarray) -> "ProximityMatrix":
+        factors = self._factors._replace(rows=self._factors.rows.take(rows))
+        return ProximityMatrix(factors, self._members, None if self._own is None else self._own[rows], self._threads)
+
+    @functools.cached_property
+    def _rows(self) -> Rows:
+        return Rows(self._factors, self._members(), self._own, self._threads)
+
+    @functools.cached_property
+    def _steps(self) -> int:
+        return self._rows.steps()
+
+    def _affordable_rows(self, job: str) -> Rows:
+        if self._steps > STEPS_MAX:
+            raise ValueError(
+                f"{job} would visit {self._steps:.1e} pairs of rows, over the limit of {STEPS_MAX:.0e}, because the "
+                'leaves are large. Ask about fewer rows; or use products, outliers and embeddings with kind="all".'
+            )
+        return self._rows
+
+    def _matmat(self, vectors: Any) -> np.ndarray:
+        if self._factors.columns.role == OUT_OF_BAG:
+            return self._formed @ vectors
+        return multiply(self._factors, np.asarray(vectors, np.float64), self._threads)
+
+    def _rmatmat(self, vectors: Any) -> np.ndarray:
+        if self._factors.columns.role == OUT_OF_BAG:
+            return self._formed.T @ vectors
+        return multiply(self._factors.transposed(), np.asarray(vectors, np.float64), self._threads)
+
+    def _rmatvec(self, vector: Any) -> np.ndarray:
+        return self._rmatmat(np.reshape(vector, (-1, 1)))
+
+    @functools.cached_property
+    def _formed(self) -> sparse.csr_array:
+        """The out-of-bag kind has a denominator for each pair, so it does not factor."""
+        return self.to_sparse()
+
+    def to_sparse(self, max_bytes: float = BYTES_MAX) -> sparse.csr_array:
+        n_rows = self.shape[0]
+        if 12 * n_rows * self.shape[1] > max_bytes:
+            sample = self._take(np.linspace(0, n_rows - 1, _ROWS_SAMPLED).astype(int))
+            _refuse_over(6 * n_rows * sample._rows.row_sizes().mean(), max_bytes, self.shape, "sparse", times=2)
+        sizes = self._affordable_rows("the sparse matrix").row_sizes()
+        _refuse_over(12 * sizes.sum(), max_bytes, self.shape, "sparse")
+        values, indices, starts = self._rows.sparse(sizes)
+        matrix = sparse.csr_array((values, indices, starts.astype(np.int32 if starts[-1] < 2**31 else np.int64)), self.shape)
+        matrix.sort_indices()
+        return matrix
+
+    def to_dense(self, max_bytes: float = BYTES_MAX) -> np.ndarray:
+        _refuse_over(8 * self.shape[0] * self.shape[1], max_bytes, self.shape, "dense")
+        return self._affordable_rows("the dense matrix").dense()
+
+    def dissimilarity(self, max_bytes: float = BYTES_MAX) -> np.ndarray:
+        """1 - proximity, dense. Among training rows it is made symmetric, with a zero diagonal."""
+        matrix = self.to_dense(max_bytes)
+        if self._own is not None:
+            if self._factors.leaf_factor is not None:
+                matrix = (matrix + matrix.T) / 2
+            np.fill_diagonal(matrix, 1)
+        return np.clip(np.subtract(1, matrix, out=matrix), 0, 1, out=matrix)
+
+    def neighbors(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        if not 1 <= k <= self.shape[1] - (self._own is not None):
+            raise ValueError(f"k must be from 1 to the number of other training rows, not {k}")
+        _refuse_over(12 * self.shape[0] * k, BYTES_MAX, (self.shape[0], k), "neighbour")
+        proximities, indices = self._affordable_rows("finding neighbours").nearest(k)
+        return indices, proximities
+
+
+def _refuse_over(size: float, max_bytes: float, shape: tuple[int, int], form: str, times: int = 1) -> None:
+    """An estimate from a few rows is doubted by a factor, `times`."""
+    if size > max_bytes:
+        raise MemoryLimitError(
+            f"the {form} matrix of {shape[0]:,} × {shape[1]:,} proximities needs {times * size / 1e9:,.1f} GB, over "
+            f"max_bytes={max_bytes / 1e9:,.1f} GB. Products (@), neighbors(), outliers(), embedding() and clusters() "
+            'work without it for kind="all" and "gap".'
+        )
+
+
+class MemoryLimitError(MemoryError, ValueError):
+    """A result would be larger than allowed."""

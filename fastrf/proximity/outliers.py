@@ -1,0 +1,37 @@
+"""Breiman and Cutler's outlier measure."""
+
+import numpy as np
+
+from fastrf_kernels.proximity.factors import EVERY_TREE
+from fastrf_kernels.proximity.squares import squared_counts
+
+from .matrix import ProximityMatrix
+
+_MAD_TO_DEVIATION = 1.4826
+_STEP_COST = 4  # a step of forming a row, against one row in one pair of trees
+
+
+def sums_of_squares(matrix: ProximityMatrix, row_groups: np.ndarray, column_groups: np.ndarray) -> np.ndarray:
+    """Each row's sum of squared proximities to the training rows of its group, by the cheaper of two exact methods."""
+    rows, columns, node_start, _ = matrix._factors
+    n_trees, is_training = len(rows.leaves), matrix._own is not None
+    n_rows = matrix.shape[1] + (0 if is_training else matrix.shape[0])
+    if columns.role != EVERY_TREE or _STEP_COST * matrix._steps < n_rows * n_trees * n_trees // 2:
+        return matrix._affordable_rows("scoring outliers").squares(row_groups, column_groups)
+    leaves = columns.leaves if is_training else np.hstack([columns.leaves, rows.leaves])
+    groups = column_groups if is_training else np.concatenate([column_groups, row_groups])
+    return squared_counts(leaves, node_start, groups, matrix.shape[1], matrix._threads)[-matrix.shape[0] :] / n_trees**2
+
+
+def standardised(sums: np.ndarray, groups: np.ndarray, training_sums: np.ndarray, training_groups: np.ndarray) -> np.ndarray:
+    raw, training_raw = (len(training_sums) / np.where(own > 0, own, 1) for own in (sums, training_sums))
+    by_group = np.split(training_raw[np.argsort(training_groups, kind="stable")], np.cumsum(np.bincount(training_groups))[:-1])
+    centre, spread = np.array([_centre_and_spread(own) for own in by_group]).T
+    return (raw - centre[groups]) / spread[groups]
+
+
+def _centre_and_spread(raw: np.ndarray) -> tuple[float, float]:
+    centre = float(np.median(raw))
+    deviations = np.abs(raw - centre)
+    deviations[deviations < 1e-12 * centre] = 0  # equal sums may have been rounded differently
+    return centre, _MAD_TO_DEVIATION * float(np.median(deviations)) or float(deviations.mean()) or np.inf

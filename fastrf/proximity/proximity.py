@@ -1,0 +1,87 @@
+"""How often rows share a leaf, and what follows from that."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from fastrf_kernels.members import group_by_leaf
+
+from ..analysis.training import bags_of, model_of
+from ..tables.schema import Encoded
+from ..tables.targets import as_outputs, encode_labels
+from . import outliers, prototypes, spectral
+from .kinds import KINDS, new_row_factors, training_factors
+from .matrix import ProximityMatrix
+
+
+class Proximity(ProximityMatrix):
+    """The proximities among the rows of X. Only their leaves are kept, so memory is linear in the rows.
+
+    kind="all" is the share of trees in which two rows share a leaf, and takes any rows.
+    kind="oob" is that share among the trees that saw neither row.
+    kind="gap" (RF-GAP) is the weight of the second row's target in the first row's out-of-bag prediction.
+    The last two need the training rows, in order.
+    """
+
+    def __init__(self, forest: Any, X: Any, kind: str = "all") -> None:
+        if kind not in KINDS:
+            raise ValueError(f"kind must be one of {KINDS}, not {kind!r}")
+        self._is_supervised, forest = not hasattr(forest, "forest_"), getattr(forest, "forest_", forest)
+        self._model, self.kind, self._X = model_of(forest), kind, forest._encode(X)
+        leaves = self._model.soft.leaves(self._X, forest._threads)
+        factors = training_factors(self._model, None if kind == "all" else bags_of(forest, self._X), leaves, kind)
+        members = functools.cache(functools.partial(group_by_leaf, leaves, factors.node_start, forest._threads))
+        super().__init__(factors, members, np.arange(leaves.shape[1], dtype=np.int32), forest._threads)
+
+    def query(self, X_new: Any) -> ProximityMatrix:
+        """The proximities from new rows to these, with `@`, `to_sparse`, `to_dense` and `dissimilarity`."""
+        factors = new_row_factors(self._factors, self._model.soft.leaves(self._model.schema.encode(X_new), self._threads))
+        return ProximityMatrix(factors, self._members, None, self._threads)
+
+    def neighbors(self, k: int, X_new: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """The indices and proximities of each row's k nearest other rows, nearest first; -1 and 0 where there are fewer."""
+        return super().neighbors(k) if X_new is None else self.query(X_new).neighbors(k)
+
+    def outliers(self, y: Any = None, X_new: Any = None, y_new: Any = None) -> np.ndarray:
+        """How far each row is from the others (of its class, given y), in robust standard deviations.
+
+        New rows are scored on the same scale. Their class is `y_new`, or else the forest's prediction.
+        """
+        groups, classes = self._groups(y)
+        sums = outliers.sums_of_squares(self, groups, groups)
+        if X_new is None:
+            return outliers.standardised(sums, groups, sums, groups)
+        X_new = self._model.schema.encode(X_new)
+        if y is not None and y_new is None:
+            if not (self._is_supervised and self._model.classes):
+                raise ValueError("y_new is needed, since the forest does not predict the classes of y")
+            y_new = self._model.classes[0][self._model.soft.average(X_new, self._threads).argmax(axis=1)]
+        new_groups = np.zeros(X_new.shape[0], np.int32) if y is None else encode_labels(as_outputs(y_new, X_new.shape[0]), classes)[0][:, 0]
+        # A training row is its own neighbour, except in RF-GAP.
+        new_sums = outliers.sums_of_squares(self.query(Encoded(X_new)), new_groups, groups) + (self.kind != "gap")
+        return outliers.standardised(new_sums, new_groups, sums, groups)
+
+    def _groups(self, y: Any) -> tuple[np.ndarray, Any]:
+        if y is None:
+            return np.zeros(self.shape[0], np.int32), ()
+        codes, classes = encode_labels(as_outputs(y, self.shape[0]))
+        if len(classes) > 1:
+            raise ValueError("y must have one class for each row")
+        return codes[:, 0], classes
+
+    def embedding(self, n: int = 2) -> np.ndarray:
+        """Rows by n coordinates, whose squared distances approach 1 - proximity (classical scaling)."""
+        return spectral.scaling(self, n)
+
+    def clusters(self, n: int, random_state: int = 0) -> np.ndarray:
+        """A cluster from 0 to n - 1 for each row, by spectral clustering."""
+        return spectral.clusters(self, n, random_state)
+
+    def prototypes(self, y: Any, n_neighbors: int | None = None) -> prototypes.Prototypes:
+        """For each class, the median of the densest neighbourhood of its rows."""
+        groups, classes = self._groups(np.asarray(y))
+        return prototypes.find(self, groups, classes[0], n_neighbors)
+
+    def __repr__(self) -> str:
+        return f"Proximity({self.shape[0]:,} rows, {len(self._model.seeds)} trees, kind={self.kind!r})"

@@ -1,0 +1,97 @@
+"""A tree in words, with the names of features, levels and classes."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastrf_kernels.editing import entry_of, node_values
+from fastrf_kernels.model import CATEGORY, DEFAULT_RIGHT, LINEAR, LINEAR_TERM, MISSING_LEVEL, MULTIWAY, OTHER_LEVEL
+from fastrf_kernels.predicting.routing import subset_of
+
+from ..model import Model
+from ..tables.columns import Column
+
+_LEVELS_NAMED = 12
+
+
+class Branch(NamedTuple):
+    depth: int
+    parent: int
+    node: int
+    condition: str  # what leads here from the parent
+    outcome: str  # what it predicts, if the walk ends here
+
+
+def branches(model: Model, max_depth: int | None = None) -> Iterator[Branch]:
+    """The nodes of a one-tree model, depth first."""
+    tree, values, pending = model.arrays, node_values(model.arrays), [(0, -1, 0, "")]
+    while pending:
+        depth, parent, node, condition = pending.pop()
+        is_last = tree.child[node] == 0 or depth == max_depth
+        outcome = _outcome(model, values[node], tree.count[node]) + (" ..." if tree.child[node] else "") if is_last else ""
+        yield Branch(depth, parent, node, condition, outcome)
+        if not is_last:
+            pending += reversed([(depth + 1, node, tree.child[node] + i, text) for i, text in enumerate(_conditions(model, node))])
+
+
+def rules(model: Model, max_depth: int | None = None) -> str:
+    lines = [
+        "|   " * (branch.depth - 1) + ": ".join(filter(None, (branch.condition, branch.outcome)))
+        for branch in branches(model, max_depth)
+    ]
+    return "\n".join(filter(None, lines))
+
+
+def _outcome(model: Model, values: np.ndarray, n_rows: int) -> str:
+    rows = f"{n_rows:,} row{'s' * (n_rows != 1)}"
+    if not model.classes:
+        return f"{', '.join(f'{value:.6g}' for value in values)} ({rows})"
+    shares = np.split(values, np.cumsum(model.n_classes)[:-1])
+    labels = ", ".join(_text(labels[own.argmax()]) for labels, own in zip(model.classes, shares))
+    return f"{labels} ({shares[0].max():.0%} of {rows})" if len(shares) == 1 and n_rows and values.max() < 1 else f"{labels} ({rows})"
+
+
+def _text(value: Any) -> str:
+    """On one line, whatever the value holds."""
+    return str(value) if str(value).isprintable() and str(value) else repr(str(value))
+
+
+def _conditions(model: Model, node: int) -> list[str]:
+    tree, feature = model.arrays, model.arrays.feature[node]
+    name, column = _text(model.schema.label(feature)), model.schema.column(feature)
+    family, default = tree.kind[node] & ~np.uint8(DEFAULT_RIGHT), tree.kind[node] & DEFAULT_RIGHT
+    if family == MULTIWAY:
+        special = {OTHER_LEVEL: f"{name} is anything else", MISSING_LEVEL: f"{name} is missing"}
+        return [special.get(code) or f"{name} = {_text(column.decode(code))}" for code in entry_of(tree, node).astype(int).tolist()]
+    if family == CATEGORY:
+        listed = _levels(column, entry_of(tree, node))
+        return [f"{name} {'not in' if side == default else 'in'} {listed}" for side in (0, 1)]
+    if family == LINEAR:
+        name, threshold = _combination(model, entry_of(tree, node))
+        return [f"{name} <= {threshold:.6g}", f"{name} > {threshold:.6g}"]
+    if tree.threshold[node] == np.inf and default:
+        return [f"{name} is present", f"{name} is missing"]
+    threshold = column.decode(tree.threshold[node])
+    threshold = _shortest(threshold) if isinstance(threshold, float) and not column.levels else _text(threshold)
+    return [f"{name} <= {threshold}", f"{name} > {threshold}"]
+
+
+def _shortest(number: float) -> str:
+    """Six digits, but never so few that large values run together."""
+    return f"{number:.6g}" if abs(number) < 1e4 else f"{number:.15g}"
+
+
+def _levels(column: Column, codes: Any) -> str:
+    names = ["missing" if code == MISSING_LEVEL else _text(column.decode(code)) for code in codes[:_LEVELS_NAMED]]
+    return "{" + ", ".join(names) + (f" and {len(codes) - len(names):,} more" if len(codes) > len(names) else "") + "}"
+
+
+def _combination(model: Model, entry: np.ndarray) -> tuple[str, float]:
+    """The sum in the columns' own units, and the threshold that goes with it."""
+    terms, text = entry[1:].reshape(-1, LINEAR_TERM), ""
+    for feature, _, factor, level_seed in terms:
+        name, column = _text(model.schema.label(int(feature))), model.schema.column(int(feature))
+        name = f"[{name} in {_levels(column, subset_of(level_seed, column.n_levels))}]" if level_seed else name
+        text += f" {'-' if factor < 0 else '+'} {abs(factor):.4g}·{name}"
+    return text.removeprefix(" + ").strip(), entry[0] + terms[:, 1] @ terms[:, 2]

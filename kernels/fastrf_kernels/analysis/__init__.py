@@ -1,0 +1,1 @@
+"""Kernels that ask questions of a fitted forest."""

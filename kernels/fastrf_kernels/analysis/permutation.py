@@ -1,0 +1,259 @@
+"""How each tree's out-of-bag loss grows when one feature is permuted.
+
+A tree's out-of-bag rows are shuffled once. For each feature, a row takes the value of the row a fixed random distance
+further round that circle. A row is sent down again only from the first node where the borrowed value turns it aside.
+Blocks of rows take each step together, with no branch on the data, so that their cache misses overlap.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..bags import Bagger, Sampling, draw_bag, new_bagger
+from ..matrix import Matrix, Stored, as_matrix, cell, is_sparse
+from ..model import DEFAULT_RIGHT, LINEAR, LINEAR_TERM, MULTIWAY, NUMERIC, ForestArrays, Nodes, as_nodes, point_at_tree
+from ..predicting.routing import branch
+from ..runtime.compiler import call, inline, step, subroutine
+from ..runtime.machine import is_set, pick, unaligned, view
+from ..runtime.random import random_below, random_bits
+from ..runtime.structs import Address, Float64s, Int32s, Int64s, Struct
+from ..runtime.threads import Progress, Worker, run
+
+_BLOCK = 32
+_BATCH_CELLS = 1 << 24
+
+
+class Scoring(NamedTuple):
+    """A forest with its training rows."""
+
+    forest: ForestArrays
+    outcomes: np.ndarray  # by node: the class or the number that a leaf predicts
+    seeds: np.ndarray
+    sampling: Sampling
+    X: Any
+    y: np.ndarray
+    groups: np.ndarray  # by row: the class, 0 for regression, or -1 to leave the row out
+    is_classifier: bool
+
+
+class _Detours(Struct):
+    """Rows on their way down with one feature's value borrowed."""
+
+    place: Int32s  # in the block
+    node: Int32s
+    feature: Int32s
+    value: Float64s
+    moving: Int32s
+
+
+class _Permuter(Worker):
+    forest: Nodes
+    tree: Nodes
+    index: int
+    matrix: Matrix
+    bagger: Bagger
+    seeds: Int64s
+    seed: int
+    outcomes: Float64s
+    y: Float64s
+    is_classifier: int
+    groups: Int32s
+    n_groups: int
+    first_tree: int
+    first_row: int  # only these rows are scored
+    stop_row: int
+    sums: Float64s  # trees by groups by features; by_case, rows by features
+    counts: Int32s  # trees by groups; by_case, rows
+    by_case: int
+    permute: Address
+    circle: Int32s
+    n_circle: int
+    distance: Int32s  # by feature
+    block: Int32s  # places in the circle
+    nodes: Int32s
+    moving: Int32s
+    turned: Int32s  # block by features: 1 once a detour has begun
+    detours: _Detours
+    x: Float64s
+
+
+def _permuters(scoring: Scoring, seed: int, count: int, **results: Any) -> list[_Permuter]:
+    forest, n_features = scoring.forest, scoring.forest.n_features
+    shared = {name: getattr(scoring, name) for name in ("seeds", "outcomes", "y", "groups", "is_classifier")}
+    shared.update(forest=as_nodes(forest), matrix=as_matrix(scoring.X), seed=seed, stop_row=len(scoring.y), **results)
+    shared["permute"] = _permute_tree.given(Stored.like(np.empty(0) if is_sparse(scoring.X) else scoring.X))
+
+    def integers(size: int, *names: str) -> dict[str, np.ndarray]:
+        return {name: np.zeros(size, np.int32) for name in names}
+
+    room = _BLOCK * n_features + 1
+    return [
+        _Permuter(
+            tree=Nodes(),
+            bagger=new_bagger(scoring.sampling),
+            detours=_Detours(value=np.empty(room), **integers(room, "place", "node", "feature", "moving")),
+            x=np.empty(n_features),
+            **integers(len(scoring.y), "circle"),
+            **integers(room, "distance", "block", "nodes", "moving", "turned"),
+            **shared,
+        )
+        for _ in range(count)
+    ]
+
+
+def rises_by_tree(scoring: Scoring, seed: int, threads: int, progress: Progress = None) -> tuple[np.ndarray, np.ndarray]:
+    """The mean rise in loss: trees by features, and its mean over trees as groups by features."""
+    n_trees, n_groups, n_features = len(scoring.seeds), int(scoring.groups.max()) + 1, scoring.forest.n_features
+    by_tree, by_group = np.empty((n_trees, n_features)), np.zeros((n_groups, n_features))
+    permuters, batch = _permuters(scoring, seed, threads, n_groups=n_groups), max(threads, _BATCH_CELLS // by_group.size)
+    for first in range(0, n_trees, batch):
+        count = min(batch, n_trees - first)
+        sums, counts = np.zeros((count, n_groups, n_features)), np.zeros((count, n_groups, 1), np.int32)
+        for permuter in permuters:
+            permuter.set(first_tree=first, sums=sums, counts=counts)
+        run(permuters[0].permute, permuters, count, progress=progress)
+        by_tree[first : first + count] = sums.sum(axis=1) / np.maximum(counts.sum(axis=1), 1)
+        for own_sums, own_counts in zip(sums, counts):
+            by_group += own_sums / np.maximum(own_counts, 1)
+    return by_tree, by_group / n_trees
+
+
+def rises_by_row(scoring: Scoring, seed: int, threads: int) -> np.ndarray:
+    """Rows by features: the mean rise in loss over the trees that did not see the row."""
+    sums, counts = np.zeros((len(scoring.y), scoring.forest.n_features)), np.zeros((len(scoring.y), 1), np.int32)
+    run(_permute_for_rows, _permuters(scoring, seed, threads, sums=sums, counts=counts, by_case=1, n_groups=threads), threads)
+    with np.errstate(invalid="ignore"):
+        return np.divide(sums, counts, out=sums)
+
+
+@step
+def _permute_for_rows(job: _Permuter, part: int) -> None:
+    job.first_row, job.stop_row = job.matrix.n_rows * part // job.n_groups, job.matrix.n_rows * (part + 1) // job.n_groups
+    for tree in range(job.forest.n_trees):
+        if not job.cancelled:
+            call(job.permute, job, tree)
+
+
+@step
+def _permute_tree(job: _Permuter, task: int) -> None:
+    job.index = job.first_tree + task
+    point_at_tree(job.tree, job.forest, job.index)
+    _shuffle_out_of_bag(job)
+    size = 0
+    for place in range(job.n_circle):
+        job.block[size] = place
+        size += job.first_row <= job.circle[place] < job.stop_row
+        if size == _BLOCK or place == job.n_circle - 1:
+            n_detours = _descend_block(job, size)
+            _finish_detours(job, n_detours)
+            _add_rises(job, task, size, n_detours)
+            size = 0
+
+
+@inline
+def _shuffle_out_of_bag(job: _Permuter) -> None:
+    draw_bag(job.bagger, job.seeds[job.index])
+    seed, circle, count = random_bits(job.seeds[job.index] ^ job.seed, 3), job.circle, 0
+    for row in range(job.matrix.n_rows):
+        if job.bagger.copies[row] == 0 and job.groups[row] >= 0:
+            other = random_below(seed, count, count + 1)
+            circle[count] = circle[other]
+            circle[other], count = row, count + 1
+    job.n_circle = count
+    for feature in range(job.forest.n_features):
+        job.distance[feature] = random_below(seed, -1 - feature, count)
+
+
+@inline
+def _value(job: _Permuter, row: int, feature: int) -> float:
+    matrix = job.matrix
+    if is_set(matrix.row_start):
+        return cell(matrix, row, feature)
+    return np.float64(unaligned(view(matrix.data, np.uint8) + (row * matrix.row_stride + feature * matrix.feature_stride), job.element))
+
+
+@inline
+def _inputs_of(job: _Permuter, node: int) -> tuple[Float64s, int]:
+    """A linear split's terms and their number. Any other split has one input and no terms."""
+    if not LINEAR <= job.tree.kind[node] < MULTIWAY:
+        return view(0, np.float64), 1
+    entry = job.tree.table + np.int64(job.tree.threshold[node])
+    return entry + 2, np.int64(entry[0]) // LINEAR_TERM
+
+
+@inline
+def _child(job: _Permuter, node: int, row: int, changed: int, borrowed: float) -> int:
+    tree = job.tree
+    kind, feature = tree.kind[node], tree.feature[node]
+    if kind > NUMERIC | DEFAULT_RIGHT:
+        return _child_by_table(job, node, row, changed, borrowed)
+    value = pick(feature == changed, borrowed, _value(job, row, feature))
+    return tree.child[node] + ((value > tree.threshold[node]) | (value != value) & (kind & DEFAULT_RIGHT))
+
+
+@subroutine
+def _child_by_table(job: _Permuter, node: int, row: int, changed: int, borrowed: float) -> int:
+    terms, n_inputs = _inputs_of(job, node)
+    for i in range(n_inputs):
+        feature = np.int64(terms[i * LINEAR_TERM]) if is_set(terms) else job.tree.feature[node]
+        job.x[feature] = borrowed if feature == changed else _value(job, row, feature)
+    return job.tree.child[node] + branch(job.forest, job.index, np.uint64(job.forest.node_start[job.index] + node), job.x)
+
+
+@inline
+def _descend_block(job: _Permuter, size: int) -> int:
+    """Send the rows to their own leaves, and give the number of detours that begin on the way."""
+    tree, detours, moving, n_detours = job.tree, job.detours, job.moving, 0
+    for i in range(size):
+        job.nodes[i], moving[i] = 0, i
+    n_moving = size if tree.child[0] else 0
+    while n_moving:
+        kept = 0
+        for at in range(n_moving):
+            i = moving[at]
+            node, place = job.nodes[i], job.block[i]
+            row, (terms, n_inputs) = job.circle[place], _inputs_of(job, node)
+            own = _child(job, node, row, -1, 0.0)
+            for term in range(n_inputs):
+                feature = np.int64(terms[term * LINEAR_TERM]) if is_set(terms) else tree.feature[node]
+                donor = place + job.distance[feature]
+                borrowed = _value(job, job.circle[donor - job.n_circle * (donor >= job.n_circle)], feature)
+                other, turned = _child(job, node, row, feature, borrowed), job.turned + (i * job.forest.n_features + feature)
+                detours.place[n_detours], detours.node[n_detours] = i, other
+                detours.feature[n_detours], detours.value[n_detours] = feature, borrowed
+                begins = (other != own) & (turned[0] == 0)
+                turned[0], n_detours = turned[0] | begins, n_detours + begins
+            job.nodes[i], moving[kept] = own, i
+            kept += tree.child[own] != 0
+        n_moving = kept
+    return n_detours
+
+
+@inline
+def _finish_detours(job: _Permuter, n_detours: int) -> None:
+    detours, moving, children, n_moving = job.detours, job.detours.moving, job.tree.child, 0
+    for i in range(n_detours):
+        moving[n_moving] = i
+        n_moving += children[detours.node[i]] != 0
+    while n_moving:
+        kept = 0
+        for at in range(n_moving):
+            i = moving[at]
+            node = _child(job, detours.node[i], job.circle[job.block[detours.place[i]]], detours.feature[i], detours.value[i])
+            detours.node[i], moving[kept] = node, i
+            kept += children[node] != 0
+        n_moving = kept
+
+
+@inline
+def _add_rises(job: _Permuter, task: int, size: int, n_detours: int) -> None:
+    detours, outcomes, n_features = job.detours, job.outcomes + job.forest.node_start[job.index], job.forest.n_features
+    for i in range(size):
+        row = job.circle[job.block[i]]
+        job.counts[row if job.by_case else task * job.n_groups + job.groups[row]] += 1
+    for i in range(n_detours):
+        place, feature = detours.place[i], detours.feature[i]
+        row, job.turned[place * n_features + feature] = job.circle[job.block[place]], 0
+        before, after = outcomes[job.nodes[place]] - job.y[row], outcomes[detours.node[i]] - job.y[row]
+        rise = np.float64(after != 0) - (before != 0) if job.is_classifier else after * after - before * before
+        job.sums[(row if job.by_case else task * job.n_groups + job.groups[row]) * n_features + feature] += rise

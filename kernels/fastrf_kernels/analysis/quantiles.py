@@ -1,0 +1,155 @@
+"""Quantiles of the training targets that share a row's leaves (Meinshausen, 2006).
+
+Training rows are numbered in the order of their targets, so each leaf's members are sorted. Small leaves are merged by
+sorting. Large ones are first narrowed by bisection, so that the cost does not follow their size.
+"""
+
+import numpy as np
+
+from ..members import Members, span_of
+from ..runtime.compiler import inline, step, subroutine
+from ..runtime.machine import is_set, lesser
+from ..runtime.structs import Bytes, Float64s, Int32s, Int64s, Struct
+from ..runtime.threads import run
+from ..sorting import Sorter, new_sorter, sort
+
+_SORTED_PER_TREE = 24
+_CHUNK = 64
+_SLACK = 1e-12
+
+
+class _Ranker(Struct):
+    members: Members
+    weight: Float64s  # optional, by training row, like...
+    running: Float64s  # ...its running total within each leaf, beside members.rows
+    leaves: Int32s  # trees by the rows asked about
+    n_rows: int
+    out_of_bag: Bytes  # optional, trees by rows; then the rows are the training rows, and each leaves itself out
+    levels: Float64s
+    n_levels: int
+    out: Int32s  # rows by levels: a training row, or -1
+    first: Int64s  # by tree: the leaf's span, the part of it that may hold the answer, and 1 / its weight
+    stop: Int64s
+    low: Int64s
+    high: Int64s
+    middle: Int64s
+    factor: Float64s
+    n_trees: int
+    own: int
+    sorter: Sorter
+
+
+def running_weights(members: Members, weight: np.ndarray) -> np.ndarray:
+    job = _Ranker(members=members, weight=weight, running=np.empty(members.rows.shape))
+    _add_up_leaves(job)
+    return job.running
+
+
+@step
+def _add_up_leaves(job: _Ranker) -> None:
+    members = job.members
+    for tree in range(members.n_trees):
+        for node in range(members.node_start[tree + 1] - members.node_start[tree]):
+            (first, stop), total = span_of(members, tree, node), 0.0
+            for at in range(first, stop):
+                total += job.weight[members.rows[at]]
+                job.running[at] = total
+
+
+def quantile_ranks(members: Members, leaves: np.ndarray, levels: np.ndarray, threads: int, **optional: np.ndarray | None) -> np.ndarray:
+    """Rows by levels: the training row that is the quantile, or -1 where no tree can say."""
+    n_trees, n_rows = leaves.shape
+    out = np.empty((n_rows, len(levels)), np.int32)
+    shared = {"members": members, "leaves": leaves, "n_rows": n_rows, "levels": levels, "n_levels": len(levels), "out": out}
+    rankers = [
+        _Ranker(
+            sorter=new_sorter(_SORTED_PER_TREE * n_trees),
+            factor=np.empty(n_trees),
+            **{name: np.empty(n_trees, np.int64) for name in ("first", "stop", "low", "high", "middle")},
+            **shared,
+            **optional,
+        )
+        for _ in range(threads if n_rows > _CHUNK else 1)
+    ]
+    run(_rank_chunk, rankers, -(-n_rows // _CHUNK), long=leaves.size > 1 << 22)
+    return out
+
+
+@step
+def _rank_chunk(job: _Ranker, chunk: int) -> None:
+    for row in range(chunk * _CHUNK, lesser(chunk * _CHUNK + _CHUNK, job.n_rows)):
+        is_small, count, below = _find_leaves(job, row) <= _SORTED_PER_TREE * job.members.n_trees, 0, 0.0
+        for level in range(job.n_levels):
+            wanted = (job.levels[level] - _SLACK) * job.n_trees
+            if level == 0 or not is_small:
+                below = _narrow(job, wanted)
+                count = _merge(job)
+            job.out[row * job.n_levels + level] = _pick(job, count, wanted - below)
+
+
+@inline
+def _weight_of(job: _Ranker, rank: int) -> float:
+    return job.weight[rank] if is_set(job.weight) else 1.0
+
+
+@inline
+def _weight_before(job: _Ranker, first: int, at: int) -> float:
+    return job.running[at - 1] if is_set(job.running) and at > first else np.float64(at - first)
+
+
+@inline
+def _find_leaves(job: _Ranker, row: int) -> int:
+    """Gives the number of their members."""
+    job.n_trees, job.own, size = 0, row if is_set(job.out_of_bag) else -1, 0
+    for tree in range(job.members.n_trees):
+        if job.own < 0 or job.out_of_bag[tree * job.n_rows + row]:
+            first, stop = span_of(job.members, tree, job.leaves[tree * job.n_rows + row])
+            weight = _weight_before(job, first, stop) - (_weight_of(job, row) if job.own >= 0 else 0.0)
+            if weight > 0:
+                job.first[job.n_trees], job.stop[job.n_trees], job.factor[job.n_trees] = first, stop, 1 / weight
+                job.n_trees, size = job.n_trees + 1, size + stop - first
+    return size
+
+
+@subroutine
+def _narrow(job: _Ranker, wanted: float) -> float:
+    """Halve the range of ranks until few members lie in it. Gives the weight below it."""
+    rows, low, high, size, below = job.members.rows, 0, job.members.n_rows, 0, 0.0
+    for tree in range(job.n_trees):
+        job.low[tree], job.high[tree], size = job.first[tree], job.stop[tree], size + job.stop[tree] - job.first[tree]
+    while size > _SORTED_PER_TREE * job.members.n_trees:
+        middle, weight, n_lower = (low + high) >> 1, 0.0, 0
+        for tree in range(job.n_trees):
+            at, count = job.low[tree], job.high[tree] - job.low[tree]
+            while count:
+                half = count + 1 >> 1
+                at, count = at + half * (rows[at + half - 1] < middle), count - half
+            own = _weight_of(job, job.own) if 0 <= job.own < middle else 0.0
+            job.middle[tree], n_lower = at, n_lower + at - job.low[tree]
+            weight += (_weight_before(job, job.first[tree], at) - own) * job.factor[tree]
+        if weight >= wanted and weight > _SLACK:
+            job.high, job.middle, high, size = job.middle, job.high, middle, n_lower
+        else:
+            job.low, job.middle, low, size, below = job.middle, job.low, middle, size - n_lower, weight
+    return below
+
+
+@inline
+def _merge(job: _Ranker) -> int:
+    keys, trees, count = job.sorter.keys, job.sorter.items, 0
+    for tree in range(job.n_trees):
+        for at in range(job.low[tree], job.high[tree]):
+            keys[count], trees[count] = job.members.rows[at], tree
+            count += keys[count] != job.own and _weight_of(job, keys[count]) > 0
+    sort(job.sorter, count, 4)
+    return count
+
+
+@inline
+def _pick(job: _Ranker, count: int, wanted: float) -> int:
+    keys, trees, weight = job.sorter.keys, job.sorter.items, 0.0
+    for i in range(count):
+        weight += _weight_of(job, keys[i]) * job.factor[trees[i]]
+        if weight >= wanted:
+            return keys[i]
+    return keys[count - 1] if count else -1

@@ -1,0 +1,39 @@
+"""Every step, in every specialisation that common input needs."""
+
+import importlib
+import pkgutil
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+
+from .growing.scores import score_for
+from .matrix import Stored
+from .runtime import cache
+from .runtime.compiler import Step
+
+_STORED = [Stored.like(np.empty(0, dtype)) for dtype in (np.float32, np.float64, np.int64, np.int32, np.uint8)]
+_CLASS_SCORES = [score_for(criterion, narrow) for criterion in ("gini", "entropy") for narrow in (True, False)]
+_TRAITS: dict[str, list[Any]] = {
+    "_read_dense": _STORED,
+    "gather_column": _STORED,
+    "_permute_tree": _STORED,
+    "average_rows": _STORED[:2],
+    "summarise_classes": _CLASS_SCORES,
+    "search": [*_CLASS_SCORES, score_for("squared_error", True), score_for("squared_error", False)],
+}
+
+
+def compile_everything() -> Path:
+    """Gives the folder that holds the result."""
+    numba.get_num_threads()  # starts the thread layer, which the parallel driver links to
+    for module in pkgutil.walk_packages([str(cache.PACKAGE)], f"{__package__}."):
+        for name, found in vars(importlib.import_module(module.name)).items():
+            if isinstance(found, Step):
+                for step in [found.given(traits) for traits in _TRAITS[name]] if name in _TRAITS else [found]:
+                    step.address  # noqa: B018
+    for folder in cache.folders():
+        if folder.is_dir():
+            return folder
+    raise OSError(f"none of {[str(folder.parent) for folder in cache.folders()]} is writable; set NUMBA_CACHE_DIR")

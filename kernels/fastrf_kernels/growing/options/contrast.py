@@ -1,0 +1,49 @@
+"""Unsupervised forests: after the n real rows come n whose cells are drawn from their columns, afresh for each tree.
+
+Only the ranks of a bag's synthetic rows are written. Their values are looked up when a threshold needs one.
+"""
+
+import numpy as np
+
+from ...matrix import Matrix, cell
+from ...ranks import Ranks
+from ...runtime.compiler import inline, step
+from ...runtime.machine import set_unaligned, unaligned, zero_bytes
+from ...runtime.random import random_below, random_bits
+from ...runtime.structs import CACHE_LINE, Float64s, aligned_empty
+from ..state import Grower
+from .state import Contrast
+
+
+def with_room_for_contrast(ranks: Ranks, matrix: Matrix) -> tuple[Ranks, Contrast]:
+    """One thread's own ranks and matrix."""
+    size = ranks.n_rows * ranks.row_bytes
+    by_row = aligned_empty(2 * size + CACHE_LINE, np.uint8)
+    by_row[:size] = ranks.by_row[:size]
+    own_ranks = ranks.replace(by_row=by_row, by_column=None, by_column_above=2 * ranks.n_rows)
+    return own_ranks, Contrast(real=matrix, read=_read_cell, n_rows=2 * matrix.n_rows, n_features=matrix.n_features)
+
+
+@inline
+def _donor(contrast: Contrast, row: int, feature: int) -> int:
+    return random_below(contrast.seed, row * contrast.n_features + feature, contrast.real.n_rows)
+
+
+@step
+def _read_cell(contrast: Contrast, row: int, feature: int, count: int, down: int, out: Float64s) -> None:
+    out[0] = cell(contrast.real, row if row < contrast.real.n_rows else _donor(contrast, row, feature), feature)
+
+
+@step
+def redraw_contrast(grower: Grower, tree_seed: int) -> None:
+    contrast, ranks = grower.contrast, grower.ranks
+    contrast.seed = random_bits(tree_seed, 4)
+    for i in range(grower.bag_size):
+        row = grower.rows[i]
+        if row < contrast.real.n_rows:
+            continue
+        zero_bytes(ranks.by_row + row * ranks.row_bytes, ranks.row_bytes)
+        for feature in range(contrast.n_features):
+            fields, mask = ranks.by_row + ranks.field_byte[feature], ranks.field_mask[feature] << ranks.field_shift[feature]
+            drawn = unaligned(fields + _donor(contrast, row, feature) * ranks.row_bytes, np.int32) & mask
+            set_unaligned(fields + row * ranks.row_bytes, np.int32(unaligned(fields + row * ranks.row_bytes, np.int32) | drawn))

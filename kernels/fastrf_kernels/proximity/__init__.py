@@ -1,0 +1,1 @@
+"""Proximities through their factors: which rows share each leaf."""
