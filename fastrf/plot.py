@@ -152,10 +152,10 @@ def outliers(scores: np.ndarray, labels: Any = None, ax: Axes | None = None, top
 
 
 def tree(estimator: Any, ax: Axes | None = None, max_depth: int | None = 3) -> Axes:
-    """One tree from left to right. For a forest, pass one of its `estimators_`."""
+    """One tree from left to right. For a forest, pass `forest.tree(k)`."""
     model = model_of(estimator)
     if len(model.seeds) > 1:
-        raise ValueError("this draws one tree; pass one of the forest's estimators_")
+        raise ValueError("this draws one tree; pass forest.tree(k)")
     nodes = list(branches(model, max_depth))
     ends = [branch.node for branch in nodes if branch.outcome]
     if len(ends) > _ENDS_MAX:

@@ -37,7 +37,7 @@ def partial_dependence(
     The grid is a column's distinct values if it has few, else even steps from its 5th to its 95th percentile.
     `custom_values` maps a feature to other values.
     """
-    model, X = model_of(forest), forest._encode(X)
+    model, X = model_of(forest), forest.encode(X)
     schema, given = model.schema, dict(custom_values or {})
     indices = schema.indices([features] if np.isscalar(features) else features, "features")
     if len(indices) not in (1, 2) or len(set(indices)) < len(indices) or grid_resolution < 2:

@@ -23,7 +23,7 @@ def shap_values(forest: Any, X: Any, *, return_expected: bool = False, verbose: 
 
     A row's values sum to its prediction minus the expected value, which `return_expected` gives as well.
     """
-    model, arrays, X = model_of(forest), forest._predictor.forest, forest._encode(X)
+    model, arrays, X = model_of(forest), forest._predictor.forest, forest.encode(X)
     if has_linear_splits(arrays):
         raise ValueError("SHAP values are not defined for splits on linear combinations (combined_features above 1)")
     X = np.ascontiguousarray(X.toarray() if sparse.issparse(X) else X, np.float64)  # no larger than the result

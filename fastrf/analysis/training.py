@@ -33,9 +33,11 @@ def bags_of(forest: Any, X: Any) -> Training:
 
 def out_of_bag_scoring(forest: Any, X: Any, y: Any) -> Scoring:
     model = model_of(forest)
-    X = forest._encode(X)
+    X = forest.encode(X)
     training, y = bags_of(forest, X), as_outputs(y, X.shape[0])
     y = encode_labels(y, model.classes)[0] if model.classes else encode_targets(y)
+    if training.sampling.n_rows != len(y):
+        raise ValueError("an unsupervised forest's synthetic rows are not kept, so it has no out-of-bag error")
     if checksum(y) != training.y_print:
         raise ValueError("y is not the training targets in their order, which anything out of bag needs")
     return scoring_of(model, training, X, y)

@@ -63,11 +63,12 @@ class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
     def _threads(self) -> int:
         return thread_count(getattr(self, "n_jobs", None))
 
-    def _encode(self, X: Any) -> Any:
+    def encode(self, X: Any) -> Any:
+        """X as the numbers that the trees test: levels as codes, times as nanoseconds, missing values as NaN."""
         return self._fitted.schema.encode(X, type(self).__name__)
 
     def _average(self, X: Any) -> np.ndarray:
-        return self._average_encoded(self._encode(X))
+        return self._average_encoded(self.encode(X))
 
     def _average_encoded(self, X: Any) -> np.ndarray:
         return self._predictor.average(X, self._threads if X.shape[0] > FEW_ROWS else 1)
@@ -98,7 +99,7 @@ class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
 
     def _paths(self, X: Any) -> sparse.csr_matrix:
         model = self._fitted
-        leaves = np.add(model.soft.leaves(self._encode(X), self._threads).T, model.arrays.node_start[:-1], order="C")
+        leaves = np.add(model.soft.leaves(self.encode(X), self._threads).T, model.arrays.node_start[:-1], order="C")
         nodes, row_start = paths_to(leaves, *model.ancestry, self._threads)
         paths = sparse.csr_matrix((len(leaves), len(model.arrays.kind)), dtype=np.int64)
         paths.data, paths.indices, paths.indptr = np.ones(len(nodes), np.int64), nodes, row_start  # with no copy

@@ -117,7 +117,7 @@ class Forest(Grown):
 
     def apply(self, X: Any) -> np.ndarray:
         """Rows by trees: the index of the row's leaf."""
-        return self._fitted.soft.leaves(self._encode(X), self._threads).T.astype(np.intp)
+        return self._fitted.soft.leaves(self.encode(X), self._threads).T.astype(np.intp)
 
     def decision_path(self, X: Any) -> tuple[Any, np.ndarray]:
         """A sparse matrix of rows by nodes that marks each row's path, and the first column of each tree."""
@@ -138,6 +138,10 @@ class Forest(Grown):
             coded = model.replace(classes=tuple(np.arange(float(count)) for count in model.n_classes))
             vars(model)["trees"] = tuple(self.estimator_._adopt(coded.tree(index)) for index in range(len(model.seeds)))
         return vars(model)["trees"]
+
+    def tree(self, index: int) -> Any:
+        """One tree that, unlike those of `estimators_`, speaks of the classes by their own names."""
+        return self.estimator_._adopt(self._fitted.tree(range(len(self))[index]))
 
     @estimators_.setter
     def estimators_(self, trees: Iterable[Any]) -> None:

@@ -35,7 +35,7 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         """One quantile for each row, rows by quantiles for a list of them, or the mean for "mean"."""
         if isinstance(quantiles, str) and quantiles == "mean":
             return super().predict(X)
-        X, block = self._encode(X), max(1, _BLOCK_CELLS // len(self))
+        X, block = self.encode(X), max(1, _BLOCK_CELLS // len(self))
         parts = (self._model.soft.leaves(X[first : first + block], self._threads) for first in range(0, X.shape[0], block))
         return np.concatenate([self._quantiles(leaves, quantiles) for leaves in parts])
 

@@ -20,7 +20,7 @@ class SingleTree(TreeModel):
 
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
         """The index of each row's leaf. Input is always checked, since the kernels trust it."""
-        return self._fitted.soft.leaves(self._encode(X), self._threads)[0].astype(np.intp)
+        return self._fitted.soft.leaves(self.encode(X), self._threads)[0].astype(np.intp)
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """A sparse matrix of rows by nodes that marks each row's path."""
@@ -39,7 +39,7 @@ class SingleTree(TreeModel):
         "early_stop" stops, from the root down, at each split that by itself does worse than a leaf.
         "cost_complexity" keeps the best tree of the cost-complexity path, and the smallest of equals.
         """
-        pruned = prune_on_validation(self._fitted, self._encode(X), y, sample_weight, method)
+        pruned = prune_on_validation(self._fitted, self.encode(X), y, sample_weight, method)
         return self._adopt(self._fitted.replace(arrays=pruned))
 
     def rules(self, max_depth: int | None = None) -> str:

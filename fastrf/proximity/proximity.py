@@ -28,7 +28,7 @@ class Proximity(ProximityMatrix):
         if kind not in KINDS:
             raise ValueError(f"kind must be one of {KINDS}, not {kind!r}")
         self._is_supervised, forest = not hasattr(forest, "forest_"), getattr(forest, "forest_", forest)
-        self._model, self.kind, self._X = model_of(forest), kind, forest._encode(X)
+        self._model, self.kind, self._X = model_of(forest), kind, forest.encode(X)
         leaves = self._model.soft.leaves(self._X, forest._threads)
         factors = training_factors(self._model, None if kind == "all" else bags_of(forest, self._X), leaves, kind)
         members = functools.cache(functools.partial(group_by_leaf, leaves, factors.node_start, forest._threads))

@@ -1,0 +1,58 @@
+"""Small seeded tables for the tests."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+
+from fastrf import RandomForestClassifier, RandomForestRegressor
+
+LIBRARIES = [lambda frame: frame, pl.from_pandas, lambda frame: pa.Table.from_pandas(frame, preserve_index=False)]
+
+
+def numbers(n_rows=200, n_features=5, n_classes=3, seed=0, missing=0.0):
+    """X, and classes or (for n_classes=0) numbers that depend on its first two columns."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, n_features))
+    y = X[:, 0] + X[:, 1] ** 2 / 2 + rng.normal(0, 0.4, n_rows)
+    X[rng.random(X.shape) < missing] = np.nan
+    return X, np.argsort(np.argsort(y)) * n_classes // n_rows if n_classes else y
+
+
+def mixed(n_rows=200, n_classes=3, seed=0):
+    """A frame of numbers and text, with gaps in both."""
+    X, y = numbers(n_rows, 4, n_classes, seed, missing=0.1)
+    frame = pd.DataFrame(X, columns=["size", "colour", "age", "noise"])
+    frame["colour"] = pd.cut(X[:, 1], [-9, -1, -0.3, 0.3, 1, 9], labels=["red", "green", "blue", "teal", "pink"]).astype(object)
+    return frame, y
+
+
+def every_type(n_rows=300):
+    rng = np.random.default_rng(0)
+    whole = pd.Series(rng.integers(50, size=n_rows))
+    columns = {
+        "float": rng.random(n_rows).astype(np.float32),
+        "Int64": whole.astype("Int64") + 2**60,
+        "Float64": whole.astype("Float64"),
+        "boolean": (whole % 2 == 0).astype("boolean"),
+        "text": pd.Series(rng.choice(["a", "é", "c d"], n_rows)),
+        "category": pd.Categorical(rng.choice(["x", "y", "z"], n_rows), ["z", "unused", "x", "y"]),
+        "time": pd.to_datetime(whole * 86_461, unit="s").dt.as_unit("ms").dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
+        "date": pd.to_datetime(whole, unit="D").dt.date,
+        "duration": pd.to_timedelta(whole, unit="h"),
+    }
+    return pd.DataFrame(columns).mask(rng.random((n_rows, len(columns))) < 0.1), rng.integers(3, size=n_rows)
+
+
+def forest_for(n_classes, n_estimators=12, **parameters):
+    kind = RandomForestClassifier if n_classes else RandomForestRegressor
+    return kind(n_estimators, **{"random_state": 0, "max_features": "sqrt", **parameters})
+
+
+def pair(low, high, dtype=None):
+    """One feature with 20 rows of each value, and their classes."""
+    return np.repeat(np.array([low, high], dtype), 20)[:, None], np.repeat([0, 1], 20)
+
+
+def same_trees(first, second):
+    return all(np.array_equal(*arrays) for arrays in zip(first.arrays_, second.arrays_))

@@ -1,0 +1,186 @@
+"""Out-of-bag analysis, SHAP, partial dependence and quantiles against their definitions."""
+
+import naive
+import numpy as np
+import pandas as pd
+import pytest
+from samples import forest_for, mixed, numbers, same_trees
+from scipy import sparse
+
+import fastrf
+from fastrf import oob_importance, oob_report, partial_dependence, shap_values
+
+
+@pytest.mark.parametrize("voting", ["soft", "hard"])
+def test_report_for_classes(voting):
+    X, y = mixed(150)
+    forest = forest_for(3, 9, min_samples_leaf=4, voting=voting).fit(X, y)
+    report, shares, out = oob_report(forest, X, y), naive.tree_predictions(forest, forest.encode(X)), naive.copies(forest, 150) == 0
+    sums, seen, votes = np.cumsum(shares * out[:, :, None], axis=0), np.cumsum(out, axis=0) > 0, shares.argmax(axis=2)
+    np.testing.assert_allclose(report.error_curve, [np.mean((own.argmax(axis=1) != y)[rows]) for own, rows in zip(sums, seen)])
+    np.testing.assert_allclose(report.tree_errors, [np.mean((own != y)[rows]) for own, rows in zip(votes, out)])
+    assert 1 - np.trace(report.confusion) / report.n_scored == pytest.approx(report.error)
+    Q = (np.eye(3)[votes] * out[:, :, None]).sum(axis=0) / np.where(seen[-1], out.sum(axis=0), np.nan)[:, None]
+    rival = np.where(np.eye(3)[y], -1, Q).argmax(axis=1)
+    margins = Q[range(150), y] - Q[range(150), rival]
+    deviation = np.mean([np.std((1.0 * (own == y) - (own == rival))[rows]) for own, rows in zip(votes, out)])
+    strength, correlation = np.nanmean(margins), np.nanvar(margins) / deviation**2
+    np.testing.assert_allclose(report.margins, margins, atol=1e-12)
+    assert (report.strength, report.correlation) == pytest.approx((strength, correlation))
+    assert report.bound == pytest.approx(correlation * (1 - strength**2) / strength**2)
+    assert f"{report.error:.2%}" in str(report)
+
+
+def test_report_for_numbers():
+    X, y = numbers(n_classes=0)
+    forest = forest_for(0, 30, oob_score=True).fit(X, y * 50)
+    report, squares = oob_report(forest, X, y * 50), (naive.tree_predictions(forest, X)[:, :, 0] - y * 50) ** 2
+    errors = np.average(squares, axis=1, weights=naive.copies(forest, 200) == 0)
+    assert report.error == pytest.approx(np.mean((forest.oob_prediction_ - y * 50) ** 2))
+    assert report.correlation == pytest.approx(report.error / np.sqrt(errors).mean() ** 2)
+    assert report.error <= report.bound == pytest.approx(report.correlation * errors.mean())
+
+
+@pytest.mark.parametrize("analysis", [oob_report, oob_importance])
+def test_only_the_training_rows_are_taken(analysis):
+    X, y = numbers(600, 20)
+    X = X.astype(np.float32)
+    forest, edited = forest_for(3).fit(X, y), X.copy()
+    edited[555, 17] *= -1
+    for form in np.asfortranarray(X, np.float64), pd.DataFrame(X), sparse.csr_array(X):
+        assert str(analysis(forest, form, y)) == str(analysis(forest, X, y))
+    for rows, labels in (X[::-1], y[::-1]), (X[1:], y[1:]), (edited, y), (-X, y), (X[:, ::-1], y), (X, np.roll(y, 1)):
+        with pytest.raises(ValueError, match="not the training"):
+            analysis(forest, rows, labels)
+    with pytest.raises(ValueError, match="bootstrap=True"):
+        analysis(forest_for(3, bootstrap=False).fit(X, y), X, y)
+
+
+def draw(seed, index, stop=None):
+    """SplitMix64, as the kernels use it."""
+    word = (seed + (index + 1) * 0x9E3779B97F4A7C15) % 2**64
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
+        word = (word ^ word >> shift) * factor % 2**64
+    return word if stop is None else word * stop >> 64
+
+
+@pytest.mark.parametrize(("n_classes", "options"), [(3, {"min_samples_leaf": 3}), (0, {}), (2, {"combined_features": 2})])
+def test_importance_is_that_of_permuting_and_predicting_again(n_classes, options):
+    X, y = mixed(130, n_classes)
+    forest = forest_for(n_classes, 4, **options).fit(X, y)
+    result, X, rises = oob_importance(forest, X, y), forest.encode(X), np.full((4, 130, 4), np.nan)
+    for own, tree, copies, seed in zip(rises, naive.trees_of(forest), naive.copies(forest, 130), forest._model.seeds.tolist()):
+        circle, seed = [], draw(seed, 3)
+        for count, row in enumerate(np.flatnonzero(copies == 0)):
+            circle.append(row)
+            other = draw(seed, count, count + 1)
+            circle[count], circle[other] = circle[other], row
+
+        def loss(rows, tree=tree, circle=circle):
+            values = np.array([naive.leaf_value(tree, naive.path(tree, x)[-1]) for x in rows])
+            return 1.0 * (values.argmax(axis=1) != y[circle]) if n_classes else (values[:, 0] - y[circle]) ** 2
+
+        for feature in range(4):
+            permuted = X[circle]
+            permuted[:, feature] = np.roll(permuted[:, feature], -draw(seed, -1 - feature, len(circle)))
+            own[circle, feature] = loss(permuted) - loss(X[circle])
+    rises = np.ma.masked_invalid(rises)
+    np.testing.assert_allclose(result.mean, rises.mean(axis=1).mean(axis=0), atol=1e-12)
+    np.testing.assert_allclose(result.std_error, rises.mean(axis=1).std(axis=0) / 2, atol=1e-12)
+    np.testing.assert_allclose(result.per_case, rises.mean(axis=0).filled(np.nan), atol=1e-12)
+    for label in range(n_classes):
+        np.testing.assert_allclose(result.per_class[label], rises[:, y == label].mean(axis=1).mean(axis=0), atol=1e-12)
+
+
+def test_noise_is_unimportant_and_is_not_selected():
+    X, y = mixed(1500)
+    X["age"] = [f"id{code}" for code in np.random.default_rng(0).integers(200, size=1500)]
+    selector = fastrf.OOBFeatureSelector(forest_for(3, 60)).fit(X, y)
+    assert np.abs(selector.importances_[2:]).max() < 0.01 < selector.importances_[:2].min()
+    assert selector.get_feature_names_out().tolist() == selector.transform(X[X.columns[::-1]]).columns.tolist() == ["size", "colour"]
+    assert same_trees(selector.estimator_, forest_for(3, 60).fit(X[["size", "colour"]], y))
+    assert np.array_equal(selector.predict(X), selector.estimator_.predict(selector.transform(X)))
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_tuning_walks_towards_the_best_and_presorts_once(n_classes, monkeypatch):
+    from fastrf_kernels.growing import plan
+
+    (X, y), presort, calls = numbers(500, 36, n_classes), plan.presort, []
+    monkeypatch.setattr(plan, "presort", lambda *arguments: calls.append(1) or presort(*arguments))
+    tuning = fastrf.tune_max_features(forest_for(n_classes), X, y)
+    assert len(calls) == 1
+    assert tuning.max_features[:3].tolist() == ([3, 6, 12] if n_classes else [6, 12, 24])
+    forest = forest_for(n_classes, 50, max_features=tuning.best).fit(X, y)
+    assert oob_report(forest, X, y).error == pytest.approx(tuning.errors.min())
+
+
+@pytest.mark.parametrize("estimator", [forest_for(3, 2, min_samples_leaf=3), forest_for(0, 2), fastrf.C45Classifier()], ids=repr)
+def test_shap_equals_shapleys_formula(estimator):
+    X, y = mixed(70)
+    X = X.drop(columns="noise")
+    estimator.fit(X, y)
+    X = X.dropna()[:18] if estimator._spreads_missing else X[:18]
+    values, expected = shap_values(estimator, X, return_expected=True)
+    reference = [np.mean([naive.shapley(tree, x) for tree in naive.trees_of(estimator)], axis=0) for x in estimator.encode(X)]
+    np.testing.assert_allclose(values, np.squeeze(reference), atol=1e-12)
+    np.testing.assert_allclose(values.sum(axis=1) + expected, getattr(estimator, "predict_proba", estimator.predict)(X), atol=1e-12)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 5])
+def test_shap_matches_the_shap_package(n_classes):
+    shap = pytest.importorskip("shap")
+    X, y = numbers(600, 12, n_classes, missing=0.05)
+    X, forest = X.astype(np.float32), forest_for(n_classes, 5).fit(X, y)
+    np.testing.assert_allclose(shap_values(forest, X[:40]), shap.TreeExplainer(forest.to_sklearn()).shap_values(X[:40]), atol=1e-9)
+
+
+def test_shap_on_a_path_of_150_features():
+    X, y = np.eye(150), np.arange(150.0) ** 2
+    tree = fastrf.DecisionTreeRegressor().fit(X, y)
+    assert tree.get_depth() == 149
+    np.testing.assert_allclose(shap_values(tree, sparse.csr_array(X)).sum(axis=1), y - y.mean(), atol=1e-6)
+    with pytest.raises(ValueError, match="linear combinations"):
+        shap_values(forest_for(0, 1, combined_features=2).fit(X, y), X)
+
+
+@pytest.mark.parametrize("features", ["size", "colour", ["age", "colour"], [0, 2]])
+@pytest.mark.parametrize("estimator", [forest_for(3), forest_for(0), forest_for(0, combined_features=2), fastrf.ID3Classifier()], ids=repr)
+def test_partial_dependence_equals_brute_force(estimator, features):
+    X, y = mixed(120)
+    X = X.assign(age=(X.age * 2).round().astype("Int64"), size=X["size"].round(0), noise=X.noise > 0)
+    result = partial_dependence(estimator.fit(X, y), X, features, grid_resolution=5)
+    for place in np.ndindex(result.average.shape[1:]):
+        changed = X.assign(**{name: axis[at] for name, axis, at in zip(result.feature_names, result.grid_values, place)})
+        expected = getattr(estimator, "predict_proba", estimator.predict)(changed).mean(axis=0)
+        np.testing.assert_allclose(result.average[:, *place], expected, atol=1e-12)
+    assert all(pd.isna(axis[-1]) for axis in result.grid_values)
+
+
+def test_partial_dependence_grids():
+    X, y = numbers(n_classes=2)
+    X[:, 1] = np.round(X[:, 1] * 3)
+    forest = forest_for(2).fit(X, y)
+    result = partial_dependence(forest, X, [0, 1], grid_resolution=4, custom_values={0: [-1, 1]})
+    assert result.average.shape == (1, 2, 4)
+    assert not np.any(result.grid_values[1] % 1)
+    assert np.array_equal(partial_dependence(forest, sparse.csr_array(X), 0).average, partial_dependence(forest, X, 0).average)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_depth": 2}], ids=["small leaves", "large leaves"])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_quantiles_equal_meinshausens(options, is_weighted):
+    (X, y), new, levels = numbers(400, n_classes=0), numbers(30, seed=1)[0], [0, 0.05, 0.5, 0.9, 1]
+    weight = np.random.default_rng(0).integers(4, size=400) / 3 if is_weighted else np.ones(400)
+    forest = fastrf.RandomForestQuantileRegressor(20, random_state=0, **options).fit(X, y, weight if is_weighted else None)
+    training, order = forest.apply(X), np.argsort(y)
+
+    def quantiles(leaves, trees, donors):
+        shared = (training == leaves)[:, trees] * donors[:, None]
+        shares = (shared / shared.sum(axis=0)).mean(axis=1)[order]
+        return [y[order][(np.cumsum(shares) >= level - 1e-12) & (shares > 0)][0] for level in levels]
+
+    assert forest.predict(new, levels).tolist() == [quantiles(leaves, slice(None), weight) for leaves in forest.apply(new)]
+    out = naive.copies(forest, 400).T == 0
+    assert forest.oob_quantiles(levels)[:50].tolist() == [quantiles(training[i], out[i], weight * (np.arange(400) != i)) for i in range(50)]
+    assert np.array_equal(forest.predict_interval(new, 0.8)[:, 1], forest.predict(new, 0.9))

@@ -1,0 +1,89 @@
+"""Fits on a cluster of two processes on this machine."""
+
+import threading
+import time
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from samples import forest_for, mixed, numbers, same_trees
+
+import fastrf
+from fastrf.dask import partitions
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "memory_limit": "2GB"}
+    with LocalCluster(**options, dashboard_address="127.0.0.1:0") as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture
+def small_workers(monkeypatch):
+    """Room for bags of about 1,500 rows."""
+    monkeypatch.setattr(partitions, "_USABLE", 2.5e-4)
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_spreading_gives_the_same_forest(client, n_classes):
+    X, y = mixed(500, n_classes)
+    local = forest_for(n_classes, 30, oob_score=True).fit(X, y)
+    for given in X, dd.from_pandas(X, 3):
+        spread = fastrf.dask.fit(forest_for(n_classes, 30, oob_score=True), given, y)
+        assert same_trees(spread, local)
+        assert spread.oob_score_ == local.oob_score_
+
+
+@pytest.mark.parametrize("options", [{}, {"sampling": "balanced"}, {"class_weight": "balanced"}])
+def test_partitions_sorted_by_class(client, small_workers, options):
+    X, y = mixed(9000)
+    order = np.lexsort((X.colour[:6000].fillna(""), y[:6000]))
+    parts = dd.from_pandas(X.iloc[order].assign(y=y[order]).reset_index(drop=True), 12)
+    forest = fastrf.dask.fit(forest_for(3, 30, max_samples=1000, **options), parts.drop(columns="y"), parts.y, client)
+    local = forest_for(3, 30, max_samples=1000, **options).fit(X[:6000], y[:6000])
+    assert forest.score(X[6000:], y[6000:]) == pytest.approx(local.score(X[6000:], y[6000:]), abs=0.02)
+    assert forest[0].tree_.weighted_n_node_samples[0] == pytest.approx(1000, rel=0.03)
+    assert np.array_equal(fastrf.dask.predict(forest, parts.drop(columns="y")).compute(), forest.predict(X.iloc[order]))
+    with pytest.raises(ValueError, match="partitions"):
+        fastrf.oob_report(forest, X[:6000], y[:6000])
+
+
+def test_what_cannot_fit_is_refused(client, small_workers):
+    X, y = numbers(6000, n_classes=0)
+    lazy = da.from_array(X, (700, 2))
+    with pytest.raises(ValueError, match="oob_score needs"):
+        fastrf.dask.fit(forest_for(0, oob_score=True), lazy, y)
+    with pytest.raises(ValueError, match=r"6,000 rows does not fit.*max_samples=\d+") as refusal:
+        fastrf.dask.fit(forest_for(0), lazy, y)
+    size = int(str(refusal.value).split("=")[1].split()[0])
+    forest = fastrf.dask.fit(forest_for(0, max_samples=size), lazy, np.where(X[:, 2] > 0, 99, y), sample_weight=X[:, 2] <= 0)
+    assert forest.score(X, y) > 0.7
+    assert fastrf.dask.predict(forest, lazy, "apply").chunks == (lazy.chunks[0], (12,))
+
+
+@pytest.mark.parametrize("is_partitioned", [False, True])
+def test_a_worker_dies_in_mid_fit(client, is_partitioned, monkeypatch):
+    X, y = numbers(40_000, 10)
+    if is_partitioned:
+        X = da.from_array(X, 5_000)
+        monkeypatch.setattr(partitions, "_USABLE", 5e-3)
+    killed = []
+
+    def kill_a_busy_worker():
+        while not killed:
+            for address, keys in client.processing().items():
+                if any("_grow" in str(key) for key in keys) and not killed:
+                    killed.append(client.restart_workers([address]))
+            time.sleep(0.01)
+
+    client.wait_for_workers(2)
+    expected = fastrf.dask.fit(forest_for(3, 60, max_samples=20_000), X, y)
+    killer = threading.Thread(target=kill_a_busy_worker, daemon=True)
+    killer.start()
+    forest = fastrf.dask.fit(forest_for(3, 60, max_samples=20_000), X, y)
+    killer.join(60)
+    assert killed
+    assert same_trees(forest, expected)

@@ -1,0 +1,136 @@
+"""Saving, loading, pickling and merging."""
+
+import pickle
+import struct
+import zlib
+from pathlib import Path
+from unittest import mock
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from samples import forest_for, mixed, pair, same_trees
+
+import fastrf
+from fastrf.files import FORMAT_VERSION
+
+SAVED = Path(__file__).parent / "saved"
+
+
+def estimators():
+    return {
+        "forest": forest_for(3, 3, class_weight={0: 2}, min_samples_leaf=4, voting="hard", sampling="stratified"),
+        "linear": forest_for(0, 2, combined_features=2, max_depth=3, categorical_features=np.array(["colour"])),
+        "quantile": fastrf.RandomForestQuantileRegressor(3, max_depth=3, random_state=np.random.RandomState(0)),
+        "c45": fastrf.C45Classifier(),
+        "selector": fastrf.OOBFeatureSelector(forest_for(3, 3, max_depth=3), n_features=2),
+        "unsupervised": fastrf.UnsupervisedForest(2, max_depth=3),
+        "imputer": fastrf.ProximityImputer(3, max_depth=3, max_iter=1),
+    }
+
+
+def table():
+    X, y = mixed(60)
+    return X.assign(noise=pd.date_range("2024-01-01", periods=60)), y
+
+
+def results(estimator, X):
+    method = next(name for name in ("predict_proba", "predict", "score_samples", "transform") if hasattr(estimator, name))
+    result = getattr(estimator, method)(X)
+    return result[["size", "age"]].to_numpy() if method == "transform" else result
+
+
+@pytest.mark.parametrize("name", estimators())
+def test_round_trips(name, tmp_path):
+    X, y = table()
+    estimator = estimators()[name].fit(X, y)
+    expected = results(estimator, X)
+    estimator.save(tmp_path / "model")
+    joblib.dump(estimator, tmp_path / "job")
+    for copy in fastrf.load(tmp_path / "model"), pickle.loads(pickle.dumps(estimator)), joblib.load(tmp_path / "job", "r"):
+        assert np.array_equal(results(copy, X), expected)
+        assert vars(copy).keys() == vars(estimator).keys()
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("name", estimators())
+def test_files_of_every_released_format(name, version):
+    folder = SAVED / f"format{version}"
+    X, expected = pd.read_csv(folder / "rows.csv", parse_dates=["noise"], float_precision="round_trip"), np.load(folder / "results.npz")
+    estimator = fastrf.load(folder / f"{name}.fastrf")
+    np.testing.assert_allclose(results(estimator, X), expected[name])
+    if name == "forest":  # its bags are drawn again, and its rows recognised
+        assert np.array_equal(fastrf.oob_report(estimator, X, expected["y"]).tree_errors, expected["tree_errors"])
+
+
+@pytest.mark.parametrize("labels", [np.array(["é", "b"], object), np.array(["a", "bb"]), np.array([False, True]), np.array([-1.0, 1.0])])
+def test_labels_and_missingness_survive(labels, tmp_path):
+    X, y = pair(1, np.nan)
+    forest = forest_for(2, 30, oob_score=True, class_weight={labels[0]: 2}).fit(X, labels[y])
+    forest.save(tmp_path / "model")
+    loaded = fastrf.load(tmp_path / "model")
+    assert (loaded.predict(X[[0, -1]]).tolist(), loaded.classes_.dtype, loaded.oob_score_) == (labels.tolist(), labels.dtype, 1)
+    assert loaded.get_params() == forest.get_params()
+
+
+@pytest.fixture
+def saved(tmp_path):
+    forest = forest_for(3, 2, min_samples_leaf=3).fit(*table())
+    forest.save(tmp_path / "model")
+    return forest, tmp_path / "model"
+
+
+def test_damaged_files(saved):
+    path = saved[1]
+    whole = path.read_bytes()
+    for place in [*range(24), *range(24, len(whole), 97), len(whole) - 1]:
+        for content in whole[:place], whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :]:
+            path.write_bytes(content)
+            with pytest.raises(ValueError, match=r"not a fastrf model|is damaged|newer format"):
+                fastrf.load(path)
+    newer = whole[:8] + struct.pack("<I", FORMAT_VERSION + 1) + whole[12:-4]
+    path.write_bytes(newer + struct.pack("<I", zlib.crc32(newer)))
+    with pytest.raises(ValueError, match="newer format"):
+        fastrf.load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("child", 10**6), ("child", -1), ("child", 2), ("feature", 4), ("kind", 9), ("table", 1e9), ("node_start", 1), ("weight", 0)]
+)
+def test_indices_out_of_range_reach_no_kernel(saved, name, value):
+    forest, path = saved
+    getattr(forest._model.arrays, name)[0] = value
+    forest.save(path)
+    for load in lambda: fastrf.load(path), lambda: pickle.loads(pickle.dumps(forest)):
+        with pytest.raises(ValueError, match="is damaged"):
+            load()
+
+
+def test_a_failed_save_leaves_the_old_file(saved):
+    (forest, path), other = saved, forest_for(2).fit(*pair(0, 1))
+    with mock.patch("os.fsync", side_effect=OSError("disk full")), pytest.raises(OSError, match="disk full"):
+        other.save(path)
+    assert same_trees(fastrf.load(path), forest)
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("kind", [fastrf.RandomForestRegressor, fastrf.RandomForestQuantileRegressor])
+def test_merge(kind):
+    X, y = mixed(n_classes=0)
+    first, second = kind(4, random_state=0).fit(X, y), kind(8, random_state=1).fit(X, y)
+    merged, options = fastrf.merge([first, second]), {"quantiles": "mean"} if "Quantile" in kind.__name__ else {}
+    np.testing.assert_allclose(merged.predict(X, **options), (first.predict(X, **options) + 2 * second.predict(X, **options)) / 3)
+    assert np.isfinite(merged.predict(X)).all()
+    assert len(fastrf.oob_report(merged, X, y).tree_errors) == merged.n_estimators == 12
+
+
+def test_merge_refusals():
+    X, y = mixed()
+    forest = forest_for(3).fit(X, y)
+    others = {"one class": forest_for(0).fit(X, y), "classes": forest_for(2).fit(X, y > 0), "columns": forest_for(3).fit(X[["age"]], y)}
+    for message, other in {**others, "repeat": forest}.items():
+        with pytest.raises(ValueError, match=message):
+            fastrf.merge([forest, other])
+    with pytest.raises(ValueError, match="one set of training rows"):
+        fastrf.oob_report(fastrf.merge([forest, forest_for(3).fit(X[::-1], y[::-1], np.full(200, 1e9))]), X, y)

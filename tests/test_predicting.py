@@ -1,0 +1,87 @@
+"""Every way of sending rows down a forest agrees with walking each tree."""
+
+import naive
+import numba
+import numpy as np
+import pytest
+from samples import forest_for, mixed, numbers
+from scipy import sparse
+
+from fastrf import ExtraTreesRegressor
+from fastrf.embed import predict_row
+from fastrf.tables.schema import Encoded
+
+
+def average(forest, X):
+    return forest.predict_proba(X) if hasattr(forest, "classes_") else forest.predict(X)[:, None]
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 7])
+@pytest.mark.parametrize("options", [{}, {"min_samples_leaf": 9}, {"combined_features": 2}, {"max_depth": 1}])
+def test_blocks_rows_and_single_rows(n_classes, options):
+    X, y = mixed(500, n_classes)
+    X["age"] = [f"town {i}" for i in np.random.default_rng(0).integers(45, size=500)]  # too many levels for a mask
+    forest = forest_for(n_classes, 5, **options).fit(X[:300], y[:300])
+    with pytest.warns(UserWarning, match="unseen"):
+        encoded = forest.encode(X.assign(colour=X.colour.replace("red", "mauve")))
+    expected, leaves = naive.tree_predictions(forest, encoded).mean(axis=0), naive.leaves(forest, encoded)
+    for size in 1, 8, 9, 257, 500:
+        np.testing.assert_allclose(average(forest, Encoded(encoded[:size])), expected[:size], 1e-12)
+        assert np.array_equal(forest.apply(Encoded(encoded[:size])), leaves[:size])
+        assert np.array_equal(average(forest, Encoded(encoded[:size])), average(forest, Encoded(encoded))[:size])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_values_on_and_beside_each_threshold(dtype):
+    X, y = numbers(80, 2, 0)
+    forest = ExtraTreesRegressor(3, random_state=0).fit(X * [1, 1e-42], y)
+    cuts = forest.arrays_.threshold[forest.arrays_.child != 0].astype(dtype)
+    extremes = np.array([0, -0.0, np.inf, -np.inf, np.nan, np.finfo(dtype).max], dtype)
+    values = np.r_[cuts, np.nextafter(cuts, dtype(9)), np.nextafter(cuts, dtype(-9)), extremes]
+    X = np.c_[values, np.random.default_rng(0).permutation(values)]
+    for rows in X, X[:, ::-1]:
+        assert np.array_equal(forest.apply(rows), naive.leaves(forest, rows))
+        assert np.array_equal([forest.predict(row[None])[0] for row in rows], forest.predict(rows))
+
+
+def test_large_trees_and_many_rows():
+    X, y = numbers(70_000, 3, 0)
+    forest = forest_for(0, 3).fit(X, y)
+    assert np.array_equal(forest.predict(X), forest.predict(sparse.csr_array(X)))
+    assert np.array_equal(forest.apply(X)[::997], naive.leaves(forest, X[::997]))
+
+
+def test_hard_voting_and_paths():
+    X, y = numbers()
+    forest = forest_for(3, 7, min_samples_leaf=10).fit(X, y)
+    votes = np.eye(3)[naive.tree_predictions(forest, X).argmax(axis=2)].mean(axis=0)
+    np.testing.assert_allclose(forest.set_params(voting="hard").predict_proba(X), votes)
+    paths, starts = forest.decision_path(X)
+    expected = [start + node for start, tree in zip(starts, naive.trees_of(forest)) for node in naive.path(tree, X[5])]
+    assert paths[5].indices.tolist() == expected
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_out_of_bag_predictions(n_classes, form):
+    X, y = numbers(301, n_classes=n_classes)
+    forest = forest_for(n_classes, 25, oob_score=lambda y, predicted: np.mean(y - predicted), min_samples_leaf=3).fit(form(X), y)
+    out = naive.copies(forest, 301)[:, :, None] == 0
+    expected = (naive.tree_predictions(forest, X) * out).sum(axis=0) / out.sum(axis=0)
+    np.testing.assert_allclose(forest.oob_decision_function_ if n_classes else forest.oob_prediction_[:, None], expected)
+    assert forest.oob_score_ == pytest.approx(np.mean(y - (expected.argmax(axis=1) if n_classes else expected[:, 0])))
+
+
+@numba.njit(parallel=True)
+def predict_in_parallel(arrays, X, out):
+    for row in numba.prange(len(X)):
+        predict_row(arrays, X[row], out[row])
+
+
+def test_predict_row_in_the_callers_own_loop():
+    X, y = mixed()
+    forest, out = forest_for(3, 130).fit(X, y), np.empty((200, 3))
+    predict_in_parallel(forest.arrays_, forest.encode(X), out)
+    assert np.array_equal(out, forest.predict_proba(X))
+    with pytest.raises(ValueError, match="n_features"):
+        predict_row(forest.arrays_, np.zeros(3), out[0])

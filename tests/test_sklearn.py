@@ -1,0 +1,109 @@
+"""fastrf's estimators inside scikit-learn, and exported to it."""
+
+import inspect
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from samples import forest_for, mixed, numbers, pair
+from sklearn import ensemble, inspection, tree
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.model_selection import GridSearchCV, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import fastrf
+
+FORESTS = ["RandomForestClassifier", "RandomForestRegressor", "ExtraTreesClassifier", "ExtraTreesRegressor"]
+TREES = ["DecisionTreeClassifier", "DecisionTreeRegressor"]
+ESTIMATORS = [
+    *(getattr(fastrf, name)(5) for name in [*FORESTS, "RandomForestQuantileRegressor", "UnsupervisedForest", "ProximityImputer"]),
+    *(getattr(fastrf, name)() for name in [*TREES, "ID3Classifier", "C45Classifier"]),
+    fastrf.OOBFeatureSelector(fastrf.RandomForestRegressor(5, random_state=0)),
+]
+
+
+def expected_failures(estimator):
+    """The same that scikit-learn's own bagged forests have."""
+    is_bagged = getattr(getattr(estimator, "estimator", estimator), "bootstrap", False)
+    names = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
+    return dict.fromkeys(names if is_bagged else [], "a bootstrap draws a weighted row as one row")
+
+
+@pytest.mark.filterwarnings("ignore::fastrf.DataWarning")
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("name", FORESTS + TREES)
+def test_the_interface_covers_scikit_learns(name):
+    ours, theirs = getattr(fastrf, name)(), getattr(ensemble if name in FORESTS else tree, name)()
+    assert theirs.get_params().items() <= ours.get_params().items()
+    for estimator in ours, theirs:
+        estimator.fit(pd.DataFrame({"a": [0, 1, 2]}), [0, 1, 1])
+    for attribute in set(dir(theirs)) - {"estimator", "estimator_params", "class_weight"}:
+        if not attribute.startswith("_"):
+            own, other = getattr(ours, attribute), getattr(theirs, attribute)
+            assert not inspect.ismethod(other) or list(inspect.signature(other).parameters) == list(inspect.signature(own).parameters)
+
+
+def test_meta_estimators_and_inspection():
+    X, y = numbers(300)
+    pipeline = make_pipeline(StandardScaler(), forest_for(3))
+    search = GridSearchCV(pipeline, {"randomforestclassifier__max_depth": [1, 6]}, n_jobs=2, cv=3).fit(X, y)
+    assert search.best_params_ == {"randomforestclassifier__max_depth": 6}
+    small = fastrf.DecisionTreeClassifier(max_depth=3)
+    for wrapper in CalibratedClassifierCV(forest_for(3)), ensemble.BaggingClassifier(small, random_state=0), ensemble.AdaBoostClassifier(small, random_state=0):
+        assert wrapper.fit(X, y).score(X, y) > 0.7
+    assert inspection.permutation_importance(search, X, y, random_state=0).importances_mean.argmax() == 0
+    curve = inspection.partial_dependence(forest_for(0).fit(X, y), X, [0]).average[0]
+    assert curve[-1] > curve[0] + 1
+
+
+def test_metadata_routing():
+    X, y = numbers(n_classes=2)
+    with sklearn.config_context(enable_metadata_routing=True):
+        forest = forest_for(2).set_fit_request(sample_weight=True).set_score_request(sample_weight=False)
+        fitted = cross_validate(forest, X, y, params={"sample_weight": y}, return_estimator=True)["estimator"]
+    assert fitted[0].predict(X).all()
+
+
+def test_trees_of_a_forest():
+    X, y = numbers()
+    forest = forest_for(3).fit(X, np.array(["a", "b", "c"])[y])
+    np.testing.assert_allclose(np.mean([own.predict_proba(X) for own in forest.estimators_], axis=0), forest.predict_proba(X))
+    forest.estimators_ = forest.estimators_[3:4]
+    assert np.array_equal(forest.predict(X), forest.classes_[forest[0].predict(X).astype(int)])
+
+
+@pytest.mark.parametrize("name", FORESTS + TREES)
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_export_predicts_the_same(name, n_outputs):
+    X, y = numbers(missing=0.1)
+    X, y = pd.DataFrame(X.astype(np.float32), columns=list("abcde")), np.c_[y, y > 0] if n_outputs == 2 else y
+    ours = getattr(fastrf, name)(min_samples_leaf=3, random_state=0).fit(X, y)
+    theirs, method = ours.to_sklearn(), "predict_proba" if "Classifier" in name else "predict"
+    assert type(theirs).__module__.startswith("sklearn.")
+    np.testing.assert_allclose(np.hstack(getattr(theirs, method)(X)), np.hstack(getattr(ours, method)(X)), atol=1e-12)
+    np.testing.assert_allclose(theirs.feature_importances_, ours.feature_importances_, atol=1e-5)
+    assert tree.plot_tree(theirs[0] if name in FORESTS else theirs, max_depth=1)
+
+
+def test_export_keeps_missingness_and_hard_votes():
+    X, y = pair(1, np.nan)
+    assert forest_for(2).fit(X, y).to_sklearn().predict(X[[0, -1]]).tolist() == [0, 1]
+    X, y = numbers()
+    forest = forest_for(3, voting="hard", max_depth=2).fit(X, y)
+    np.testing.assert_allclose(forest.to_sklearn().predict_proba(X), forest.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    ("options", "data", "message"),
+    [({}, mixed(), "sets of categories"), ({"combined_features": 2}, numbers(), "linear"), ({}, pair(2**60, 2**60 + 1), "large integer")],
+)
+def test_export_refuses_what_it_cannot_hold(options, data, message):
+    with pytest.raises(ValueError, match=message):
+        forest_for(3, **options).fit(*data).to_sklearn()

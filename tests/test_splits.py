@@ -1,0 +1,150 @@
+"""Each split's gain is the brute-force best, whichever search found it."""
+
+import naive
+import numpy as np
+import pytest
+from samples import forest_for, numbers
+from scipy import sparse
+
+from fastrf import DecisionTreeClassifier, DecisionTreeRegressor
+from fastrf_kernels.growing.buckets import BUCKETS_MAX
+from fastrf_kernels.growing.search import PAIRS_MAX
+from fastrf_kernels.growing.summaries import NARROW_TARGET_WEIGHT_MAX
+
+CRITERIA = [("gini", 2), ("gini", 5), ("entropy", 2), ("entropy", 4), ("squared_error", 0), ("poisson", 0), ("absolute_error", 0)]
+SWITCHES = [16, PAIRS_MAX, NARROW_TARGET_WEIGHT_MAX]
+WEIGHTS = {
+    "none": lambda rng, n: np.ones(n),
+    "whole": lambda rng, n: rng.integers(1, 6, n).astype(float),
+    "real": lambda rng, n: rng.lognormal(0, 2, n),
+}
+
+
+def awkward(rng, n_rows, criterion, n_classes):
+    """A smooth column, a tied one, a skewed one with a giant outlier, and one of 0 and 1."""
+    X = rng.normal(size=(n_rows, 4))
+    y = X @ rng.normal(size=4) * rng.choice([0, 0.3, 3]) + rng.normal(size=n_rows)
+    X[:, 1], X[:, 2], X[:, 3] = np.round(X[:, 1] * 2), np.where(X[:, 2] > 0, np.exp(4 * X[:, 2]), 0), X[:, 3] > 1
+    X[0, 2] = 1e30
+    if n_classes:
+        return X, np.searchsorted(np.quantile(y, np.sort(rng.random(n_classes - 1))), y)
+    return X, np.round(np.abs(y) * 2) if criterion == "poisson" else y**3
+
+
+def check(estimator, X, y, weight, categorical=(), given=None):
+    criterion, least = estimator.criterion, estimator.min_samples_leaf
+    estimator.fit(X if given is None else given, y, weight)
+    bags = naive.copies(estimator, len(y)) if hasattr(estimator, "n_estimators") else [1]
+    for tree, copies in zip(naive.trees_of(estimator), bags):
+        own = weight * copies
+        found = naive.rows_by_node(tree, X, np.flatnonzero(own))
+        assert len(found) == len(tree.kind)
+        for node, rows in found.items():
+            assert tree.count[node] == len(rows) >= least
+            if not tree.child[node] and (estimator.max_depth or len(np.unique(y[rows], axis=0)) == 1):
+                continue
+            columns = X[rows] if estimator.max_features is None or not tree.child[node] else X[rows][:, [tree.feature[node]]]
+            best = naive.best_gain(criterion, columns, y[rows], own[rows], categorical, least)
+            if tree.child[node]:
+                gain = naive.gain(criterion, y[rows], own[rows], np.isin(rows, found[tree.child[node]]))
+                assert gain >= best - 1e-6 * naive.loss(criterion, y[rows], own[rows])
+            else:
+                assert best == -np.inf
+
+
+def tree_for(criterion, n_classes, **parameters):
+    return (DecisionTreeClassifier if n_classes else DecisionTreeRegressor)(criterion=criterion, random_state=0, **parameters)
+
+
+@pytest.mark.parametrize("weights", WEIGHTS)
+@pytest.mark.parametrize(("criterion", "n_classes"), CRITERIA)
+def test_both_sides_of_each_switch(criterion, n_classes, weights):
+    for n_rows in [2, 3, *(size + step for size in SWITCHES for step in (0, 1)), 2 * BUCKETS_MAX + 200]:
+        rng = np.random.default_rng(n_rows)
+        X, y = awkward(rng, n_rows, criterion, n_classes)
+        check(tree_for(criterion, n_classes, max_depth=1), X, y + (criterion == "poisson" and not y.any()), WEIGHTS[weights](rng, n_rows))
+
+
+@pytest.mark.parametrize("least", [1, 7])
+@pytest.mark.parametrize("weights", WEIGHTS)
+@pytest.mark.parametrize(("criterion", "n_classes"), CRITERIA)
+def test_whole_trees_on_bags_with_gaps(criterion, n_classes, weights, least):
+    rng = np.random.default_rng([least, n_classes, len(weights)])
+    X, y = awkward(rng, 220, criterion, n_classes)
+    X[:, :2][rng.random((220, 2)) < 0.15] = np.nan
+    forest = forest_for(n_classes, 1, criterion=criterion, max_features=None, min_samples_leaf=least)
+    check(forest, X, y, WEIGHTS[weights](rng, 220))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("criterion", "n_classes"), CRITERIA[:5])
+def test_large_nodes_need_windows_within_windows(criterion, n_classes, seed):
+    """scikit-learn's sorted scan is the reference here, since brute force would take too long."""
+    from sklearn import tree
+
+    rng = np.random.default_rng(seed)
+    X, y = awkward(rng, 60_000, criterion, n_classes)
+    X, weight = X.astype(np.float32), WEIGHTS[list(WEIGHTS)[seed % 3]](rng, 60_000)
+    parameters = {"criterion": criterion, "max_depth": 1, "min_samples_leaf": [1, 1, 1, 9_000][seed]}
+    theirs = (tree.DecisionTreeClassifier if n_classes else tree.DecisionTreeRegressor)(**parameters)
+    models = tree_for(n_classes=n_classes, **parameters), theirs
+    ours, best = (naive.gain(criterion, y, weight, model.fit(X, y, weight).apply(X) == 1) for model in models)
+    assert ours >= best - 1e-6 * naive.loss(criterion, y, weight)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 40])
+def test_drawn_features_get_their_best_split(n_classes):
+    X, y = numbers(260, 300, n_classes)  # wide enough for ranks by column
+    check(forest_for(n_classes, 1, max_features=20), X, y, np.ones(260))
+
+
+@pytest.mark.parametrize("weights", WEIGHTS)
+@pytest.mark.parametrize(("criterion", "n_classes"), CRITERIA[:6])
+def test_subsets_of_levels(criterion, n_classes, weights):
+    rng = np.random.default_rng(n_classes)
+    X, y = awkward(rng, 150, criterion, n_classes)
+    X[:, 0] = rng.permutation(7)[np.digitize(X[:, 0], [-1.2, -0.6, -0.2, 0.2, 0.6, 1.2])]
+    X[::9, 0], y = np.nan, y + (criterion == "poisson")
+    check(tree_for(criterion, n_classes, categorical_features=[0]), X[:, :2], y, WEIGHTS[weights](rng, 150), {0})
+
+
+def test_many_levels_of_many_classes_are_grouped_by_class():
+    levels = np.random.default_rng(0).permutation(3_000) % 60
+    tree = DecisionTreeClassifier(categorical_features=[0]).fit(levels[:, None], levels * 7 % 4)
+    assert tree.get_n_leaves() == 4
+
+
+@pytest.mark.parametrize(("criterion", "n_classes"), CRITERIA)
+def test_sparse_input(criterion, n_classes):
+    rng = np.random.default_rng(n_classes)
+    X = np.round(rng.normal(size=(120, 12)) * 3) * (rng.random((120, 12)) < np.linspace(0.05, 1.1, 12))
+    X[:, -1] += 20
+    stored = sparse.csc_array(X)
+    stored.data[:300:7] = 0  # zeros may be stored too
+    y = awkward(rng, 120, criterion, n_classes)[1]
+    for max_features in None, 2:
+        check(tree_for(criterion, n_classes, max_features=max_features), stored.toarray(), y, rng.random(120), given=stored)
+
+
+@pytest.mark.parametrize(("criterion", "n_classes"), CRITERIA[1:])
+def test_several_outputs(criterion, n_classes):
+    rng = np.random.default_rng(0)
+    (X, first), (_, second) = (awkward(rng, 90, criterion, n_classes) for _ in range(2))
+    check(tree_for(criterion, n_classes), X, np.c_[first, second] + (criterion == "poisson"), rng.random(90))
+
+
+@pytest.mark.parametrize(("criterion", "n_classes"), CRITERIA)
+def test_ties_ignore_row_order_and_repeats(criterion, n_classes):
+    rng = np.random.default_rng(1)
+    X, y, weight = rng.integers(4, size=(150, 6)), rng.integers(n_classes or 3, size=150), rng.integers(4, size=150)
+    repeated = rng.permutation(np.repeat(np.arange(150), weight))
+    first, second = (tree_for(criterion, n_classes, max_features=3).fit(*data).tree_ for data in ((X, y, weight), (X[repeated], y[repeated])))
+    assert np.array_equal(first.feature, second.feature)
+    assert np.array_equal(first.threshold, second.threshold)
+
+
+def test_more_distinct_values_than_float32_can_count():
+    n_rows, boundary = 2**24 + 5_000, 2**24 + 1_001
+    x = np.arange(n_rows, dtype=np.float64)[:, None]
+    tree = DecisionTreeClassifier().fit(x, x[:, 0] > boundary).tree_
+    assert (tree.node_count, tree.threshold[0], tree.n_node_samples[1]) == (3, boundary + 0.5, boundary + 1)

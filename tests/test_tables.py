@@ -1,0 +1,147 @@
+"""Frames as people have them."""
+
+import datetime
+import decimal
+import io
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from samples import LIBRARIES, every_type, forest_for, mixed, pair, same_trees
+
+from fastrf import DataWarning, DecisionTreeRegressor
+
+pytestmark = pytest.mark.filterwarnings("error::fastrf.DataWarning")
+
+
+@pytest.mark.parametrize("convert", [*LIBRARIES[1:], lambda frame: pa.Table.from_pandas(frame).to_pandas(types_mapper=pd.ArrowDtype)])
+def test_libraries_agree_on_every_type(convert):
+    X, y = every_type()
+    expected, forest = forest_for(3).fit(X, y), forest_for(3).fit(convert(X), y)
+    assert same_trees(forest, expected)
+    assert forest.feature_importances_.all()
+    for size in 1, 300:
+        assert np.array_equal(expected.predict_proba(convert(X)[:size]), expected.predict_proba(X)[:size])
+
+
+def test_each_row_alone_predicts_as_in_the_batch():
+    X, y = every_type()
+    forest = forest_for(3).fit(X, y)
+    for row, expected in zip(X[:40].to_dict("records"), forest.predict_proba(X)):
+        assert np.array_equal(forest.predict_proba(pd.DataFrame([row]))[0], expected)
+
+
+def test_csv_through_pandas_and_polars():
+    X, y = mixed()
+    text = X.round(3).to_csv(index=False)
+    assert same_trees(*(forest_for(3).fit(read(io.StringIO(text)), y) for read in (pd.read_csv, pl.read_csv)))
+
+
+def test_units_and_zones_do_not_matter():
+    times = pd.Series(pd.date_range("2024-03-01", periods=100, freq="h", tz="UTC"))
+    tree = DecisionTreeRegressor().fit(times.dt.as_unit("s").to_frame("t"), np.arange(100))
+    for other in times.dt.as_unit("ns"), times.dt.tz_convert("America/Lima"), times.astype(object):
+        assert tree.predict(other.to_frame("t")).tolist() == list(range(100))
+
+
+@pytest.mark.parametrize("convert", [LIBRARIES[0], LIBRARIES[2], lambda frame: pl.from_pandas(frame).cast(pl.Enum(["low", "mid", "high"]))])
+def test_ordered_categories_keep_their_order(convert):
+    X = pd.DataFrame({"grade": pd.Categorical(["high", "low", "mid"] * 30, ["low", "mid", "high"], ordered=True)})
+    tree = DecisionTreeRegressor(max_depth=1).fit(convert(X), [1, 0, 9] * 30)
+    assert tree.rules().splitlines()[0] == "grade <= low: 0 (30 rows)"
+
+
+def test_levels_match_by_value():
+    X, y = pair("a", "b")
+    forest = forest_for(2).fit(pd.DataFrame({"c": pd.Categorical(X[:, 0], ["a", "b"])}), y)
+    assert forest.predict(pd.DataFrame({"c": pd.Categorical(["a", "b"], ["b", "a"])})).tolist() == [0, 1]
+    assert forest.predict(pl.DataFrame({"c": ["b"]})).tolist() == [1]
+    coded = forest_for(2, categorical_features=["c"]).fit(pd.DataFrame({"c": y + 7}), y)
+    assert coded.predict(pd.DataFrame({"c": [8.0, 7.0, np.nan]}))[:2].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("values", [["a", "b"], ["b", "a"], [0, 1], [1, 0]])
+def test_the_unknown_follows_the_larger_child(values):
+    forest = forest_for(0).fit(pd.DataFrame({"x": np.repeat(values, [10, 90])}), np.repeat([0, 10], [10, 90]))
+    assert forest.predict(pd.DataFrame({"x": [None]})).tolist() == [10]
+    if isinstance(values[0], str):
+        with pytest.warns(DataWarning, match=r"'x' has 1 level.*'A ' \(the fit saw 'a'\)"):
+            assert forest.predict(pd.DataFrame({"x": ["A "]})).tolist() == [10]
+
+
+def test_spellings_of_missing():
+    X, y = pair(1.0, np.nan)
+    forms = [
+        np.ma.masked_equal(np.nan_to_num(X).astype(int), 0),
+        pa.table({"x": [1] * 20 + [None] * 20}),
+        pl.DataFrame({"x": [1.0] * 20 + [None, np.nan] * 10}),
+        pd.DataFrame({"x": [decimal.Decimal(1)] * 20 + [None] * 20}),
+        *(pd.DataFrame({"x": [1] * 20 + [gap] * 20}, dtype=object) for gap in (None, np.nan, pd.NA, pd.NaT)),
+        [[1]] * 20 + [[None]] * 20,
+    ]
+    assert all(same_trees(forest_for(2).fit(form, y), forest_for(2).fit(X, y)) for form in forms)
+
+
+@pytest.mark.parametrize("n_levels", [60, 50_000])
+@pytest.mark.parametrize("n_classes", [0, 5])
+def test_many_levels(n_levels, n_classes):
+    codes = np.arange(100_000) % n_levels
+    X, y = pl.DataFrame({"id": [f"id{code}" for code in codes]}), codes * 7919 % 10_007 % 5
+    forest = forest_for(n_classes, 2, bootstrap=False).fit(X, y)
+    assert np.array_equal(forest.predict(X), y)
+    assert forest.arrays_.table.size < 10 * n_levels
+
+
+@pytest.mark.parametrize("names", [list("abcd"), [0, 1, 2, 3]])
+@pytest.mark.parametrize("is_numeric", [False, True])
+def test_columns_match_by_name(names, is_numeric):
+    X, y = mixed()
+    X = (X.assign(colour=X.age * 2) if is_numeric else X).set_axis(names, axis=1)
+    forest = forest_for(3).fit(X, y)
+    assert np.array_equal(forest.predict_proba(X[names[::-1]]), forest.predict_proba(X))
+    with pytest.raises(ValueError, match=rf"missing: \[{names[0]!r}\]"):
+        forest.predict(X[names[1:]])
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (["1.5", "2", "?", "7"], "'x' holds numbers as text.*'\\?'"),
+        (["1,5", "2,25", "1.000,5", "7"], "'x' holds numbers as text"),
+        (["01/02/2024", "13/02/2024", "1 March 2024", "2024-03-02"], "'x' holds dates as text"),
+        (["Yes", "yes ", "no", "no"], "'x' has the separate levels"),
+    ],
+)
+def test_misread_columns_are_named(values, message):
+    with pytest.warns(DataWarning, match=message) as caught:
+        forest_for(2).fit(pd.DataFrame({"x": values}), [0, 1, 0, 1])
+    assert caught[0].filename == __file__
+
+
+def test_a_wrong_separator_is_named():
+    with pytest.warns(DataWarning, match="separator ';'"):
+        forest_for(2).fit(pd.read_csv(io.StringIO("a;b\nx;2\ny;4\n")), [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("fitted", "given", "message"),
+    [
+        ([1.0, 2.0], ["1", "?"], "held numbers at fit.*'\\?'"),
+        (["a", "b"], [1, 2], "held levels such as 'a'"),
+        ([datetime.date(2024, 1, 1)] * 2, ["2024-01-01"] * 2, "held dates at fit"),
+        ([1.0, 2.0], [1, "a"], "mixes kinds"),
+    ],
+)
+def test_a_changed_type_is_refused(fitted, given, message):
+    with pytest.raises(ValueError, match=f"'x' {message}"):
+        forest_for(2).fit(pd.DataFrame({"x": fitted}), [0, 1]).predict(pd.DataFrame({"x": given}))
+
+
+def test_tables_that_cannot_be_read():
+    for X, message in (pl.LazyFrame({"x": [1, 2]}), "collect"), (pl.DataFrame({"x": [[1], [2]]}), "'x' holds List"):
+        with pytest.raises(TypeError, match=message):
+            forest_for(2).fit(X, [0, 1])
+    with pytest.raises(ValueError, match="more than one column named 'a'"):
+        forest_for(2).fit(pd.DataFrame(np.eye(2), columns=["a", "a"]), [0, 1])
