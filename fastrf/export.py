@@ -37,7 +37,9 @@ def _refuse_unless_representable(model: Model) -> None:
         raise ValueError(f"scikit-learn's trees cannot hold this model's {_SPLITS[family]}")
     for index in set(np.unique(model.arrays.feature[model.arrays.child != 0]).tolist()) & set(model.schema.special):
         kind = model.schema.column(index).kind.replace("number", "very large integer")
-        raise ValueError(f"scikit-learn reads float32 numbers, but column {model.schema.name(index)!r} holds {kind} values")
+        raise ValueError(
+            f"scikit-learn reads float32 numbers, but column {model.schema.name(index)!r} holds {kind} values"
+        )
 
 
 def _like(estimator: Any, kind: type) -> Any:
@@ -55,5 +57,7 @@ def _with_tree(copy: Any, model: Model) -> Any:
     for name in NODE_DTYPE.names:
         nodes[name] = getattr(view, _FIELDS.get(name, name))
     copy.tree_ = Tree(view.n_features, view.n_classes.astype(np.intp), view.n_outputs)
-    copy.tree_.__setstate__({"max_depth": view.max_depth, "node_count": view.node_count, "nodes": nodes, "values": view.value.copy()})
+    copy.tree_.__setstate__(
+        {"max_depth": view.max_depth, "node_count": view.node_count, "nodes": nodes, "values": view.value.copy()}
+    )
     return copy

@@ -33,7 +33,9 @@ from .tables.schema import Schema
 
 FORMAT_VERSION = 1
 _MAGIC, _PREFIX, _CHECKSUM = b"FASTRF\r\n", struct.Struct("<8sIQ"), struct.Struct("<I")
-_RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Model, Training, Schema, Column, Sampling, Units, ForestArrays)}
+_RECORDS: dict[str, Any] = {
+    kind.__name__: kind for kind in (Model, Training, Schema, Column, Sampling, Units, ForestArrays)
+}
 _NARROWER = ("u1", "<u2", "<i4", "<f4")
 _KEPT = ("_model", "_schema")  # besides the fitted attributes
 _PROBE = 1024
@@ -47,7 +49,11 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
         with partial.open("xb") as file:
-            for piece in _PREFIX.pack(_MAGIC, FORMAT_VERSION, len(header)), header, *(a.ravel().view("u1").data for a in arrays):
+            for piece in (
+                _PREFIX.pack(_MAGIC, FORMAT_VERSION, len(header)),
+                header,
+                *(a.ravel().view("u1").data for a in arrays),
+            ):
                 file.write(piece)
                 checksum = zlib.crc32(piece, checksum)
             file.write(_CHECKSUM.pack(checksum))
@@ -65,7 +71,9 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise ValueError(f"{path} is not a fastrf model file")
     _, version, header_size = _PREFIX.unpack_from(content)
     if version > FORMAT_VERSION:
-        raise ValueError(f"{path} has the newer format {version}, and this fastrf reads up to {FORMAT_VERSION}; upgrade it")
+        raise ValueError(
+            f"{path} has the newer format {version}, and this fastrf reads up to {FORMAT_VERSION}; upgrade it"
+        )
     if _CHECKSUM.pack(zlib.crc32(content[: -_CHECKSUM.size])) != content[-_CHECKSUM.size :]:
         raise ValueError(f"{path} is damaged or cut short: its checksum does not match")
     try:
@@ -105,7 +113,11 @@ def _encode_estimator(estimator: Any, arrays: list[np.ndarray]) -> Any:
         warn("a model file holds no code: oob_score_ is kept, and oob_score is saved as True", UserWarning)
         parameters["oob_score"] = True
     state = {key: _encode(own, arrays) for key, own in vars(estimator).items() if key.endswith("_") or key in _KEPT}
-    return {"estimator": name, "parameters": {key: _encode(own, arrays) for key, own in parameters.items()}, "state": state}
+    return {
+        "estimator": name,
+        "parameters": {key: _encode(own, arrays) for key, own in parameters.items()},
+        "state": state,
+    }
 
 
 def _encode_array(array: np.ndarray, arrays: list[np.ndarray]) -> Any:
@@ -120,7 +132,9 @@ def _narrowed(array: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         for dtype in _NARROWER if array.dtype.kind in "if" else ():
             parts = (array.ravel()[:_PROBE], array)
-            if np.dtype(dtype).itemsize < array.itemsize and all(np.array_equal(p.astype(dtype).astype(p.dtype), p) for p in parts):
+            if np.dtype(dtype).itemsize < array.itemsize and all(
+                np.array_equal(p.astype(dtype).astype(p.dtype), p) for p in parts
+            ):
                 return array.astype(dtype)
     return array
 
@@ -136,10 +150,16 @@ def _decode(node: Any, body: memoryview) -> Any:
         case {"objects": items, "shape": shape}:
             return np.array(_decode(items, body), object).reshape(shape)
         case {"array": dtype, "shape": shape, "stored": stored, "offset": offset}:
-            return np.frombuffer(body, stored, math.prod(shape), offset).astype(np.dtype(dtype).newbyteorder("=")).reshape(shape)
+            return (
+                np.frombuffer(body, stored, math.prod(shape), offset)
+                .astype(np.dtype(dtype).newbyteorder("="))
+                .reshape(shape)
+            )
         case {"random_state": state}:
             state = _decode(state, body)
-            generator = np.random.RandomState({k.__name__: k for k in np.random.BitGenerator.__subclasses__()}[state["bit_generator"]]())
+            generator = np.random.RandomState(
+                {k.__name__: k for k in np.random.BitGenerator.__subclasses__()}[state["bit_generator"]]()
+            )
             generator.set_state(state)
             return generator
         case {"record": name, "fields": fields}:

@@ -46,7 +46,9 @@ class Training(NamedTuple):
         return cls(sampling, data.response.weight, x_print, checksum(data.response.y), reweighed)
 
     def equals(self, other: "Training | None") -> bool:
-        return other is not None and all(map(np.array_equal, (*self.sampling, *self[1:]), (*other.sampling, *other[1:])))
+        return other is not None and all(
+            map(np.array_equal, (*self.sampling, *self[1:]), (*other.sampling, *other[1:]))
+        )
 
 
 def checksum(y: np.ndarray) -> int:
@@ -97,7 +99,9 @@ class Model:
 
     def checked(self) -> "Model":
         validate(self.arrays)
-        columns_agree = self.schema.n_features == self.arrays.n_features and len(self.schema.n_levels) == self.arrays.n_features
+        columns_agree = (
+            self.schema.n_features == self.arrays.n_features and len(self.schema.n_levels) == self.arrays.n_features
+        )
         if not columns_agree or sum(self.n_classes) not in (0, self.arrays.n_values):
             raise ValueError("the model is damaged: its trees do not match its columns or classes")
         if self.seeds.dtype != np.int64 or self.seeds.shape != (n_trees(self.arrays),):
@@ -120,7 +124,9 @@ def join_models(models: Sequence[Model]) -> Model:
     for other in models[1:]:
         if other.schema != first.schema:
             raise ValueError("the forests were fitted on different columns or levels")
-        if other.arrays.n_values != first.arrays.n_values or [c.tolist() for c in other.classes] != [c.tolist() for c in first.classes]:
+        if other.arrays.n_values != first.arrays.n_values or [c.tolist() for c in other.classes] != [
+            c.tolist() for c in first.classes
+        ]:
             raise ValueError("the forests have different classes or outputs")
         if impurity_power(other.criterion) != impurity_power(first.criterion):
             raise ValueError(f"the forests have different criteria: {first.criterion} and {other.criterion}")

@@ -14,7 +14,16 @@ from .analysis.training import model_of
 from .analysis.tuning import Tuning
 from .trees.rules import branches
 
-__all__ = ["embedding", "error_curve", "importance", "margins", "outliers", "partial_dependence", "tree", "tuning_curve"]
+__all__ = [
+    "embedding",
+    "error_curve",
+    "importance",
+    "margins",
+    "outliers",
+    "partial_dependence",
+    "tree",
+    "tuning_curve",
+]
 
 _LEGEND_MAX, _TICKS_MAX, _ENDS_MAX = 20, 40, 200
 
@@ -38,7 +47,11 @@ def _legend(ax: Axes, handles: Any, labels: Any, **options: Any) -> None:
 def error_curve(report: OOBReport, ax: Axes | None = None) -> Axes:
     ax = _axes(ax)
     ax.plot(np.arange(1, len(report.error_curve) + 1), report.error_curve)
-    ax.set(xlabel="trees", ylabel="out-of-bag mean squared error" if report.classes is None else "out-of-bag error", ylim=(0, None))
+    ax.set(
+        xlabel="trees",
+        ylabel="out-of-bag mean squared error" if report.classes is None else "out-of-bag error",
+        ylim=(0, None),
+    )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     if report.classes is not None:
         ax.yaxis.set_major_formatter(PercentFormatter(1))
@@ -93,10 +106,16 @@ def partial_dependence(result: Dependence, ax: Axes | None = None, output: int |
     """Curves for one feature, or a heat map for two. `output` picks a class by position; a map shows the first."""
     ax, outputs = _axes(ax), range(len(result.average)) if output is None else [output]
     names = [result.output_names[index] for index in outputs] if result.output_names else []
-    quantity = f"mean prediction for {_literal(names[0])}" if len(names) == 1 or (names and result.average.ndim == 3) else "mean prediction"
+    quantity = (
+        f"mean prediction for {_literal(names[0])}"
+        if len(names) == 1 or (names and result.average.ndim == 3)
+        else "mean prediction"
+    )
     ax.set_xlabel(_literal(result.feature_names[0]))
     if result.average.ndim == 3:
-        ax.figure.colorbar(ax.imshow(result.average[outputs[0]].T, origin="lower", aspect="auto"), ax=ax, label=quantity)
+        ax.figure.colorbar(
+            ax.imshow(result.average[outputs[0]].T, origin="lower", aspect="auto"), ax=ax, label=quantity
+        )
         for axis, values, is_categorical in zip((ax.xaxis, ax.yaxis), result.grid_values, result.is_categorical):
             _name_ticks(axis, values, _TICKS_MAX if is_categorical else 7)
         ax.set_ylabel(_literal(result.feature_names[1]))
@@ -117,17 +136,26 @@ def partial_dependence(result: Dependence, ax: Axes | None = None, output: int |
 
 
 def _scatter_by_label(ax: Axes, x: np.ndarray, y: np.ndarray, labels: Any) -> None:
-    options = {"s": float(np.clip(20_000 / len(x), 1, 20)), "linewidths": 0, "alpha": 0.7, "rasterized": len(x) > 10_000}
+    options = {
+        "s": float(np.clip(20_000 / len(x), 1, 20)),
+        "linewidths": 0,
+        "alpha": 0.7,
+        "rasterized": len(x) > 10_000,
+    }
     labels = np.zeros(len(x), int) if labels is None else np.asarray(labels)
     names, codes = np.unique(labels.astype(str) if labels.dtype == object else labels, return_inverse=True)
     if len(names) > _LEGEND_MAX:
         is_quantity = labels.dtype.kind in "iuf"
-        points = ax.scatter(x, y, c=labels if is_quantity else codes, cmap="viridis" if is_quantity else "turbo", **options)
+        points = ax.scatter(
+            x, y, c=labels if is_quantity else codes, cmap="viridis" if is_quantity else "turbo", **options
+        )
         if is_quantity:
             ax.figure.colorbar(points, ax=ax)
         return
     colours = plt.get_cmap("tab10" if len(names) <= 10 else "tab20")
-    handles = [ax.scatter(x[codes == code], y[codes == code], color=colours(code), **options) for code in range(len(names))]
+    handles = [
+        ax.scatter(x[codes == code], y[codes == code], color=colours(code), **options) for code in range(len(names))
+    ]
     _legend(ax, handles, names, markerscale=(30 / options["s"]) ** 0.5, loc="upper left", bbox_to_anchor=(1, 1))
 
 

@@ -128,7 +128,9 @@ def conditional_mean(tree, x, known, node=0):
         return leaf_value(tree, node)
     if tree.feature[node] in known:
         return conditional_mean(tree, x, known, below[branch(tree, node, x)])
-    return np.average([conditional_mean(tree, x, known, child) for child in below], 0, tree.weight[list(below)].astype(float))
+    return np.average(
+        [conditional_mean(tree, x, known, child) for child in below], 0, tree.weight[list(below)].astype(float)
+    )
 
 
 def shapley(tree, x):

@@ -23,7 +23,9 @@ def mixed(n_rows=200, n_classes=3, seed=0):
     """A frame of numbers and text, with gaps in both."""
     X, y = numbers(n_rows, 4, n_classes, seed, missing=0.1)
     frame = pd.DataFrame(X, columns=["size", "colour", "age", "noise"])
-    frame["colour"] = pd.cut(X[:, 1], [-9, -1, -0.3, 0.3, 1, 9], labels=["red", "green", "blue", "teal", "pink"]).astype(object)
+    frame["colour"] = pd.cut(
+        X[:, 1], [-9, -1, -0.3, 0.3, 1, 9], labels=["red", "green", "blue", "teal", "pink"]
+    ).astype(object)
     return frame, y
 
 
@@ -37,7 +39,10 @@ def every_type(n_rows=300):
         "boolean": (whole % 2 == 0).astype("boolean"),
         "text": pd.Series(rng.choice(["a", "é", "c d"], n_rows)),
         "category": pd.Categorical(rng.choice(["x", "y", "z"], n_rows), ["z", "unused", "x", "y"]),
-        "time": pd.to_datetime(whole * 86_461, unit="s").dt.as_unit("ms").dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
+        "time": pd.to_datetime(whole * 86_461, unit="s")
+        .dt.as_unit("ms")
+        .dt.tz_localize("UTC")
+        .dt.tz_convert("Asia/Tokyo"),
         "date": pd.to_datetime(whole, unit="D").dt.date,
         "duration": pd.to_timedelta(whole, unit="h"),
     }

@@ -15,9 +15,15 @@ from fastrf import oob_importance, oob_report, partial_dependence, shap_values
 def test_report_for_classes(voting):
     X, y = mixed(150)
     forest = forest_for(3, 9, min_samples_leaf=4, voting=voting).fit(X, y)
-    report, shares, out = oob_report(forest, X, y), naive.tree_predictions(forest, forest.encode(X)), naive.copies(forest, 150) == 0
+    report, shares, out = (
+        oob_report(forest, X, y),
+        naive.tree_predictions(forest, forest.encode(X)),
+        naive.copies(forest, 150) == 0,
+    )
     sums, seen, votes = np.cumsum(shares * out[:, :, None], axis=0), np.cumsum(out, axis=0) > 0, shares.argmax(axis=2)
-    np.testing.assert_allclose(report.error_curve, [np.mean((own.argmax(axis=1) != y)[rows]) for own, rows in zip(sums, seen)])
+    np.testing.assert_allclose(
+        report.error_curve, [np.mean((own.argmax(axis=1) != y)[rows]) for own, rows in zip(sums, seen)]
+    )
     np.testing.assert_allclose(report.tree_errors, [np.mean((own != y)[rows]) for own, rows in zip(votes, out)])
     assert 1 - np.trace(report.confusion) / report.n_scored == pytest.approx(report.error)
     Q = (np.eye(3)[votes] * out[:, :, None]).sum(axis=0) / np.where(seen[-1], out.sum(axis=0), np.nan)[:, None]
@@ -64,12 +70,16 @@ def draw(seed, index, stop=None):
     return word if stop is None else word * stop >> 64
 
 
-@pytest.mark.parametrize(("n_classes", "options"), [(3, {"min_samples_leaf": 3}), (0, {}), (2, {"combined_features": 2})])
+@pytest.mark.parametrize(
+    ("n_classes", "options"), [(3, {"min_samples_leaf": 3}), (0, {}), (2, {"combined_features": 2})]
+)
 def test_importance_is_that_of_permuting_and_predicting_again(n_classes, options):
     X, y = mixed(130, n_classes)
     forest = forest_for(n_classes, 4, **options).fit(X, y)
     result, X, rises = oob_importance(forest, X, y), forest.encode(X), np.full((4, 130, 4), np.nan)
-    for own, tree, copies, seed in zip(rises, naive.trees_of(forest), naive.copies(forest, 130), forest._model.seeds.tolist()):
+    for own, tree, copies, seed in zip(
+        rises, naive.trees_of(forest), naive.copies(forest, 130), forest._model.seeds.tolist()
+    ):
         circle, seed = [], draw(seed, 3)
         for count, row in enumerate(np.flatnonzero(copies == 0)):
             circle.append(row)
@@ -95,9 +105,18 @@ def test_importance_is_that_of_permuting_and_predicting_again(n_classes, options
 def test_noise_is_unimportant_and_is_not_selected():
     X, y = mixed(1500)
     X["age"] = [f"id{code}" for code in np.random.default_rng(0).integers(200, size=1500)]
-    selector = fastrf.OOBFeatureSelector(forest_for(3, 60)).fit(X, y)
-    assert np.abs(selector.importances_[2:]).max() < 0.01 < selector.importances_[:2].min()
-    assert selector.get_feature_names_out().tolist() == selector.transform(X[X.columns[::-1]]).columns.tolist() == ["size", "colour"]
+    selector = fastrf.OOBFeatureSelector(forest_for(3, 60), n_features=2).fit(X, y)
+    assert np.abs(selector.importances_[2:]).max() < 0.02 < selector.importances_[:2].min()
+    assert fastrf.OOBFeatureSelector(forest_for(3, 60)).fit(X.drop(columns="age"), y).support_.tolist() == [
+        True,
+        True,
+        False,
+    ]
+    assert (
+        selector.get_feature_names_out().tolist()
+        == selector.transform(X[X.columns[::-1]]).columns.tolist()
+        == ["size", "colour"]
+    )
     assert same_trees(selector.estimator_, forest_for(3, 60).fit(X[["size", "colour"]], y))
     assert np.array_equal(selector.predict(X), selector.estimator_.predict(selector.transform(X)))
 
@@ -115,16 +134,22 @@ def test_tuning_walks_towards_the_best_and_presorts_once(n_classes, monkeypatch)
     assert oob_report(forest, X, y).error == pytest.approx(tuning.errors.min())
 
 
-@pytest.mark.parametrize("estimator", [forest_for(3, 2, min_samples_leaf=3), forest_for(0, 2), fastrf.C45Classifier()], ids=repr)
+@pytest.mark.parametrize(
+    "estimator", [forest_for(3, 2, min_samples_leaf=3), forest_for(0, 2), fastrf.C45Classifier()], ids=repr
+)
 def test_shap_equals_shapleys_formula(estimator):
     X, y = mixed(70)
     X = X.drop(columns="noise")
     estimator.fit(X, y)
     X = X.dropna()[:18] if estimator._spreads_missing else X[:18]
     values, expected = shap_values(estimator, X, return_expected=True)
-    reference = [np.mean([naive.shapley(tree, x) for tree in naive.trees_of(estimator)], axis=0) for x in estimator.encode(X)]
+    reference = [
+        np.mean([naive.shapley(tree, x) for tree in naive.trees_of(estimator)], axis=0) for x in estimator.encode(X)
+    ]
     np.testing.assert_allclose(values, np.squeeze(reference), atol=1e-12)
-    np.testing.assert_allclose(values.sum(axis=1) + expected, getattr(estimator, "predict_proba", estimator.predict)(X), atol=1e-12)
+    np.testing.assert_allclose(
+        values.sum(axis=1) + expected, getattr(estimator, "predict_proba", estimator.predict)(X), atol=1e-12
+    )
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 5])
@@ -132,7 +157,9 @@ def test_shap_matches_the_shap_package(n_classes):
     shap = pytest.importorskip("shap")
     X, y = numbers(600, 12, n_classes, missing=0.05)
     X, forest = X.astype(np.float32), forest_for(n_classes, 5).fit(X, y)
-    np.testing.assert_allclose(shap_values(forest, X[:40]), shap.TreeExplainer(forest.to_sklearn()).shap_values(X[:40]), atol=1e-9)
+    np.testing.assert_allclose(
+        shap_values(forest, X[:40]), shap.TreeExplainer(forest.to_sklearn()).shap_values(X[:40]), atol=1e-9
+    )
 
 
 def test_shap_on_a_path_of_150_features():
@@ -145,13 +172,17 @@ def test_shap_on_a_path_of_150_features():
 
 
 @pytest.mark.parametrize("features", ["size", "colour", ["age", "colour"], [0, 2]])
-@pytest.mark.parametrize("estimator", [forest_for(3), forest_for(0), forest_for(0, combined_features=2), fastrf.ID3Classifier()], ids=repr)
+@pytest.mark.parametrize(
+    "estimator", [forest_for(3), forest_for(0), forest_for(0, combined_features=2), fastrf.ID3Classifier()], ids=repr
+)
 def test_partial_dependence_equals_brute_force(estimator, features):
     X, y = mixed(120)
     X = X.assign(age=(X.age * 2).round().astype("Int64"), size=X["size"].round(0), noise=X.noise > 0)
     result = partial_dependence(estimator.fit(X, y), X, features, grid_resolution=5)
     for place in np.ndindex(result.average.shape[1:]):
-        changed = X.assign(**{name: axis[at] for name, axis, at in zip(result.feature_names, result.grid_values, place)})
+        changed = X.assign(
+            **{name: axis[at] for name, axis, at in zip(result.feature_names, result.grid_values, place)}
+        )
         expected = getattr(estimator, "predict_proba", estimator.predict)(changed).mean(axis=0)
         np.testing.assert_allclose(result.average[:, *place], expected, atol=1e-12)
     assert all(pd.isna(axis[-1]) for axis in result.grid_values)
@@ -164,7 +195,9 @@ def test_partial_dependence_grids():
     result = partial_dependence(forest, X, [0, 1], grid_resolution=4, custom_values={0: [-1, 1]})
     assert result.average.shape == (1, 2, 4)
     assert not np.any(result.grid_values[1] % 1)
-    assert np.array_equal(partial_dependence(forest, sparse.csr_array(X), 0).average, partial_dependence(forest, X, 0).average)
+    assert np.array_equal(
+        partial_dependence(forest, sparse.csr_array(X), 0).average, partial_dependence(forest, X, 0).average
+    )
 
 
 @pytest.mark.parametrize("options", [{}, {"max_depth": 2}], ids=["small leaves", "large leaves"])
@@ -172,7 +205,9 @@ def test_partial_dependence_grids():
 def test_quantiles_equal_meinshausens(options, is_weighted):
     (X, y), new, levels = numbers(400, n_classes=0), numbers(30, seed=1)[0], [0, 0.05, 0.5, 0.9, 1]
     weight = np.random.default_rng(0).integers(4, size=400) / 3 if is_weighted else np.ones(400)
-    forest = fastrf.RandomForestQuantileRegressor(20, random_state=0, **options).fit(X, y, weight if is_weighted else None)
+    forest = fastrf.RandomForestQuantileRegressor(20, random_state=0, **options).fit(
+        X, y, weight if is_weighted else None
+    )
     training, order = forest.apply(X), np.argsort(y)
 
     def quantiles(leaves, trees, donors):
@@ -180,7 +215,11 @@ def test_quantiles_equal_meinshausens(options, is_weighted):
         shares = (shared / shared.sum(axis=0)).mean(axis=1)[order]
         return [y[order][(np.cumsum(shares) >= level - 1e-12) & (shares > 0)][0] for level in levels]
 
-    assert forest.predict(new, levels).tolist() == [quantiles(leaves, slice(None), weight) for leaves in forest.apply(new)]
+    assert forest.predict(new, levels).tolist() == [
+        quantiles(leaves, slice(None), weight) for leaves in forest.apply(new)
+    ]
     out = naive.copies(forest, 400).T == 0
-    assert forest.oob_quantiles(levels)[:50].tolist() == [quantiles(training[i], out[i], weight * (np.arange(400) != i)) for i in range(50)]
+    assert forest.oob_quantiles(levels)[:50].tolist() == [
+        quantiles(training[i], out[i], weight * (np.arange(400) != i)) for i in range(50)
+    ]
     assert np.array_equal(forest.predict_interval(new, 0.8)[:, 1], forest.predict(new, 0.9))

@@ -59,7 +59,9 @@ def test_what_cannot_fit_is_refused(client, small_workers):
     with pytest.raises(ValueError, match=r"6,000 rows does not fit.*max_samples=\d+") as refusal:
         fastrf.dask.fit(forest_for(0), lazy, y)
     size = int(str(refusal.value).split("=")[1].split()[0])
-    forest = fastrf.dask.fit(forest_for(0, max_samples=size), lazy, np.where(X[:, 2] > 0, 99, y), sample_weight=X[:, 2] <= 0)
+    forest = fastrf.dask.fit(
+        forest_for(0, max_samples=size), lazy, np.where(X[:, 2] > 0, 99, y), sample_weight=X[:, 2] <= 0
+    )
     assert forest.score(X, y) > 0.7
     assert fastrf.dask.predict(forest, lazy, "apply").chunks == (lazy.chunks[0], (12,))
 

@@ -43,7 +43,10 @@ def test_integers_that_must_merge_are_refused():
 def test_target_scale(scale, shift, criterion):
     X = np.random.default_rng(0).random((200, 3))
     step = (X[:, 0] > 0.5) * 1.0
-    unit, scaled = (forest_for(0, 30, criterion=criterion, oob_score=True, max_features=None).fit(X, y) for y in (step, shift + scale * step))
+    unit, scaled = (
+        forest_for(0, 30, criterion=criterion, oob_score=True, max_features=None).fit(X, y)
+        for y in (step, shift + scale * step)
+    )
     np.testing.assert_allclose((scaled.predict(X) - shift) / scale, unit.predict(X), atol=1e-6)
     np.testing.assert_allclose(scaled.feature_importances_, unit.feature_importances_, atol=1e-6)
     assert scaled.oob_score_ == pytest.approx(unit.oob_score_)
@@ -119,7 +122,10 @@ def test_uneven_weights(criterion, least):
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_threads_and_analyses_change_no_bit(n_classes):
     X, y = numbers(3000, 12, n_classes, missing=0.01)
-    one, two = forest_for(n_classes, 30, n_jobs=1).fit(X, y), forest_for(n_classes, 30, n_jobs=2, oob_score=True).fit(X, y)
+    one, two = (
+        forest_for(n_classes, 30, n_jobs=1).fit(X, y),
+        forest_for(n_classes, 30, n_jobs=2, oob_score=True).fit(X, y),
+    )
     assert same_trees(one, two)
     assert np.array_equal(one.predict(X), two.predict(X))
 
@@ -144,7 +150,9 @@ def test_deep_trees():
     assert len(tree.rules().splitlines()) == tree.to_sklearn().tree_.node_count - 1
 
 
-@pytest.mark.parametrize("labels", [[7, -3] * 10 + [99], ["b", "a"] * 10, [True, False] * 10, [4] * 10, [2**62, 2**62 + 1] * 5])
+@pytest.mark.parametrize(
+    "labels", [[7, -3] * 10 + [99], ["b", "a"] * 10, [True, False] * 10, [4] * 10, [2**62, 2**62 + 1] * 5]
+)
 def test_odd_labels(labels):
     X = numbers(len(labels))[0]
     forest = forest_for(2, bootstrap=False).fit(X, labels)

@@ -36,7 +36,9 @@ def table():
 
 
 def results(estimator, X):
-    method = next(name for name in ("predict_proba", "predict", "score_samples", "transform") if hasattr(estimator, name))
+    method = next(
+        name for name in ("predict_proba", "predict", "score_samples", "transform") if hasattr(estimator, name)
+    )
     result = getattr(estimator, method)(X)
     return result[["size", "age"]].to_numpy() if method == "transform" else result
 
@@ -48,7 +50,11 @@ def test_round_trips(name, tmp_path):
     expected = results(estimator, X)
     estimator.save(tmp_path / "model")
     joblib.dump(estimator, tmp_path / "job")
-    for copy in fastrf.load(tmp_path / "model"), pickle.loads(pickle.dumps(estimator)), joblib.load(tmp_path / "job", "r"):
+    for copy in (
+        fastrf.load(tmp_path / "model"),
+        pickle.loads(pickle.dumps(estimator)),
+        joblib.load(tmp_path / "job", "r"),
+    ):
         assert np.array_equal(results(copy, X), expected)
         assert vars(copy).keys() == vars(estimator).keys()
 
@@ -57,20 +63,29 @@ def test_round_trips(name, tmp_path):
 @pytest.mark.parametrize("name", estimators())
 def test_files_of_every_released_format(name, version):
     folder = SAVED / f"format{version}"
-    X, expected = pd.read_csv(folder / "rows.csv", parse_dates=["noise"], float_precision="round_trip"), np.load(folder / "results.npz")
+    X, expected = (
+        pd.read_csv(folder / "rows.csv", parse_dates=["noise"], float_precision="round_trip"),
+        np.load(folder / "results.npz"),
+    )
     estimator = fastrf.load(folder / f"{name}.fastrf")
     np.testing.assert_allclose(results(estimator, X), expected[name])
     if name == "forest":  # its bags are drawn again, and its rows recognised
         assert np.array_equal(fastrf.oob_report(estimator, X, expected["y"]).tree_errors, expected["tree_errors"])
 
 
-@pytest.mark.parametrize("labels", [np.array(["é", "b"], object), np.array(["a", "bb"]), np.array([False, True]), np.array([-1.0, 1.0])])
+@pytest.mark.parametrize(
+    "labels", [np.array(["é", "b"], object), np.array(["a", "bb"]), np.array([False, True]), np.array([-1.0, 1.0])]
+)
 def test_labels_and_missingness_survive(labels, tmp_path):
     X, y = pair(1, np.nan)
     forest = forest_for(2, 30, oob_score=True, class_weight={labels[0]: 2}).fit(X, labels[y])
     forest.save(tmp_path / "model")
     loaded = fastrf.load(tmp_path / "model")
-    assert (loaded.predict(X[[0, -1]]).tolist(), loaded.classes_.dtype, loaded.oob_score_) == (labels.tolist(), labels.dtype, 1)
+    assert (loaded.predict(X[[0, -1]]).tolist(), loaded.classes_.dtype, loaded.oob_score_) == (
+        labels.tolist(),
+        labels.dtype,
+        1,
+    )
     assert loaded.get_params() == forest.get_params()
 
 
@@ -96,7 +111,17 @@ def test_damaged_files(saved):
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("child", 10**6), ("child", -1), ("child", 2), ("feature", 4), ("kind", 9), ("table", 1e9), ("node_start", 1), ("weight", 0)]
+    ("name", "value"),
+    [
+        ("child", 10**6),
+        ("child", -1),
+        ("child", 2),
+        ("feature", 4),
+        ("kind", 9),
+        ("table", 1e9),
+        ("node_start", 1),
+        ("weight", 0),
+    ],
 )
 def test_indices_out_of_range_reach_no_kernel(saved, name, value):
     forest, path = saved
@@ -120,7 +145,9 @@ def test_merge(kind):
     X, y = mixed(n_classes=0)
     first, second = kind(4, random_state=0).fit(X, y), kind(8, random_state=1).fit(X, y)
     merged, options = fastrf.merge([first, second]), {"quantiles": "mean"} if "Quantile" in kind.__name__ else {}
-    np.testing.assert_allclose(merged.predict(X, **options), (first.predict(X, **options) + 2 * second.predict(X, **options)) / 3)
+    np.testing.assert_allclose(
+        merged.predict(X, **options), (first.predict(X, **options) + 2 * second.predict(X, **options)) / 3
+    )
     assert np.isfinite(merged.predict(X)).all()
     assert len(fastrf.oob_report(merged, X, y).tree_errors) == merged.n_estimators == 12
 
@@ -128,7 +155,11 @@ def test_merge(kind):
 def test_merge_refusals():
     X, y = mixed()
     forest = forest_for(3).fit(X, y)
-    others = {"one class": forest_for(0).fit(X, y), "classes": forest_for(2).fit(X, y > 0), "columns": forest_for(3).fit(X[["age"]], y)}
+    others = {
+        "one class": forest_for(0).fit(X, y),
+        "classes": forest_for(2).fit(X, y > 0),
+        "columns": forest_for(3).fit(X[["age"]], y),
+    }
     for message, other in {**others, "repeat": forest}.items():
         with pytest.raises(ValueError, match=message):
             fastrf.merge([forest, other])

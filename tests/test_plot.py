@@ -27,7 +27,11 @@ def drawn(function, *arguments):
 
 
 def test_out_of_bag_figures(fitted):
-    report, importance, tuning = fastrf.oob_report(*fitted), fastrf.oob_importance(*fitted), fastrf.tune_max_features(*fitted)
+    report, importance, tuning = (
+        fastrf.oob_report(*fitted),
+        fastrf.oob_importance(*fitted),
+        fastrf.tune_max_features(*fitted),
+    )
     assert np.array_equal(drawn(plot.error_curve, report).lines[0].get_ydata(), report.error_curve)
     assert sum(bar.get_height() for bar in drawn(plot.margins, report).patches) == report.n_scored
     assert [bar.get_width() for bar in drawn(plot.importance, importance).patches] == sorted(importance.mean)

@@ -65,10 +65,14 @@ def test_hard_voting_and_paths():
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_out_of_bag_predictions(n_classes, form):
     X, y = numbers(301, n_classes=n_classes)
-    forest = forest_for(n_classes, 25, oob_score=lambda y, predicted: np.mean(y - predicted), min_samples_leaf=3).fit(form(X), y)
+    forest = forest_for(n_classes, 25, oob_score=lambda y, predicted: np.mean(y - predicted), min_samples_leaf=3).fit(
+        form(X), y
+    )
     out = naive.copies(forest, 301)[:, :, None] == 0
     expected = (naive.tree_predictions(forest, X) * out).sum(axis=0) / out.sum(axis=0)
-    np.testing.assert_allclose(forest.oob_decision_function_ if n_classes else forest.oob_prediction_[:, None], expected)
+    np.testing.assert_allclose(
+        forest.oob_decision_function_ if n_classes else forest.oob_prediction_[:, None], expected
+    )
     assert forest.oob_score_ == pytest.approx(np.mean(y - (expected.argmax(axis=1) if n_classes else expected[:, 0])))
 
 

@@ -43,7 +43,9 @@ def test_neighbors(case):
     for rows, expected in (None, dense * (1 - np.eye(160))), (new, dense_new):
         indices, values = proximity.neighbors(12, rows)
         np.testing.assert_allclose(values, -np.sort(-expected)[:, :12], atol=1e-12)
-        np.testing.assert_allclose(np.where(indices < 0, 0, np.take_along_axis(expected, indices, 1)), values, atol=1e-12)
+        np.testing.assert_allclose(
+            np.where(indices < 0, 0, np.take_along_axis(expected, indices, 1)), values, atol=1e-12
+        )
 
 
 @pytest.mark.parametrize("by_class", [False, True])
@@ -54,16 +56,22 @@ def test_outliers(case, by_class):
     new_sums = (dense_new**2 * (new_groups[:, None] == groups)).sum(axis=1) + (proximity.kind != "gap")
     raw, new_raw = (160 / np.where(own > 0, own, 1) for own in (sums, new_sums))
     centre = np.array([np.median(raw[groups == group]) for group in np.unique(groups)])
-    spread = np.array([1.4826 * np.median(np.abs(raw - centre[groups])[groups == group]) for group in np.unique(groups)])
+    spread = np.array(
+        [1.4826 * np.median(np.abs(raw - centre[groups])[groups == group]) for group in np.unique(groups)]
+    )
     labels = y if by_class else None
     np.testing.assert_allclose(proximity.outliers(labels), (raw - centre[groups]) / spread[groups], atol=1e-8)
-    np.testing.assert_allclose(proximity.outliers(labels, new, y[:30]), (new_raw - centre[new_groups]) / spread[new_groups], atol=1e-8)
+    np.testing.assert_allclose(
+        proximity.outliers(labels, new, y[:30]), (new_raw - centre[new_groups]) / spread[new_groups], atol=1e-8
+    )
 
 
 def test_embedding(case):
     proximity, dense, centring = case[0], case[3], np.eye(160) - 1 / 160
     values, vectors = np.linalg.eigh(centring @ (dense + dense.T) @ centring / 4)
-    np.testing.assert_allclose(np.abs(proximity.embedding(2)), np.abs(vectors * np.sqrt(np.abs(values)))[:, :-3:-1], atol=1e-5)
+    np.testing.assert_allclose(
+        np.abs(proximity.embedding(2)), np.abs(vectors * np.sqrt(np.abs(values)))[:, :-3:-1], atol=1e-5
+    )
 
 
 def test_gap_proximities_reproduce_the_forests_predictions():
@@ -78,10 +86,15 @@ def test_gap_proximities_reproduce_the_forests_predictions():
 def test_prototypes():
     X, y = numbers(90)
     proximity = Proximity(forest_for(3, 60, min_samples_leaf=5).fit(X, y), X)
-    neighbors, found = np.argsort(-(proximity.to_dense() - 9 * np.eye(90)), kind="stable")[:, :10], proximity.prototypes(y, 10)
+    neighbors, found = (
+        np.argsort(-(proximity.to_dense() - 9 * np.eye(90)), kind="stable")[:, :10],
+        proximity.prototypes(y, 10),
+    )
     for label in range(3):
         centre = np.where(y == label, (y[neighbors] == label).sum(axis=1), -1).argmax()
-        assert np.array_equal(found.values[label], np.median(X[neighbors[centre][y[neighbors[centre]] == label]], axis=0))
+        assert np.array_equal(
+            found.values[label], np.median(X[neighbors[centre][y[neighbors[centre]] == label]], axis=0)
+        )
     X, y = mixed()
     assert set(Proximity(forest_for(3).fit(X, y), X).prototypes(y).values[:, 1]) <= set(X.colour)
 
@@ -147,18 +160,27 @@ def test_labels_do_not_leak_into_the_fills():
     gaps = rng.random(1500) < 0.4
     X[gaps, 0] = np.nan  # nothing but the label could tell these values
     assert abs(np.corrcoef(ProximityImputer(50, random_state=0).fit_transform(X, y)[gaps, 0], y[gaps])[0, 1]) < 0.12
-    assert make_pipeline(ProximityImputer(50, random_state=0), forest_for(2, 50)).fit(X[:900], y[:900]).score(X[900:], y[900:]) > 0.62
+    assert (
+        make_pipeline(ProximityImputer(50, random_state=0), forest_for(2, 50))
+        .fit(X[:900], y[:900])
+        .score(X[900:], y[900:])
+        > 0.62
+    )
 
 
 @pytest.mark.parametrize("convert", LIBRARIES)
 def test_frames_come_back_with_their_types(convert):
     X, y = every_type()
     X["grade"] = pd.cut(X["float"], 3, labels=["low", "mid", "high"])
-    X = X.mask(np.eye(300, 1, dtype=bool).repeat(X.shape[1], axis=1)).set_axis(np.arange(300)[::-1])  # the first row is empty
+    X = X.mask(np.eye(300, 1, dtype=bool).repeat(X.shape[1], axis=1)).set_axis(
+        np.arange(300)[::-1]
+    )  # the first row is empty
     given, imputer = convert(X), ProximityImputer(10, max_iter=2, random_state=0)
     for source, filled in (given, imputer.fit_transform(given, y)), (given[:1], imputer.transform(given[:1])):
         assert type(filled) is type(source)
-        before, after = (pa.Table.from_pandas(own) if isinstance(own, pd.DataFrame) else pa.table(own) for own in (source, filled))
+        before, after = (
+            pa.Table.from_pandas(own) if isinstance(own, pd.DataFrame) else pa.table(own) for own in (source, filled)
+        )
         assert len(source) == 1 or before.schema.equals(after.schema)
         for old, new in zip(before.columns, after.columns):
             assert not new.null_count

@@ -19,7 +19,10 @@ import fastrf
 FORESTS = ["RandomForestClassifier", "RandomForestRegressor", "ExtraTreesClassifier", "ExtraTreesRegressor"]
 TREES = ["DecisionTreeClassifier", "DecisionTreeRegressor"]
 ESTIMATORS = [
-    *(getattr(fastrf, name)(5) for name in [*FORESTS, "RandomForestQuantileRegressor", "UnsupervisedForest", "ProximityImputer"]),
+    *(
+        getattr(fastrf, name)(5)
+        for name in [*FORESTS, "RandomForestQuantileRegressor", "UnsupervisedForest", "ProximityImputer"]
+    ),
     *(getattr(fastrf, name)() for name in [*TREES, "ID3Classifier", "C45Classifier"]),
     fastrf.OOBFeatureSelector(fastrf.RandomForestRegressor(5, random_state=0)),
 ]
@@ -47,7 +50,9 @@ def test_the_interface_covers_scikit_learns(name):
     for attribute in set(dir(theirs)) - {"estimator", "estimator_params", "class_weight"}:
         if not attribute.startswith("_"):
             own, other = getattr(ours, attribute), getattr(theirs, attribute)
-            assert not inspect.ismethod(other) or list(inspect.signature(other).parameters) == list(inspect.signature(own).parameters)
+            assert not inspect.ismethod(other) or list(inspect.signature(other).parameters) == list(
+                inspect.signature(own).parameters
+            )
 
 
 def test_meta_estimators_and_inspection():
@@ -56,7 +61,11 @@ def test_meta_estimators_and_inspection():
     search = GridSearchCV(pipeline, {"randomforestclassifier__max_depth": [1, 6]}, n_jobs=2, cv=3).fit(X, y)
     assert search.best_params_ == {"randomforestclassifier__max_depth": 6}
     small = fastrf.DecisionTreeClassifier(max_depth=3)
-    for wrapper in CalibratedClassifierCV(forest_for(3)), ensemble.BaggingClassifier(small, random_state=0), ensemble.AdaBoostClassifier(small, random_state=0):
+    for wrapper in (
+        CalibratedClassifierCV(forest_for(3)),
+        ensemble.BaggingClassifier(small, random_state=0),
+        ensemble.AdaBoostClassifier(small, random_state=0),
+    ):
         assert wrapper.fit(X, y).score(X, y) > 0.7
     assert inspection.permutation_importance(search, X, y, random_state=0).importances_mean.argmax() == 0
     curve = inspection.partial_dependence(forest_for(0).fit(X, y), X, [0]).average[0]
@@ -74,7 +83,9 @@ def test_metadata_routing():
 def test_trees_of_a_forest():
     X, y = numbers()
     forest = forest_for(3).fit(X, np.array(["a", "b", "c"])[y])
-    np.testing.assert_allclose(np.mean([own.predict_proba(X) for own in forest.estimators_], axis=0), forest.predict_proba(X))
+    np.testing.assert_allclose(
+        np.mean([own.predict_proba(X) for own in forest.estimators_], axis=0), forest.predict_proba(X)
+    )
     forest.estimators_ = forest.estimators_[3:4]
     assert np.array_equal(forest.predict(X), forest.classes_[forest[0].predict(X).astype(int)])
 
@@ -102,7 +113,11 @@ def test_export_keeps_missingness_and_hard_votes():
 
 @pytest.mark.parametrize(
     ("options", "data", "message"),
-    [({}, mixed(), "sets of categories"), ({"combined_features": 2}, numbers(), "linear"), ({}, pair(2**60, 2**60 + 1), "large integer")],
+    [
+        ({}, mixed(), "sets of categories"),
+        ({"combined_features": 2}, numbers(), "linear"),
+        ({}, pair(2**60, 2**60 + 1), "large integer"),
+    ],
 )
 def test_export_refuses_what_it_cannot_hold(options, data, message):
     with pytest.raises(ValueError, match=message):

@@ -11,7 +11,15 @@ from fastrf_kernels.growing.buckets import BUCKETS_MAX
 from fastrf_kernels.growing.search import PAIRS_MAX
 from fastrf_kernels.growing.summaries import NARROW_TARGET_WEIGHT_MAX
 
-CRITERIA = [("gini", 2), ("gini", 5), ("entropy", 2), ("entropy", 4), ("squared_error", 0), ("poisson", 0), ("absolute_error", 0)]
+CRITERIA = [
+    ("gini", 2),
+    ("gini", 5),
+    ("entropy", 2),
+    ("entropy", 4),
+    ("squared_error", 0),
+    ("poisson", 0),
+    ("absolute_error", 0),
+]
 SWITCHES = [16, PAIRS_MAX, NARROW_TARGET_WEIGHT_MAX]
 WEIGHTS = {
     "none": lambda rng, n: np.ones(n),
@@ -43,7 +51,9 @@ def check(estimator, X, y, weight, categorical=(), given=None):
             assert tree.count[node] == len(rows) >= least
             if not tree.child[node] and (estimator.max_depth or len(np.unique(y[rows], axis=0)) == 1):
                 continue
-            columns = X[rows] if estimator.max_features is None or not tree.child[node] else X[rows][:, [tree.feature[node]]]
+            columns = (
+                X[rows] if estimator.max_features is None or not tree.child[node] else X[rows][:, [tree.feature[node]]]
+            )
             best = naive.best_gain(criterion, columns, y[rows], own[rows], categorical, least)
             if tree.child[node]:
                 gain = naive.gain(criterion, y[rows], own[rows], np.isin(rows, found[tree.child[node]]))
@@ -53,7 +63,9 @@ def check(estimator, X, y, weight, categorical=(), given=None):
 
 
 def tree_for(criterion, n_classes, **parameters):
-    return (DecisionTreeClassifier if n_classes else DecisionTreeRegressor)(criterion=criterion, random_state=0, **parameters)
+    return (DecisionTreeClassifier if n_classes else DecisionTreeRegressor)(
+        criterion=criterion, random_state=0, **parameters
+    )
 
 
 @pytest.mark.parametrize("weights", WEIGHTS)
@@ -62,7 +74,12 @@ def test_both_sides_of_each_switch(criterion, n_classes, weights):
     for n_rows in [2, 3, *(size + step for size in SWITCHES for step in (0, 1)), 2 * BUCKETS_MAX + 200]:
         rng = np.random.default_rng(n_rows)
         X, y = awkward(rng, n_rows, criterion, n_classes)
-        check(tree_for(criterion, n_classes, max_depth=1), X, y + (criterion == "poisson" and not y.any()), WEIGHTS[weights](rng, n_rows))
+        check(
+            tree_for(criterion, n_classes, max_depth=1),
+            X,
+            y + (criterion == "poisson" and not y.any()),
+            WEIGHTS[weights](rng, n_rows),
+        )
 
 
 @pytest.mark.parametrize("least", [1, 7])
@@ -123,7 +140,13 @@ def test_sparse_input(criterion, n_classes):
     stored.data[:300:7] = 0  # zeros may be stored too
     y = awkward(rng, 120, criterion, n_classes)[1]
     for max_features in None, 2:
-        check(tree_for(criterion, n_classes, max_features=max_features), stored.toarray(), y, rng.random(120), given=stored)
+        check(
+            tree_for(criterion, n_classes, max_features=max_features),
+            stored.toarray(),
+            y,
+            rng.random(120),
+            given=stored,
+        )
 
 
 @pytest.mark.parametrize(("criterion", "n_classes"), CRITERIA[1:])
@@ -138,7 +161,10 @@ def test_ties_ignore_row_order_and_repeats(criterion, n_classes):
     rng = np.random.default_rng(1)
     X, y, weight = rng.integers(4, size=(150, 6)), rng.integers(n_classes or 3, size=150), rng.integers(4, size=150)
     repeated = rng.permutation(np.repeat(np.arange(150), weight))
-    first, second = (tree_for(criterion, n_classes, max_features=3).fit(*data).tree_ for data in ((X, y, weight), (X[repeated], y[repeated])))
+    first, second = (
+        tree_for(criterion, n_classes, max_features=3).fit(*data).tree_
+        for data in ((X, y, weight), (X[repeated], y[repeated]))
+    )
     assert np.array_equal(first.feature, second.feature)
     assert np.array_equal(first.threshold, second.threshold)
 

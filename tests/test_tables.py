@@ -16,7 +16,9 @@ from fastrf import DataWarning, DecisionTreeRegressor
 pytestmark = pytest.mark.filterwarnings("error::fastrf.DataWarning")
 
 
-@pytest.mark.parametrize("convert", [*LIBRARIES[1:], lambda frame: pa.Table.from_pandas(frame).to_pandas(types_mapper=pd.ArrowDtype)])
+@pytest.mark.parametrize(
+    "convert", [*LIBRARIES[1:], lambda frame: pa.Table.from_pandas(frame).to_pandas(types_mapper=pd.ArrowDtype)]
+)
 def test_libraries_agree_on_every_type(convert):
     X, y = every_type()
     expected, forest = forest_for(3).fit(X, y), forest_for(3).fit(convert(X), y)
@@ -46,7 +48,9 @@ def test_units_and_zones_do_not_matter():
         assert tree.predict(other.to_frame("t")).tolist() == list(range(100))
 
 
-@pytest.mark.parametrize("convert", [LIBRARIES[0], LIBRARIES[2], lambda frame: pl.from_pandas(frame).cast(pl.Enum(["low", "mid", "high"]))])
+@pytest.mark.parametrize(
+    "convert", [LIBRARIES[0], LIBRARIES[2], lambda frame: pl.from_pandas(frame).cast(pl.Enum(["low", "mid", "high"]))]
+)
 def test_ordered_categories_keep_their_order(convert):
     X = pd.DataFrame({"grade": pd.Categorical(["high", "low", "mid"] * 30, ["low", "mid", "high"], ordered=True)})
     tree = DecisionTreeRegressor(max_depth=1).fit(convert(X), [1, 0, 9] * 30)

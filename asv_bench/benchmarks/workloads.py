@@ -75,7 +75,10 @@ def regression(n_train: int = 100_000, n_test: int = 50_000) -> Workload:
 
 def fashion() -> Workload:
     def read(name: str, offset: int) -> np.ndarray:
-        parts = [gzip.decompress(data_file("FASTRF_FASHION", f"{part}-{name}-ubyte.gz").read_bytes()) for part in ("train", "t10k")]
+        parts = [
+            gzip.decompress(data_file("FASTRF_FASHION", f"{part}-{name}-ubyte.gz").read_bytes())
+            for part in ("train", "t10k")
+        ]
         return np.concatenate([np.frombuffer(part, np.uint8, offset=offset) for part in parts])
 
     return split(read("images-idx3", 16).reshape(-1, 784), read("labels-idx1", 8).astype(int), 60_000)
@@ -123,7 +126,9 @@ def text(n_train: int = 50_000, n_words: int = 20_000) -> Workload:
     for topic, own in enumerate(chances):
         words[y == topic] = rng.choice(n_words, (np.sum(y == topic), length), p=own / own.sum())
     rows = np.repeat(np.arange(n_rows, dtype=np.int32), length)
-    return split(sparse.csr_array((np.ones(words.size, np.float32), (rows, words.ravel())), (n_rows, n_words)), y, n_train)
+    return split(
+        sparse.csr_array((np.ones(words.size, np.float32), (rows, words.ravel())), (n_rows, n_words)), y, n_train
+    )
 
 
 CORE: dict[str, Callable[[], Workload]] = {

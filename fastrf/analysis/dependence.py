@@ -46,7 +46,9 @@ def partial_dependence(
     axes = [
         schema.column(index).encode(read_array(np.array(given[index], object)), schema.name(index))
         if index in given
-        else _axis(X[:, [index]].toarray()[:, 0] if sparse.issparse(X) else X[:, index], schema.column(index), grid_resolution)
+        else _axis(
+            X[:, [index]].toarray()[:, 0] if sparse.issparse(X) else X[:, index], schema.column(index), grid_resolution
+        )
         for index in indices
     ]
     grid = np.column_stack([own.ravel() for own in np.meshgrid(*axes, indexing="ij")]).astype(np.float64)
@@ -76,7 +78,9 @@ def _decoded(axis: np.ndarray, column: Column) -> np.ndarray:
     if column == PLAIN:
         return axis
     values = [column.decode(value) if value == value and (value >= 0 or not column.levels) else None for value in axis]
-    return np.array(values, object if column.levels or column.kind == "number" else "M8" if column.kind == "time" else "m8")
+    return np.array(
+        values, object if column.levels or column.kind == "number" else "M8" if column.kind == "time" else "m8"
+    )
 
 
 def _average(forest: Any, X: Any, indices: list[int], grid: np.ndarray, verbose: int) -> np.ndarray:

@@ -42,9 +42,15 @@ class OOBReport:
             f"  {'bound':<20}{self.bound:{form}}",
         ]
         if self.classes is not None and self.confusion is not None and len(self.classes) <= _CLASSES_PRINTED:
-            table = [["true \\ predicted", *self.classes], *([label, *row] for label, row in zip(self.classes, self.confusion))]
+            table = [
+                ["true \\ predicted", *self.classes],
+                *([label, *row] for label, row in zip(self.classes, self.confusion)),
+            ]
             widths = [max(len(str(cell)) for cell in column) for column in zip(*table)]
-            lines += ["", *("  " + "  ".join(str(cell).rjust(width) for cell, width in zip(row, widths)) for row in table)]
+            lines += [
+                "",
+                *("  " + "  ".join(str(cell).rjust(width) for cell, width in zip(row, widths)) for row in table),
+            ]
         return "\n".join(lines)
 
 
@@ -65,7 +71,9 @@ def oob_report(forest: Any, X: Any, y: Any) -> OOBReport:
         else:
             correlation = curve[-1] / np.nanmean(np.sqrt(tree_errors)) ** 2
             theory = {"correlation": correlation, "bound": np.nan_to_num(correlation) * np.nanmean(tree_errors) * unit}
-        return OOBReport(float(curve[-1]) * unit, curve * unit, tree_errors * unit, n_scored=int(scored.sum()), **theory)
+        return OOBReport(
+            float(curve[-1]) * unit, curve * unit, tree_errors * unit, n_scored=int(scored.sum()), **theory
+        )
 
 
 def _out_of_bag(scoring: Scoring, leaves: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -80,7 +88,12 @@ def _errors(scoring: Scoring, leaves: np.ndarray, voters: ForestArrays) -> tuple
         return predicted != y if scoring.is_classifier else (predicted - y) ** 2
 
     n_rows, curve, tree_errors = len(scoring.y), [], []
-    sums, n_votes, predicted, loss = np.zeros((n_rows, voters.n_values)), np.zeros(n_rows), np.full(n_rows, np.nan), np.zeros(n_rows)
+    sums, n_votes, predicted, loss = (
+        np.zeros((n_rows, voters.n_values)),
+        np.zeros(n_rows),
+        np.full(n_rows, np.nan),
+        np.zeros(n_rows),
+    )
     for rows, nodes in _out_of_bag(scoring, leaves):
         n_votes[rows] += 1
         if scoring.is_classifier:

@@ -37,7 +37,9 @@ class OOBFeatureSelector(Saving, SelectorMixin, MetaEstimatorMixin, BaseEstimato
         first = bagged_copy(self.estimator, oob_score=False)
         data = first._read(X, y, sample_weight)
         model = first._fit_data(data)._fitted
-        importance = importance_of(model, scoring_of(model, first._training, data.inputs.X, data.response.y), first._threads)
+        importance = importance_of(
+            model, scoring_of(model, first._training, data.inputs.X, data.response.y), first._threads
+        )
         order = np.argsort(-importance.mean, kind="stable")
         kept = np.flatnonzero(importance.mean > self.threshold * importance.std_error)
         if self.n_features or len(kept) < first.combined_features:

@@ -17,7 +17,9 @@ from ..tables.targets import as_outputs, encode_labels, encode_targets
 
 def model_of(estimator: Any) -> Model:
     if not isinstance(estimator, TreeModel):
-        raise TypeError(f"expected a fastrf forest or tree, not a {type(estimator).__module__}.{type(estimator).__name__}")
+        raise TypeError(
+            f"expected a fastrf forest or tree, not a {type(estimator).__module__}.{type(estimator).__name__}"
+        )
     return estimator._fitted
 
 
@@ -55,7 +57,16 @@ def scoring_of(model: Model, training: Training, X: Any, y: np.ndarray) -> Scori
     groups = y[:, 0].astype(np.int32) if model.classes else np.zeros(len(y), np.int32)
     if training.weight is not None:
         groups[training.weight == 0] = -1
-    return Scoring(model.arrays, outcomes, model.seeds, training.sampling, X, y[:, 0] / model.units.value, groups, bool(model.classes))
+    return Scoring(
+        model.arrays,
+        outcomes,
+        model.seeds,
+        training.sampling,
+        X,
+        y[:, 0] / model.units.value,
+        groups,
+        bool(model.classes),
+    )
 
 
 def squared_unit(model: Model) -> float:

@@ -31,7 +31,14 @@ def bagged_copy(forest: Any, **parameters: Any) -> Any:
 
 
 def tune_max_features(
-    forest: Any, X: Any, y: Any, *, sample_weight: Any = None, n_estimators: int = 50, improve: float = 0.05, verbose: int = 0
+    forest: Any,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    n_estimators: int = 50,
+    improve: float = 0.05,
+    verbose: int = 0,
 ) -> Tuning:
     """Halve, then double, `max_features` from its usual value while the error falls by more than the share `improve`.
 

@@ -37,12 +37,24 @@ def predict(forest: Any, X: Any, method: str = "predict") -> da.Array:
         raise ValueError(f"{type(forest).__name__} has no method {method!r} to run on partitions")
     if method == "predict_proba" and model.n_outputs > 1:
         raise ValueError("predict_proba on partitions needs y with one output")
-    widths = {"predict": (model.n_outputs,) * (model.n_outputs > 1), "predict_proba": (model.arrays.n_values,), "apply": (len(model.seeds),)}
-    dtype = np.result_type(*model.classes) if method == "predict" and model.classes else np.intp if method == "apply" else np.float64
+    widths = {
+        "predict": (model.n_outputs,) * (model.n_outputs > 1),
+        "predict_proba": (model.arrays.n_values,),
+        "apply": (len(model.seeds),),
+    }
+    dtype = (
+        np.result_type(*model.classes)
+        if method == "predict" and model.classes
+        else np.intp
+        if method == "apply"
+        else np.float64
+    )
     empty, shared, parts = np.empty((0, *widths[method]), dtype), dask.delayed(forest, traverse=False), row_parts(X)
     lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(parts)
     results = [dask.delayed(_predict_part)(shared, method, part, empty) for part in parts]
-    return da.concatenate([da.from_delayed(result, (length, *widths[method]), dtype) for result, length in zip(results, lengths)])
+    return da.concatenate(
+        [da.from_delayed(result, (length, *widths[method]), dtype) for result, length in zip(results, lengths)]
+    )
 
 
 def _predict_part(forest: Any, method: str, part: Any, empty: np.ndarray) -> np.ndarray:

@@ -73,7 +73,10 @@ def _aligned_parts(values: Any, X: Any, client: Client) -> list[Any]:
         return [None] * n_parts
     is_unsized = dask.is_dask_collection(values) and (not isinstance(values, da.Array) or np.isnan(values.shape[0]))
     if not is_unsized:
-        values, lengths = values if isinstance(values, da.Array) else da.from_array(np.asarray(values), -1), _lengths(X, client)
+        values, lengths = (
+            values if isinstance(values, da.Array) else da.from_array(np.asarray(values), -1),
+            _lengths(X, client),
+        )
         if len(values) != sum(lengths):
             raise ValueError(f"X has {sum(lengths):,} rows, but y or sample_weight has {len(values):,}")
         values = values.rechunk({0: tuple(lengths)})
@@ -84,9 +87,18 @@ def _aligned_parts(values: Any, X: Any, client: Client) -> list[Any]:
 
 def fit_on_partitions(forest: Any, X: Any, y: Any, sample_weight: Any, client: Client) -> Any:
     _refuse_what_needs_all_rows(forest)
-    most_rows, parts = int(_most_rows(X, client)), list(zip(row_parts(X), *(_aligned_parts(own, X, client) for own in (y, sample_weight))))
+    most_rows, parts = (
+        int(_most_rows(X, client)),
+        list(zip(row_parts(X), *(_aligned_parts(own, X, client) for own in (y, sample_weight)))),
+    )
     options = {"categorical_features": forest.categorical_features, "is_classifier": is_classifier(forest)}
-    survey = unified(list(dask.compute(*(dask.delayed(functools.partial(survey_part, **options))(*part) for part in parts), scheduler=client)))
+    survey = unified(
+        list(
+            dask.compute(
+                *(dask.delayed(functools.partial(survey_part, **options))(*part) for part in parts), scheduler=client
+            )
+        )
+    )
     counts = survey.counts.sum(axis=1, keepdims=True) if forest.sampling == "uniform" else survey.counts
     draws = _draws(forest, counts.sum(axis=0))
     if draws.sum() > most_rows:
@@ -160,9 +172,14 @@ def _grow_on_bag(template: _Template, pieces: list[Piece], seed: int) -> Model:
     X, y, copies, weight = (np.concatenate(own) for own in zip(*pieces))
     chosen = getattr(forest, "class_weight", None)
     if chosen == "balanced":
-        chosen = [dict(zip(labels.tolist(), own.sum() / (np.count_nonzero(own) * np.where(own > 0, own, np.inf)))) for labels, own in zip(survey.classes, survey.weights)]
+        chosen = [
+            dict(zip(labels.tolist(), own.sum() / (np.count_nonzero(own) * np.where(own > 0, own, np.inf))))
+            for labels, own in zip(survey.classes, survey.weights)
+        ]
     if chosen is not None:
-        weight = weight * class_weights("balanced" if chosen == "balanced_subsample" else chosen, y, survey.classes, copies)
+        weight = weight * class_weights(
+            "balanced" if chosen == "balanced_subsample" else chosen, y, survey.classes, copies
+        )
     response = Response(y, tuple(map(len, survey.classes)), weight * copies)
     data = Data(Inputs(X, survey.schema.n_levels), response, survey.schema, survey.classes)
     settings = forest._settings(data, int(survey.counts.sum()))._replace(balance_bags=False)

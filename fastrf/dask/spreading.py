@@ -25,7 +25,11 @@ def fit_by_spreading(forest: Any, X: Any, y: Any, sample_weight: Any, client: Cl
     batches, grown = dict(enumerate(np.array_split(plan.seeds, n_tasks))), {}
     for attempt in range(_ATTEMPTS):  # Dask reruns a lost task, but cannot replace scattered data that died with it
         [sent] = client.scatter([cargo], broadcast=True, hash=False)
-        futures = {place: client.submit(_grow, sent, seeds, pure=False) for place, seeds in batches.items() if place not in grown}
+        futures = {
+            place: client.submit(_grow, sent, seeds, pure=False)
+            for place, seeds in batches.items()
+            if place not in grown
+        }
         for place, future in futures.items():
             try:
                 grown[place] = future.result()

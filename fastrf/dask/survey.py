@@ -41,16 +41,27 @@ def unified(surveys: list[Survey | None]) -> Survey:
     if any((survey.schema.n_features, survey.schema.names) != (first.n_features, first.names) for survey in found):
         raise ValueError("the partitions have different columns")
     indices = sorted({index for survey in found for index in survey.schema.special})
-    columns = {index: _unified_column([survey.schema.column(index) for survey in found], first.name(index)) for index in indices}
+    columns = {
+        index: _unified_column([survey.schema.column(index) for survey in found], first.name(index))
+        for index in indices
+    }
     classes = tuple(np.unique(np.concatenate(own)) for own in zip(*(survey.classes for survey in found)))
-    counts, weights = np.zeros((len(surveys), len(classes[0]) if classes else 1), np.int64), [np.zeros(len(own)) for own in classes]
+    counts, weights = (
+        np.zeros((len(surveys), len(classes[0]) if classes else 1), np.int64),
+        [np.zeros(len(own)) for own in classes],
+    )
     for row, survey in zip(counts, surveys):
         if survey:
             places = [np.searchsorted(*pair) for pair in zip(classes, survey.classes)]
             row[places[0] if classes else slice(None)] = survey.counts
             for total, place, own in zip(weights, places, survey.weights):
                 total[place] += own
-    return Survey(Schema(first.n_features, first.names, {i: own for i, own in columns.items() if own != PLAIN}), classes, counts, weights)
+    return Survey(
+        Schema(first.n_features, first.names, {i: own for i, own in columns.items() if own != PLAIN}),
+        classes,
+        counts,
+        weights,
+    )
 
 
 def _unified_column(columns: list[Column], name: Any) -> Column:
@@ -60,5 +71,9 @@ def _unified_column(columns: list[Column], name: Any) -> Column:
         return PLAIN if PLAIN in columns else Column(EMPTY)
     if len({(column.kind, column.levels if column.kind == ORDERED else ()) for column in telling}) > 1:
         raise ValueError(f"column {name!r} has different types, or differently ordered levels, in different partitions")
-    levels = telling[0].levels if telling[0].kind == ORDERED else sorted_levels(level for own in telling for level in own.levels)
+    levels = (
+        telling[0].levels
+        if telling[0].kind == ORDERED
+        else sorted_levels(level for own in telling for level in own.levels)
+    )
     return Column(telling[0].kind, levels, min(column.origin for column in telling))

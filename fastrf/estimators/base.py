@@ -75,11 +75,15 @@ class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
 
     def _read(self, X: Any, y: Any, sample_weight: Any, like: Model | None = None) -> Data:
         """Check and encode training data, with the columns and classes of an existing model if one is given."""
-        schema, matrix = (like.schema, _encode_like(like.schema, X)) if like else Schema.learn(X, self.categorical_features)
+        schema, matrix = (
+            (like.schema, _encode_like(like.schema, X)) if like else Schema.learn(X, self.categorical_features)
+        )
         y, weight = as_outputs(y, matrix.shape[0]), check_weights(sample_weight, matrix.shape[0])
         if sparse.issparse(matrix) and np.isnan(matrix.data).any():
             raise ValueError("sparse X contains NaN; missing values need dense X")
-        y, classes = encode_labels(y, like.classes if like else ()) if isinstance(self, Classifier) else (encode_targets(y), ())
+        y, classes = (
+            encode_labels(y, like.classes if like else ()) if isinstance(self, Classifier) else (encode_targets(y), ())
+        )
         if getattr(self, "class_weight", None) not in (None, "balanced_subsample"):
             weight = class_weights(self.class_weight, y, classes, weight) * (1 if weight is None else weight)
         if weight is not None and not weight.any():

@@ -33,7 +33,9 @@ class DecisionTree(SingleTree, Grown):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         self._validate_params()
         data = self._read(X, y, sample_weight)
-        return self._adopt(self._grow(data, Plan(self._settings(data), plan_sampling(data.response), self._seeds(0, 1))))
+        return self._adopt(
+            self._grow(data, Plan(self._settings(data), plan_sampling(data.response), self._seeds(0, 1)))
+        )
 
     @property
     def max_features_(self) -> int:

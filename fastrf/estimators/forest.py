@@ -6,14 +6,13 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.exceptions import DataConversionWarning
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from fastrf_kernels.bags import bag_copies, out_of_bag_bits
 
 from ..model import Data, Model, Training, join_models
 from ..progress import progress_bar
-from ..tables.diagnosis import warn
+from ..tables.diagnosis import warn, warn_if_column
 from .growth import Grown, Plan, at_least
 from .sampling import plan_sampling
 
@@ -47,8 +46,7 @@ class Forest(Grown):
         """Grow the forest on an array, a sparse matrix, or a pandas, polars or Arrow table."""
         self._validate_params()
         data = self._read(X, y, sample_weight, self._earlier)
-        if data.response.y.shape[1] == 1 and len(getattr(y, "shape", ())) == 2:
-            warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning)
+        warn_if_column(y)
         return self._fit_data(data)
 
     @property
@@ -66,7 +64,9 @@ class Forest(Grown):
     def _new_seeds(self) -> np.ndarray:
         n_grown = len(self._earlier.seeds) if self._earlier else 0
         if self.n_estimators < n_grown:
-            raise ValueError(f"n_estimators={self.n_estimators} must be at least the {n_grown} trees grown, under warm_start")
+            raise ValueError(
+                f"n_estimators={self.n_estimators} must be at least the {n_grown} trees grown, under warm_start"
+            )
         if self.n_estimators == n_grown:
             warn("Warm-start fitting without increasing n_estimators does not fit new trees.", UserWarning)
         return self._seeds(n_grown, self.n_estimators)
@@ -79,8 +79,14 @@ class Forest(Grown):
     def _finish(self, data: Data, plan: Plan, grown: list[Model]) -> Self:
         models = [self._earlier, *grown] if self._earlier else grown
         model = models[0] if len(models) == 1 else join_models(models)
-        if self.oob_score and self._earlier and not Training.of(data, plan.sampling, plan.settings.balance_bags).equals(model.training):
-            raise ValueError("oob_score under warm_start needs the same rows, weights and sampling as the earlier trees")
+        if (
+            self.oob_score
+            and self._earlier
+            and not Training.of(data, plan.sampling, plan.settings.balance_bags).equals(model.training)
+        ):
+            raise ValueError(
+                "oob_score under warm_start needs the same rows, weights and sampling as the earlier trees"
+            )
         return self._adopt(model, **self._learned(model, data))
 
     def _learned(self, model: Model, data: Data) -> dict[str, Any]:
@@ -89,7 +95,10 @@ class Forest(Grown):
             return {}
         predictor = model.hard if getattr(self, "voting", None) == "hard" else model.soft
         out_of_bag = out_of_bag_bits(model.training.sampling, model.seeds, data.inputs.threads)
-        means, weight = predictor.average_out_of_bag(data.inputs.X, out_of_bag, data.inputs.threads), data.response.weight
+        means, weight = (
+            predictor.average_out_of_bag(data.inputs.X, out_of_bag, data.inputs.threads),
+            data.response.weight,
+        )
         scored = ~np.isnan(means[:, 0])
         if not scored.all():
             message = f"{np.sum(~scored)} of {len(scored)} rows were never out of bag, so they are NaN and left out of oob_score_."
@@ -100,7 +109,10 @@ class Forest(Grown):
             learned, predicted = {"oob_decision_function_": _squeezed(shares)}, shares[scored].argmax(axis=1)
         else:
             learned, predicted = {"oob_prediction_": _squeezed(means)}, means[scored]
-        return {**learned, "oob_score_": self._score_out_of_bag(model, data.response.y[scored], predicted) if scored.any() else np.nan}
+        return {
+            **learned,
+            "oob_score_": self._score_out_of_bag(model, data.response.y[scored], predicted) if scored.any() else np.nan,
+        }
 
     def _joined(self, forests: Iterable[Any]) -> dict[str, Any]:
         """The same for a merger of fitted forests."""

@@ -80,15 +80,22 @@ class Grown(TreeModel):
 
     def _seeds(self, first: int, stop: int) -> np.ndarray:
         seed = self.random_state
-        return tree_seeds(int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)), first, stop)
+        return tree_seeds(
+            int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)), first, stop
+        )
 
     def _settings(self, data: Data, n_rows: int | None = None) -> Settings:
         """`n_rows` is what fractions refer to, if the data is only a part."""
         n_rows, n_features = n_rows or len(data.response.y), data.schema.n_features
         subspace = self._subspace_size(n_features)
-        for name, count, most in ("subspace", subspace, n_features), ("combined_features", self.combined_features, subspace):
+        for name, count, most in (
+            ("subspace", subspace, n_features),
+            ("combined_features", self.combined_features, subspace),
+        ):
             if count > most:
-                raise ValueError(f"{name}={count} is more than the {most} feature(s) that there are (n_features={most})")
+                raise ValueError(
+                    f"{name}={count} is more than the {most} feature(s) that there are (n_features={most})"
+                )
         if self.criterion == "friedman_mse":
             warn('criterion="friedman_mse" is deprecated; "squared_error" is the same', FutureWarning)
         return Settings(
@@ -135,7 +142,9 @@ class Grown(TreeModel):
     @staticmethod
     def _as_model(data: Data, plan: Plan, arrays: ForestArrays) -> Model:
         training = Training.of(data, plan.sampling, plan.settings.balance_bags)
-        return Model(arrays, data.schema, data.classes, units_of(data.response), plan.settings.criterion, plan.seeds, training)
+        return Model(
+            arrays, data.schema, data.classes, units_of(data.response), plan.settings.criterion, plan.seeds, training
+        )
 
 
 def _count(given: float, total: int, rounding: Any) -> int:

@@ -15,6 +15,7 @@ from fastrf_kernels.multiway import average_over_branches
 
 from ..information import entropy_of
 from ..model import Data, Model
+from ..tables.diagnosis import warn_if_column
 from ..tables.schema import ALL_COLUMNS
 from ..trees.quinlan import Node, Quinlan, Rows
 from .base import Classifier
@@ -37,13 +38,26 @@ class MultiwayTree(Classifier, SingleTree):
         data = self._read(X, y, sample_weight)
         if len(data.classes) > 1:
             raise ValueError(f"{type(self).__name__} needs y with one output")
+        warn_if_column(y)
         weight = np.ones(len(data.response.y)) if data.response.weight is None else data.response.weight
         rows = Rows(np.flatnonzero(weight), weight[weight > 0])
-        grower = Quinlan(data.inputs, data.response.y[:, 0], len(data.classes[0]), rows, getattr(self, "min_samples_leaf", None))
+        grower = Quinlan(
+            data.inputs, data.response.y[:, 0], len(data.classes[0]), rows, getattr(self, "min_samples_leaf", None)
+        )
         root, units = grower.grow(self.max_depth or np.inf), units_of(data.response)
         if confidence := getattr(self, "confidence", None):
             grower.prune(root, confidence)
-        return self._adopt(Model(_flattened(root, data, units), data.schema, data.classes, units, "entropy", np.zeros(1, np.int64), None))
+        return self._adopt(
+            Model(
+                _flattened(root, data, rows, units),
+                data.schema,
+                data.classes,
+                units,
+                "entropy",
+                np.zeros(1, np.int64),
+                None,
+            )
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -86,16 +100,20 @@ class C45Classifier(MultiwayTree):
         return average_over_branches(self._model.arrays, X.toarray() if sparse.issparse(X) else X)
 
 
-def _flattened(root: Node, data: Data, units: Units) -> ForestArrays:
+def _flattened(root: Node, data: Data, rows: Rows, units: Units) -> ForestArrays:
     """Where some level has no rows at a split, one empty child takes them all and predicts as its parent would."""
-    nodes, records, table = [root], [], []
+    nodes, records, table, X = [root], [], [], data.inputs.X
+    n_levels = {index: np.sum(np.unique(X[rows.index, index]) >= 0) for index in np.flatnonzero(data.schema.n_levels)}
     for node in nodes:
         kind, threshold, first, children = LEAF, 0.0, len(nodes) if node.children else 0, node.children
         if children and node.levels is None:
-            kind, threshold = NUMERIC | DEFAULT_RIGHT * (children[1].totals.sum() >= children[0].totals.sum()), node.threshold
+            kind, threshold = (
+                NUMERIC | DEFAULT_RIGHT * (children[1].totals.sum() >= children[0].totals.sum()),
+                node.threshold,
+            )
         elif children and node.levels is not None:
             kind, threshold, levels = MULTIWAY, len(table), node.levels.tolist()
-            if np.sum(node.levels >= 0) < data.schema.n_levels[node.feature]:
+            if np.sum(node.levels >= 0) < n_levels[node.feature]:
                 levels, children = [OTHER_LEVEL, *levels], [Node(0, node.totals * _EMPTY_WEIGHT), *children]
             table += [len(levels), *levels]
         weight = node.totals.sum()
@@ -105,7 +123,13 @@ def _flattened(root: Node, data: Data, units: Units) -> ForestArrays:
         nodes += children
     arrays = {name: np.array(column, dtype) for (name, dtype), column in zip(NODE_ARRAYS.items(), zip(*records))}
     starts = {"node_start": np.array([0, len(nodes)]), "table_start": np.array([0, len(table)])}
-    tree = ForestArrays(**arrays, **starts, table=np.array(table, np.float64), n_features=data.schema.n_features, n_values=len(root.totals))
+    tree = ForestArrays(
+        **arrays,
+        **starts,
+        table=np.array(table, np.float64),
+        n_features=data.schema.n_features,
+        n_values=len(root.totals),
+    )
     totals = np.array([node.totals for node in nodes])
     leaves, classes = np.nonzero((tree.child == 0)[:, None] & (totals > 0))
     return with_leaves(tree, LeafAmounts(leaves, classes, totals[leaves, classes] / totals.sum(axis=1)[leaves]))

@@ -36,7 +36,9 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         if isinstance(quantiles, str) and quantiles == "mean":
             return super().predict(X)
         X, block = self.encode(X), max(1, _BLOCK_CELLS // len(self))
-        parts = (self._model.soft.leaves(X[first : first + block], self._threads) for first in range(0, X.shape[0], block))
+        parts = (
+            self._model.soft.leaves(X[first : first + block], self._threads) for first in range(0, X.shape[0], block)
+        )
         return np.concatenate([self._quantiles(leaves, quantiles) for leaves in parts])
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
@@ -48,7 +50,9 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         sampling, order = self._training.sampling, self.target_order_
         if not sampling.draws.size:
             raise ValueError("no row is out of bag: this needs a forest fitted with bootstrap=True")
-        out_of_bag = np.unpackbits(out_of_bag_bits(sampling, self._model.seeds, self._threads), axis=1, bitorder="little")
+        out_of_bag = np.unpackbits(
+            out_of_bag_bits(sampling, self._model.seeds, self._threads), axis=1, bitorder="little"
+        )
         return self._quantiles(self.target_leaves_, quantiles, np.take(out_of_bag, order, axis=1))[np.argsort(order)]
 
     def oob_interval(self, coverage: float = 0.9) -> np.ndarray:
@@ -58,14 +62,20 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         levels = np.array(quantiles, np.float64, ndmin=1)
         if levels.ndim > 1 or not levels.size or not np.all((levels >= 0) & (levels <= 1)):
             raise ValueError(f"quantiles must be numbers from 0 to 1, not {quantiles!r}")
-        ranks = quantile_ranks(leaves=leaves, levels=levels, threads=self._threads, out_of_bag=out_of_bag, **self._index())
+        ranks = quantile_ranks(
+            leaves=leaves, levels=levels, threads=self._threads, out_of_bag=out_of_bag, **self._index()
+        )
         values = np.where(ranks >= 0, self.sorted_targets_[ranks], np.nan)
         return values if np.ndim(quantiles) else values[:, 0]
 
     def _index(self) -> dict[str, Any]:
         model = self._fitted
         if "index" not in vars(model):  # kept with the model, which drops it when pickled
-            leaves, starts, weight = np.ascontiguousarray(self.target_leaves_), model.arrays.node_start, self._training.weight
+            leaves, starts, weight = (
+                np.ascontiguousarray(self.target_leaves_),
+                model.arrays.node_start,
+                self._training.weight,
+            )
             is_whole = leaves.shape == (len(self), len(self.sorted_targets_)) == (len(self), len(self.target_order_))
             if not is_whole or leaves.min() < 0 or np.any(leaves.max(axis=1) >= np.diff(starts)):
                 raise ValueError("the model is damaged: a training row's leaf is out of range")

@@ -10,7 +10,9 @@ from fastrf_kernels.growing.plan import Response
 _TARGET_STRATA = 10
 
 
-def plan_sampling(response: Response, bootstrap: bool = False, max_samples: float | None = None, kind: str = "uniform") -> Sampling:
+def plan_sampling(
+    response: Response, bootstrap: bool = False, max_samples: float | None = None, kind: str = "uniform"
+) -> Sampling:
     n_rows, weight = len(response.y), response.weight
     if not bootstrap and (max_samples is not None or kind != "uniform"):
         raise ValueError("`max_samples` and `sampling` cannot be set if `bootstrap=False`")

@@ -62,7 +62,10 @@ class ProximityImputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
             forest = proximity = None  # only one forest is held at a time
             placed, forest = filled.copy(), self._grow(filled, schema, labelled)
             proximity = Proximity(forest, Encoded(placed), "gap")
-            change, n_rounds = fill_from_donors(proximity, Table(placed, missing), Table(filled, missing), schema), n_rounds + 1
+            change, n_rounds = (
+                fill_from_donors(proximity, Table(placed, missing), Table(filled, missing), schema),
+                n_rounds + 1,
+            )
         describe_columns(self, schema)
         self.forest_, self.n_iter_, self.rough_fill_ = forest, n_rounds, rough
         self.donors_, self.donor_gaps_, self.gap_fills_ = placed, missing, filled[missing]
@@ -74,7 +77,9 @@ class ProximityImputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
             return forest._fit_data(contrasted(filled, schema, forest._threads))
         if not labelled[1]:
             forest = self._new_forest(RandomForestRegressor, min_samples_split=2 * _REGRESSION_LEAF)
-        return forest._fit_data(Data(Inputs(filled, schema.n_levels, forest._threads), labelled[0], schema, labelled[1]))
+        return forest._fit_data(
+            Data(Inputs(filled, schema.n_levels, forest._threads), labelled[0], schema, labelled[1])
+        )
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """X with its gaps filled out of bag. This, not `transform`, is the way to fill the training rows."""
@@ -92,7 +97,9 @@ class ProximityImputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
         rows = np.flatnonzero(missing.any(axis=1))
         gaps, own = missing[rows], np.where(missing[rows], self.rough_fill_, filled[rows])
         for _ in range(self.n_iter_ if rows.size else 0):
-            fill_from_donors(self._proximity().query(Encoded(own)), Table(self.donors_, self.donor_gaps_), Table(own, gaps), schema)
+            fill_from_donors(
+                self._proximity().query(Encoded(own)), Table(self.donors_, self.donor_gaps_), Table(own, gaps), schema
+            )
         filled[rows] = own
         return with_gaps_filled(X, schema, filled, missing)
 

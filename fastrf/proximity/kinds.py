@@ -29,8 +29,12 @@ def training_factors(model: Model, training: Training | None, leaves: np.ndarray
     if training.reweighed:
         raise ValueError('kind="gap" is not available with class_weight="balanced_subsample"; "balanced" works')
     weight = ones if training.weight is None else training.weight / model.units.weight
-    mass = np.concatenate([np.bincount(*each) for each in zip(leaves, (own * weight for own in copies), np.diff(node_start))])
-    factors = Factors(Side(leaves, ones), Side(leaves, weight, IN_BAG, copies), node_start, np.divide(1, mass, mass, where=mass > 0))
+    mass = np.concatenate(
+        [np.bincount(*each) for each in zip(leaves, (own * weight for own in copies), np.diff(node_start))]
+    )
+    factors = Factors(
+        Side(leaves, ones), Side(leaves, weight, IN_BAG, copies), node_start, np.divide(1, mass, mass, where=mass > 0)
+    )
     return _averaged(factors._replace(rows=Side(leaves, ones, OUT_OF_BAG, copies)))
 
 

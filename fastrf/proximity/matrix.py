@@ -70,7 +70,9 @@ class ProximityMatrix(LinearOperator):
         sizes = self._affordable_rows("the sparse matrix").row_sizes()
         _refuse_over(12 * sizes.sum(), max_bytes, self.shape, "sparse")
         values, indices, starts = self._rows.sparse(sizes)
-        matrix = sparse.csr_array((values, indices, starts.astype(np.int32 if starts[-1] < 2**31 else np.int64)), self.shape)
+        matrix = sparse.csr_array(
+            (values, indices, starts.astype(np.int32 if starts[-1] < 2**31 else np.int64)), self.shape
+        )
         matrix.sort_indices()
         return matrix
 

@@ -23,9 +23,13 @@ def sums_of_squares(matrix: ProximityMatrix, row_groups: np.ndarray, column_grou
     return squared_counts(leaves, node_start, groups, matrix.shape[1], matrix._threads)[-matrix.shape[0] :] / n_trees**2
 
 
-def standardised(sums: np.ndarray, groups: np.ndarray, training_sums: np.ndarray, training_groups: np.ndarray) -> np.ndarray:
+def standardised(
+    sums: np.ndarray, groups: np.ndarray, training_sums: np.ndarray, training_groups: np.ndarray
+) -> np.ndarray:
     raw, training_raw = (len(training_sums) / np.where(own > 0, own, 1) for own in (sums, training_sums))
-    by_group = np.split(training_raw[np.argsort(training_groups, kind="stable")], np.cumsum(np.bincount(training_groups))[:-1])
+    by_group = np.split(
+        training_raw[np.argsort(training_groups, kind="stable")], np.cumsum(np.bincount(training_groups))[:-1]
+    )
     centre, spread = np.array([_centre_and_spread(own) for own in by_group]).T
     return (raw - centre[groups]) / spread[groups]
 

@@ -25,7 +25,9 @@ def find(proximity: Any, groups: np.ndarray, classes: np.ndarray, n_neighbors: i
     count = n_neighbors or int(np.clip(sizes.min() - 1, 1, _NEIGHBORS_MAX))
     by_class = np.split(np.argsort(groups, kind="stable"), np.cumsum(sizes)[:-1])
     # On large data, evenly spaced rows of each class are the candidates.
-    step = np.maximum(sizes * len(sizes) // _CANDIDATES_MAX, 1) if len(groups) > _CANDIDATES_MAX else np.ones_like(sizes)
+    step = (
+        np.maximum(sizes * len(sizes) // _CANDIDATES_MAX, 1) if len(groups) > _CANDIDATES_MAX else np.ones_like(sizes)
+    )
     candidates = np.concatenate([rows[::own] for rows, own in zip(by_class, step)])
     neighbors = proximity._take(candidates).neighbors(count)[0]
     alike = (neighbors >= 0) & (groups[neighbors] == groups[candidates, None])
@@ -34,7 +36,9 @@ def find(proximity: Any, groups: np.ndarray, classes: np.ndarray, n_neighbors: i
     for own, centre in zip(values, centres):
         block = proximity._X[neighbors[centre][alike[centre]] if alike[centre].any() else candidates[[centre]]]
         block = block.toarray() if sparse.issparse(block) else block
-        own[:] = [_typical(block[:, index].astype(np.float64), schema.column(index)) for index in range(schema.n_features)]
+        own[:] = [
+            _typical(block[:, index].astype(np.float64), schema.column(index)) for index in range(schema.n_features)
+        ]
     return Prototypes(values, classes, schema.labels, candidates[centres])
 
 

@@ -36,7 +36,9 @@ class Proximity(ProximityMatrix):
 
     def query(self, X_new: Any) -> ProximityMatrix:
         """The proximities from new rows to these, with `@`, `to_sparse`, `to_dense` and `dissimilarity`."""
-        factors = new_row_factors(self._factors, self._model.soft.leaves(self._model.schema.encode(X_new), self._threads))
+        factors = new_row_factors(
+            self._factors, self._model.soft.leaves(self._model.schema.encode(X_new), self._threads)
+        )
         return ProximityMatrix(factors, self._members, None, self._threads)
 
     def neighbors(self, k: int, X_new: Any = None) -> tuple[np.ndarray, np.ndarray]:
@@ -57,7 +59,11 @@ class Proximity(ProximityMatrix):
             if not (self._is_supervised and self._model.classes):
                 raise ValueError("y_new is needed, since the forest does not predict the classes of y")
             y_new = self._model.classes[0][self._model.soft.average(X_new, self._threads).argmax(axis=1)]
-        new_groups = np.zeros(X_new.shape[0], np.int32) if y is None else encode_labels(as_outputs(y_new, X_new.shape[0]), classes)[0][:, 0]
+        new_groups = (
+            np.zeros(X_new.shape[0], np.int32)
+            if y is None
+            else encode_labels(as_outputs(y_new, X_new.shape[0]), classes)[0][:, 0]
+        )
         # A training row is its own neighbour, except in RF-GAP.
         new_sums = outliers.sums_of_squares(self.query(Encoded(X_new)), new_groups, groups) + (self.kind != "gap")
         return outliers.standardised(new_sums, new_groups, sums, groups)

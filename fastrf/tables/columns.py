@@ -13,7 +13,13 @@ from .reading import CATEGORY, DURATION, EMPTY, NUMBER, ORDERED, TIME, Found, as
 
 EXACT_INTEGERS = 2**53
 _DAY = 86_400 * 10**9
-_WORDS = {NUMBER: "numbers", TIME: "dates", DURATION: "durations", CATEGORY: "text or categories", ORDERED: "categories"}
+_WORDS = {
+    NUMBER: "numbers",
+    TIME: "dates",
+    DURATION: "durations",
+    CATEGORY: "text or categories",
+    ORDERED: "categories",
+}
 
 
 @dataclass(frozen=True)
@@ -35,10 +41,9 @@ class Column:
         present = found.data if found.missing is None else found.data[~found.missing]
         if found.kind == EMPTY or not present.size:
             return cls(EMPTY)
-        column = cls(found.kind)
-        if present.dtype.kind in "iu" and (found.kind != NUMBER or max(-int(present.min()), present.max()) > EXACT_INTEGERS):
-            column = cls(found.kind, origin=int(present.min()) * found.tick // _DAY * _DAY)
-        if column != PLAIN or present.dtype.itemsize > 8:
+        is_large = found.kind != NUMBER or has_large_integers(present)
+        column = cls(found.kind, origin=int(present.min()) * found.tick // _DAY * _DAY if is_large else 0)
+        if is_large or present.dtype.itemsize > 8:
             column._refuse_merged_values(found._replace(data=present, missing=None), name)
         return column
 
@@ -64,8 +69,14 @@ class Column:
             return np.array([*found.levels, np.nan], np.float64)[found.data] - self.origin
         if found.kind != self.kind:
             example = f", such as {_least_numeric(found.levels)!r}" if found.levels else ""
-            raise ValueError(f"column {name!r} held {_WORDS[self.kind]} at fit, but now holds {_WORDS[found.kind]}{example}")
-        values = _minus(found.data, self.origin // found.tick) * found.tick if self != PLAIN else found.data.astype(np.float64)
+            raise ValueError(
+                f"column {name!r} held {_WORDS[self.kind]} at fit, but now holds {_WORDS[found.kind]}{example}"
+            )
+        values = (
+            _minus(found.data, self.origin // found.tick) * found.tick
+            if self != PLAIN
+            else found.data.astype(np.float64)
+        )
         if found.missing is not None:
             values[found.missing] = np.nan
         return values
@@ -73,8 +84,12 @@ class Column:
     def _encode_levels(self, found: Found, name: object) -> np.ndarray:
         unseen = [level for level in found.levels if level not in self._codes]
         if unseen and {isinstance(level, str) for level in unseen}.isdisjoint(isinstance(v, str) for v in self.levels):
-            raise ValueError(f"column {name!r} held levels such as {self.levels[0]!r} at fit, but now holds {unseen[0]!r}")
-        if unseen and (used := sorted(set(unseen) & {found.levels[i] for i in np.unique(found.data) if i >= 0}, key=str)):
+            raise ValueError(
+                f"column {name!r} held levels such as {self.levels[0]!r} at fit, but now holds {unseen[0]!r}"
+            )
+        if unseen and (
+            used := sorted(set(unseen) & {found.levels[i] for i in np.unique(found.data) if i >= 0}, key=str)
+        ):
             warn_of_unseen(used, self.levels, name)
         absent = OTHER_LEVEL if self.kind == CATEGORY else np.nan
         return np.array([*(self._codes.get(level, absent) for level in found.levels), np.nan])[found.data]
@@ -92,11 +107,20 @@ class Column:
         whole = self.origin + int(np.floor(value))
         if self.kind not in (TIME, DURATION):
             return whole
-        unit, tick = next((u, t) for u, t in (("D", _DAY), ("s", 10**9), ("us", 1000), ("ns", 1)) if whole % t == 0 or (u == "us" and abs(whole) >= 2**63))
+        unit, tick = next(
+            (u, t)
+            for u, t in (("D", _DAY), ("s", 10**9), ("us", 1000), ("ns", 1))
+            if whole % t == 0 or (u == "us" and abs(whole) >= 2**63)
+        )
         return (np.datetime64 if self.kind == TIME else np.timedelta64)(whole // tick, unit)  # type: ignore[call-overload]
 
 
 PLAIN = Column()
+
+
+def has_large_integers(values: np.ndarray) -> bool:
+    is_wide = values.dtype.kind in "iu" and values.itemsize == 8 and values.size > 0
+    return is_wide and max(-int(values.min()), int(values.max())) > EXACT_INTEGERS
 
 
 def sorted_levels(levels: Any) -> tuple[Any, ...]:
@@ -115,7 +139,9 @@ def _minus(values: np.ndarray, origin: int) -> np.ndarray:
     """values - origin, rounded once. Halves of 32 bits cannot overflow."""
     if values.dtype.kind not in "iu" or values.itemsize < 8:
         return values.astype(np.float64) - origin
-    return ((values >> 32).astype(np.int64) - (origin >> 32)) * 2.0**32 + ((values & 0xFFFFFFFF).astype(np.int64) - (origin & 0xFFFFFFFF))
+    return ((values >> 32).astype(np.int64) - (origin >> 32)) * 2.0**32 + (
+        (values & 0xFFFFFFFF).astype(np.int64) - (origin & 0xFFFFFFFF)
+    )
 
 
 def _least_numeric(levels: list[Any]) -> Any:

@@ -8,6 +8,8 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from sklearn.exceptions import DataConversionWarning
+
 _NUMBER = re.compile(r"\s*[-+(]?[$€£]?\s?[-+]?(\d[\d.,' ]*|[.,]\d+)([eE][-+]?\d+)?\s?[%$€£)]?\s*")
 _DATE = re.compile(r"\s*(\d{1,4}[-/. ]+(\d{1,2}|[^\W\d]{3,9})|[^\W\d]{3,9}\.? \d{1,2},?)[-/. ]+\d{1,4}([ T]\d.*)?\s*")
 _LEVELS_EXAMINED = 2_000
@@ -19,7 +21,9 @@ class DataWarning(UserWarning):
 
 def warn(message: str, category: type[Warning] = DataWarning) -> None:
     """Warn, pointing at the first line outside fastrf."""
-    stack = itertools.takewhile(lambda f: f[0].f_globals.get("__name__", "").startswith("fastrf."), traceback.walk_stack(sys._getframe()))
+    stack = itertools.takewhile(
+        lambda f: f[0].f_globals.get("__name__", "").startswith("fastrf."), traceback.walk_stack(sys._getframe())
+    )
     warnings.warn(message, category, stacklevel=1 + len(list(stack)))
 
 
@@ -52,6 +56,11 @@ def _warn_of_twins(texts: Sequence[str], subject: str) -> None:
         if first_spelling.setdefault(_spelling(text), text) != text:
             warn(f"{subject} has the separate levels {first_spelling[_spelling(text)]!r} and {text!r}.")
             return
+
+
+def warn_if_column(y: Any) -> None:
+    if getattr(y, "shape", ())[1:] == (1,):
+        warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning)
 
 
 def warn_if_unsplit(names: Sequence[Any]) -> None:

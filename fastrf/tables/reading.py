@@ -37,14 +37,30 @@ def read_series(series: nw.Series[Any]) -> Found:
         return read_array(_naive(series).to_numpy(), series.name)
     if dtype in (nw.List, nw.Array, nw.Struct):
         raise TypeError(f"column {series.name!r} holds {dtype} values; a forest needs one value in each cell")
+    if dtype == nw.Categorical and (
+        series.implementation.is_pyarrow() or hasattr(series.to_native().dtype, "pyarrow_dtype")
+    ):
+        return _read_dictionary(series.to_arrow(), series.name)
     codes, values = _factorize_series(series)
-    if dtype not in (nw.Categorical, nw.Enum):
-        return _read_objects(codes, values, series.name)
-    found = Found(CATEGORY, codes, levels=[plain(value) for value in values])
-    if not nw.is_ordered_categorical(series):
-        return found
-    declared = [plain(value) for value in series.cat.get_categories().to_list()]
-    return Found(ORDERED, places_in(declared, found.levels)[codes], levels=declared)
+    if isinstance(dtype, nw.Enum):
+        declared = [plain(value) for value in dtype.categories]
+        return Found(ORDERED, places_in(declared, [plain(value) for value in values])[codes], levels=declared)
+    if dtype == nw.Categorical:
+        return Found(CATEGORY, codes, levels=[plain(value) for value in values])
+    return _read_objects(codes, values, series.name)
+
+
+def _read_dictionary(array: Any, name: object) -> Found:
+    array = array.combine_chunks() if hasattr(array, "chunks") else array
+    places, values = factorize(array.dictionary.to_pylist(), name)
+    codes, levels = (
+        np.append(places, -1)[array.indices.cast("int64").fill_null(-1).to_numpy()],
+        [plain(v) for v in values],
+    )
+    if array.type.ordered:
+        return Found(ORDERED, codes, levels=levels)
+    used = [levels[code] for code in np.unique(codes[codes >= 0])]
+    return Found(CATEGORY, places_in(used, levels)[codes], levels=used)
 
 
 def _naive(series: nw.Series[Any]) -> nw.Series[Any]:
@@ -58,11 +74,7 @@ def _factorize_series(series: nw.Series[Any]) -> tuple[np.ndarray, list[Any]]:
         return codes, values.tolist()
     if len(series) <= _FEW_VALUES or series.dtype not in (nw.String, nw.Categorical, nw.Enum):
         return factorize(series.to_list(), series.name)
-    if series.implementation.is_pyarrow() and series.dtype != nw.String:
-        native = series.to_native()
-        series = nw.from_native(native.cast(native.type.value_type), series_only=True)
-    elif series.dtype != nw.String:
-        series = series.cast(nw.String)
+    series = series.cast(nw.String)
     values = series.unique().drop_nulls().to_list()
     if not values:
         return np.full(len(series), -1), []
@@ -143,10 +155,10 @@ def plain(value: Any) -> Any:
     return value if type(value) in (str, int, float, bool) else str(value)
 
 
-def places_in(levels: list[Any], values: list[Any], absent: int = -1) -> np.ndarray:
+def places_in(levels: list[Any], values: list[Any]) -> np.ndarray:
     """Each value's place among the levels, then a last -1, so that the code -1 stays missing."""
     place = {level: i for i, level in enumerate(levels)}
-    return np.array([*(place.get(value, absent) for value in values), -1])
+    return np.array([*(place.get(value, -1) for value in values), -1])
 
 
 def as_levels(found: Found) -> Found:

@@ -40,7 +40,9 @@ class Schema:
         warn_if_unsplit(source.names or ())
         found = [source.read(index) for index in range(schema.n_features)]
         columns = [Column.learn(own, schema.name(index), index in chosen) for index, own in enumerate(found)]
-        schema = cls(schema.n_features, schema.names, {i: column for i, column in enumerate(columns) if column != PLAIN})
+        schema = cls(
+            schema.n_features, schema.names, {i: column for i, column in enumerate(columns) if column != PLAIN}
+        )
         return schema, schema._encode_columns(found)
 
     def encode(self, X: Any, owner: str = "the model") -> Any:
@@ -72,15 +74,24 @@ class Schema:
         """Where the source has each of the columns, or None if they are in order."""
         if self.names is None or source.names is None:
             if source.shape[1] != self.n_features:
-                raise ValueError(f"X has {source.shape[1]} features, but {owner} is expecting {self.n_features} features as input.")
+                raise ValueError(
+                    f"X has {source.shape[1]} features, but {owner} is expecting {self.n_features} features as input."
+                )
             return None
         if tuple(source.names) == self.names:
             return None
         place, known = {name: index for index, name in enumerate(source.names)}, set(self.names)
-        lacking, unseen = [name for name in self.names if name not in place], [name for name in place if name not in known]
+        lacking, unseen = (
+            [name for name in self.names if name not in place],
+            [name for name in place if name not in known],
+        )
         if lacking or unseen:
-            problems = [f"{what}: {names[:5]}" for what, names in (("missing", lacking), ("unseen at fit", unseen)) if names]
-            raise ValueError(f"The feature names should match those that were passed during fit. Columns {'; '.join(problems)}")
+            problems = [
+                f"{what}: {names[:5]}" for what, names in (("missing", lacking), ("unseen at fit", unseen)) if names
+            ]
+            raise ValueError(
+                f"The feature names should match those that were passed during fit. Columns {'; '.join(problems)}"
+            )
         return [place[name] for name in self.names]
 
     def select(self, indices: np.ndarray) -> "Schema":
@@ -117,4 +128,6 @@ class Schema:
             is_position = isinstance(feature, int | np.integer) and -self.n_features <= feature < self.n_features
             if not (is_position or (isinstance(feature, str) and feature in (self.names or ()))):
                 raise ValueError(f"{parameter} names {feature!r}, which is no column of X")
-        return [self.names.index(f) if isinstance(f, str) and self.names else int(f) % self.n_features for f in features]
+        return [
+            self.names.index(f) if isinstance(f, str) and self.names else int(f) % self.n_features for f in features
+        ]

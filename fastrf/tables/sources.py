@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from .columns import EXACT_INTEGERS
+from .columns import EXACT_INTEGERS, has_large_integers
 from .reading import Found, plain, read_array, read_series
 
 
@@ -53,14 +53,18 @@ class SparseSource(Source):
 
 class FrameSource(Source):
     def __init__(self, X: Any) -> None:
-        if nw.dependencies.is_pandas_dataframe(X):  # narwhals takes longer to list its types than a row takes to predict
+        if nw.dependencies.is_pandas_dataframe(
+            X
+        ):  # narwhals takes longer to list its types than a row takes to predict
             self.names, self.shape = X.columns.tolist(), X.shape
             dtypes = set(X.dtypes.tolist())
             is_numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes)
         else:
             frame = nw.from_native(X, eager_only=True)
             self.names, self.shape = frame.columns, frame.shape
-            is_numeric = nw.dependencies.is_polars_dataframe(X) and all(d.is_float() or d.is_integer() for d in set(X.dtypes))
+            is_numeric = nw.dependencies.is_polars_dataframe(X) and all(
+                d.is_float() or d.is_integer() for d in set(X.dtypes)
+            )
             dtypes = set(X.dtypes) if is_numeric else set()
         if 0 in self.shape:
             raise ValueError(f"X has {self.shape[0]} rows and {self.shape[1]} columns; it needs at least one of each")
@@ -94,9 +98,6 @@ def as_source(X: Any) -> Source:
 
 
 def _readable(array: np.ndarray) -> np.ndarray | None:
-    kind, size = array.dtype.kind, array.dtype.itemsize
-    if kind not in "biuf" or size > 8:
-        return None
-    if kind != "f" and size == 8 and array.size and max(-int(array.min()), array.max()) > EXACT_INTEGERS:
+    if array.dtype.kind not in "biuf" or array.itemsize > 8 or has_large_integers(array):
         return None
     return array.astype(np.float32 if array.dtype.char == "e" else array.dtype.newbyteorder("="), copy=False)

@@ -74,14 +74,18 @@ def _distinct_labels(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         _refuse_unless_finite(np.where(codes < 0, np.nan, 0))
         if len({isinstance(value, str) for value in values}) > 1:
             raise ValueError("Unknown label type: y mixes text and numbers")
-        labels, places = np.unique(np.array(values, object if isinstance(values[0], str) else None), return_inverse=True)
+        labels, places = np.unique(
+            np.array(values, object if isinstance(values[0], str) else None), return_inverse=True
+        )
         codes = places[codes]
     else:
         labels, codes = np.unique(column, return_inverse=True)
     if labels.dtype.kind == "f":
         _refuse_unless_finite(labels)
         if np.any(labels % 1):
-            raise ValueError("Unknown label type: continuous. A classifier needs classes; is this a job for a regressor?")
+            raise ValueError(
+                "Unknown label type: continuous. A classifier needs classes; is this a job for a regressor?"
+            )
     return labels, codes
 
 

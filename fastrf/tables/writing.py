@@ -1,5 +1,6 @@
 """Write filled cells back into the kind of table that they came from, leaving the observed cells untouched."""
 
+import datetime
 from typing import Any
 
 import narwhals as nw
@@ -45,7 +46,13 @@ def _filled_series(series: nw.Series[Any], rows: np.ndarray, values: np.ndarray)
     if values.dtype.kind in "mM":
         unit = "D" if dtype == nw.Date else getattr(dtype, "time_unit", "us")
         values = values.astype(f"{values.dtype.kind}8[{unit}]")
-    write = _write_pandas if series.implementation.is_pandas() else _write_polars if series.implementation.is_polars() else _write_arrow
+    write = (
+        _write_pandas
+        if series.implementation.is_pandas()
+        else _write_polars
+        if series.implementation.is_polars()
+        else _write_arrow
+    )
     return nw.from_native(write(series.to_native(), rows, values), series_only=True).alias(series.name)
 
 
@@ -61,10 +68,19 @@ def _write_pandas(series: Any, rows: np.ndarray, values: Any) -> Any:
         values = values.dt.tz_localize("UTC")
     elif series.isna().all() and series.dtype.kind == "f" and values.dtype.kind not in "fiu":  # nothing told its type
         series = series.astype(object)
-    elif series.dtype == object and series.notna().any() and isinstance(series.dropna().iloc[0], bool):
-        values = values.astype(float).round().astype(bool)
+    elif series.dtype == object and series.notna().any():
+        values = _like_object(series.dropna().iloc[0], values)
     series.iloc[rows] = values.astype(series.dtype).array
     return series
+
+
+def _like_object(example: Any, values: Any) -> Any:
+    if type(example) is datetime.date:
+        return values.dt.date
+    if getattr(example, "tzinfo", None):
+        return values.dt.tz_localize("UTC").dt.tz_convert(example.tzinfo)
+    is_whole = isinstance(example, int) and values.dtype.kind == "f"
+    return values.round().astype(type(example)) if is_whole else values
 
 
 def _places(size: int, rows: np.ndarray) -> np.ndarray:
@@ -89,5 +105,9 @@ def _write_arrow(series: Any, rows: np.ndarray, values: np.ndarray) -> Any:
     series = series.cast(fills.type) if pa.types.is_null(series.type) else series
     if pa.types.is_dictionary(series.type):
         fills = fills.cast(series.type.value_type).dictionary_encode()
-        fills = pa.DictionaryArray.from_arrays(fills.indices.cast(series.type.index_type), fills.dictionary, ordered=series.type.ordered)
-    return pa.chunked_array([pa.concat_arrays([series, fills.cast(series.type, safe=False)]).take(_places(len(series), rows))])
+        fills = pa.DictionaryArray.from_arrays(
+            fills.indices.cast(series.type.index_type), fills.dictionary, ordered=series.type.ordered
+        )
+    return pa.chunked_array(
+        [pa.concat_arrays([series, fills.cast(series.type, safe=False)]).take(_places(len(series), rows))]
+    )

@@ -35,7 +35,11 @@ def pruning_path(tree: ForestArrays) -> tuple[np.ndarray, np.ndarray, np.ndarray
         heapq.heappush(heap, (-fall / n_lost, node, fall, n_lost))
         heaps[node] = heap
     links = np.array([(0.0, -1, 0.0, 0), *sorted(heaps.get(0, []), reverse=True)])
-    return np.abs(links[:, 0]), np.compress(tree.child == 0, losses).sum() + np.cumsum(links[:, 2]), links[:, 1].astype(int)
+    return (
+        np.abs(links[:, 0]),
+        np.compress(tree.child == 0, losses).sum() + np.cumsum(links[:, 2]),
+        links[:, 1].astype(int),
+    )
 
 
 def prune_on_validation(model: Model, X: Any, y: Any, sample_weight: Any, method: str) -> ForestArrays:
@@ -53,7 +57,9 @@ def _losses_as_leaves(model: Model, values: np.ndarray, X: Any, y: np.ndarray, w
     """Each node's loss on the validation rows that reach it, were it a leaf: errors, or absolute or squared error."""
     if model.classes:
         y = encode_labels(y, model.classes)[0]
-        predicted = np.column_stack([own.argmax(axis=1) for own in np.split(values, np.cumsum(model.n_classes)[:-1], axis=1)])
+        predicted = np.column_stack(
+            [own.argmax(axis=1) for own in np.split(values, np.cumsum(model.n_classes)[:-1], axis=1)]
+        )
     else:
         y, predicted = encode_targets(y) / model.units.value, values / model.units.value
     if y.shape[1] != predicted.shape[1]:

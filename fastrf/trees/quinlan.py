@@ -52,7 +52,10 @@ class Quinlan:
 
     def __init__(self, inputs: Inputs, labels: np.ndarray, n_classes: int, rows: Rows, least: float | None) -> None:
         self.X, self.n_levels, self.labels, self.n_classes, self.rows = inputs.X, inputs.levels, labels, n_classes, rows
-        self.is_c45, self.tester = least is not None, Tester(inputs, labels, least or 0.0, missing_is_level=least is None)
+        self.is_c45, self.tester = (
+            least is not None,
+            Tester(inputs, labels, least or 0.0, missing_is_level=least is None),
+        )
         self._distinct: dict[int, np.ndarray] = {}
 
     def grow(self, max_depth: float) -> Node:
@@ -79,20 +82,26 @@ class Quinlan:
         admitted, scores = ~np.isnan(tests.gain), tests.gain
         if self.is_c45 and admitted.any():
             typical = admitted & (self.n_levels < _MANY_LEVELS * self.rows.weight.sum())
-            admitted &= (tests.gain > _TIE) & (tests.gain >= tests.gain[typical if typical.any() else admitted].mean() - _GAIN_SLACK)
+            admitted &= (tests.gain > _TIE) & (
+                tests.gain >= tests.gain[typical if typical.any() else admitted].mean() - _GAIN_SLACK
+            )
             scores = tests.gain / np.where(admitted, tests.split_information, 1)
         if not admitted.any():
             return False
         node.feature = int(np.argmax(admitted & (scores >= scores[admitted].max() - _TIE)))
         if not self.n_levels[node.feature]:
-            node.threshold = self._training_value_between(node.feature, tests.low[node.feature], tests.high[node.feature])
+            node.threshold = self._training_value_between(
+                node.feature, tests.low[node.feature], tests.high[node.feature]
+            )
         return True
 
     def _training_value_between(self, feature: int, low: float, high: float) -> float:
         if feature not in self._distinct:
             self._distinct[feature] = np.unique(self.X[self.rows.index, feature]).astype(np.float64)
         middle = float(low) / 2 + float(high) / 2
-        return self._distinct[feature][np.searchsorted(self._distinct[feature], middle if low <= middle < high else low, "right") - 1]
+        return self._distinct[feature][
+            np.searchsorted(self._distinct[feature], middle if low <= middle < high else low, "right") - 1
+        ]
 
     def _parts(self, node: Node, rows: Rows) -> list[Rows]:
         """Each child's rows. A multiway split gets a child for each level that the rows have."""
@@ -102,14 +111,21 @@ class Quinlan:
         index, weight, values = rows.index[~unknown], rows.weight[~unknown], values[~unknown]
         if self.n_levels[node.feature]:
             node.levels = np.unique(values) if node.levels is None else np.union1d(node.levels, values)
-        branches = (values > node.threshold).astype(np.int64) if node.levels is None else np.searchsorted(node.levels, values)
+        branches = (
+            (values > node.threshold).astype(np.int64) if node.levels is None else np.searchsorted(node.levels, values)
+        )
         n_branches = 2 if node.levels is None else len(node.levels)
-        places = np.split(np.argsort(branches, kind="stable"), np.cumsum(np.bincount(branches, minlength=n_branches))[:-1])
+        places = np.split(
+            np.argsort(branches, kind="stable"), np.cumsum(np.bincount(branches, minlength=n_branches))[:-1]
+        )
         if not unknown.any():
             return [Rows(index[own], weight[own]) for own in places]
         shares = np.bincount(branches, weight, n_branches) / weight.sum()
         strays, stray_weight = rows.index[unknown], rows.weight[unknown]
-        return [Rows(np.append(index[own], strays), np.append(weight[own], stray_weight * share)) for own, share in zip(places, shares)]
+        return [
+            Rows(np.append(index[own], strays), np.append(weight[own], stray_weight * share))
+            for own, share in zip(places, shares)
+        ]
 
     def prune(self, root: Node, confidence: float) -> None:
         """Error-based pruning: from the leaves up, keep the cheapest of a leaf, the largest branch, and the subtree."""
@@ -122,7 +138,9 @@ class Quinlan:
         node.n_rows, node.totals, parts = leaf.n_rows, leaf.totals, self._parts(node, rows) if node.children else []
         if had is not None and node.levels is not None and node.children:  # a raised branch may meet new levels
             by_level = dict(zip(had.tolist(), node.children))
-            node.children = [by_level.get(level) or self._leaf(part) for level, part in zip(node.levels.tolist(), parts)]
+            node.children = [
+                by_level.get(level) or self._leaf(part) for level, part in zip(node.levels.tolist(), parts)
+            ]
         return zip(node.children, parts)
 
     def _prune(self, node: Node, rows: Rows) -> Generator[Any, Any, float]:
@@ -140,7 +158,12 @@ class Quinlan:
             return as_leaf
         if as_branch > as_subtree + _SIMPLER_WITHIN:
             return as_subtree
-        node.feature, node.threshold, node.levels, node.children = largest.feature, largest.threshold, largest.levels, largest.children
+        node.feature, node.threshold, node.levels, node.children = (
+            largest.feature,
+            largest.threshold,
+            largest.levels,
+            largest.children,
+        )
         return (yield self._prune(node, rows))
 
     def _estimate_with(self, node: Node, rows: Rows) -> Generator[Any, Any, float]:

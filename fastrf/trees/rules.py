@@ -29,10 +29,16 @@ def branches(model: Model, max_depth: int | None = None) -> Iterator[Branch]:
     while pending:
         depth, parent, node, condition = pending.pop()
         is_last = tree.child[node] == 0 or depth == max_depth
-        outcome = _outcome(model, values[node], tree.count[node]) + (" ..." if tree.child[node] else "") if is_last else ""
+        outcome = (
+            _outcome(model, values[node], int(tree.count[node])) + (" ..." if tree.child[node] else "")
+            if is_last
+            else ""
+        )
         yield Branch(depth, parent, node, condition, outcome)
         if not is_last:
-            pending += reversed([(depth + 1, node, tree.child[node] + i, text) for i, text in enumerate(_conditions(model, node))])
+            pending += reversed(
+                [(depth + 1, node, tree.child[node] + i, text) for i, text in enumerate(_conditions(model, node))]
+            )
 
 
 def rules(model: Model, max_depth: int | None = None) -> str:
@@ -49,7 +55,11 @@ def _outcome(model: Model, values: np.ndarray, n_rows: int) -> str:
         return f"{', '.join(f'{value:.6g}' for value in values)} ({rows})"
     shares = np.split(values, np.cumsum(model.n_classes)[:-1])
     labels = ", ".join(_text(labels[own.argmax()]) for labels, own in zip(model.classes, shares))
-    return f"{labels} ({shares[0].max():.0%} of {rows})" if len(shares) == 1 and n_rows and values.max() < 1 else f"{labels} ({rows})"
+    return (
+        f"{labels} ({shares[0].max():.0%} of {rows})"
+        if len(shares) == 1 and n_rows and values.max() < 1
+        else f"{labels} ({rows})"
+    )
 
 
 def _text(value: Any) -> str:
@@ -63,7 +73,10 @@ def _conditions(model: Model, node: int) -> list[str]:
     family, default = tree.kind[node] & ~np.uint8(DEFAULT_RIGHT), tree.kind[node] & DEFAULT_RIGHT
     if family == MULTIWAY:
         special = {OTHER_LEVEL: f"{name} is anything else", MISSING_LEVEL: f"{name} is missing"}
-        return [special.get(code) or f"{name} = {_text(column.decode(code))}" for code in entry_of(tree, node).astype(int).tolist()]
+        return [
+            special.get(code) or f"{name} = {_text(column.decode(code))}"
+            for code in entry_of(tree, node).astype(int).tolist()
+        ]
     if family == CATEGORY:
         listed = _levels(column, entry_of(tree, node))
         return [f"{name} {'not in' if side == default else 'in'} {listed}" for side in (0, 1)]

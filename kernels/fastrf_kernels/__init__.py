@@ -7,4 +7,14 @@ from .model import ForestArrays
 from .predicting.predictor import Predictor
 from .validation import validate
 
-__all__ = ["ForestArrays", "Inputs", "Predictor", "Response", "Sampling", "Settings", "grow_forest", "tree_seeds", "validate"]
+__all__ = [
+    "ForestArrays",
+    "Inputs",
+    "Predictor",
+    "Response",
+    "Sampling",
+    "Settings",
+    "grow_forest",
+    "tree_seeds",
+    "validate",
+]

@@ -49,7 +49,11 @@ def generations(forest: ForestArrays) -> Iterator[tuple[np.ndarray, np.ndarray]]
     """The nodes at each depth from 1 down, with the parent of each."""
     nodes = roots = forest.node_start[:-1]
     while (counts := n_children(forest, nodes)).any():
-        parents, nodes, roots = np.repeat(nodes, counts), runs(roots + forest.child[nodes], counts), np.repeat(roots, counts)
+        parents, nodes, roots = (
+            np.repeat(nodes, counts),
+            runs(roots + forest.child[nodes], counts),
+            np.repeat(roots, counts),
+        )
         yield nodes, parents
 
 
@@ -63,7 +67,11 @@ def leaf_amounts(forest: ForestArrays, leaves: np.ndarray | None = None) -> Leaf
     """For all leaves, or for the given ones in their order."""
     leaves = np.flatnonzero(forest.child == 0) if leaves is None else leaves
     mixed, sizes = forest.kind[leaves] == MIXED_LEAF, n_amounts(forest, leaves)
-    nodes, from_table, pairs = np.repeat(leaves, sizes), np.repeat(mixed, sizes), forest.table[runs(*entries_of(forest, leaves[mixed]))]
+    nodes, from_table, pairs = (
+        np.repeat(leaves, sizes),
+        np.repeat(mixed, sizes),
+        forest.table[runs(*entries_of(forest, leaves[mixed]))],
+    )
     outputs, amounts = forest.feature[nodes], forest.threshold[nodes]
     outputs[from_table], amounts[from_table] = pairs[::2], pairs[1::2]
     return LeafAmounts(nodes, outputs, amounts)
@@ -88,12 +96,18 @@ def node_values(forest: ForestArrays) -> np.ndarray:
 def with_leaves(forest: ForestArrays, leaves: LeafAmounts) -> ForestArrays:
     """The forest with the given nodes as leaves, whatever they were before."""
     nodes, first, sizes = np.unique(leaves.node, return_index=True, return_counts=True)
-    kind, feature, threshold, child = (getattr(forest, name).copy() for name in ("kind", "feature", "threshold", "child"))
+    kind, feature, threshold, child = (
+        getattr(forest, name).copy() for name in ("kind", "feature", "threshold", "child")
+    )
     kind[nodes], feature[nodes], threshold[nodes], child[nodes] = LEAF, leaves.output[first], leaves.amount[first], 0
     mixed, in_mixed = sizes > 1, np.repeat(sizes > 1, sizes)
     starts = starts_of(2 * sizes[mixed] + 1)
     added, pairs = np.empty(starts[-1]), runs(starts[:-1] + 1, 2 * sizes[mixed])
-    added[starts[:-1]], added[pairs[::2]], added[pairs[1::2]] = 2 * sizes[mixed], leaves.output[in_mixed], leaves.amount[in_mixed]
+    added[starts[:-1]], added[pairs[::2]], added[pairs[1::2]] = (
+        2 * sizes[mixed],
+        leaves.output[in_mixed],
+        leaves.amount[in_mixed],
+    )
     nodes = nodes[mixed]
     kind[nodes], feature[nodes] = MIXED_LEAF, 0
     threshold[nodes] = len(forest.table) + starts[:-1] - forest.table_start[tree_of(forest, nodes)]
@@ -108,7 +122,11 @@ def tidied(forest: ForestArrays) -> ForestArrays:
     for nodes, _ in generations(forest):
         reached[nodes] = True
     kept, new_index = np.flatnonzero(reached), starts_of(reached)
-    arrays, trees, node_start = {name: getattr(forest, name)[kept] for name in NODE_ARRAYS}, tree_of(forest, kept), new_index[forest.node_start]
+    arrays, trees, node_start = (
+        {name: getattr(forest, name)[kept] for name in NODE_ARRAYS},
+        tree_of(forest, kept),
+        new_index[forest.node_start],
+    )
     arrays["child"] = (new_index[forest.node_start[trees] + arrays["child"]] - node_start[trees]).astype(np.int32)
     listed = has_entry(arrays["kind"])
     starts, sizes = entries_of(forest, kept[listed])
@@ -124,6 +142,8 @@ def votes(forest: ForestArrays, n_classes: tuple[int, ...]) -> LeafAmounts:
     nodes, outputs, amounts = leaf_amounts(forest, np.flatnonzero(forest.kind == MIXED_LEAF))
     group = nodes * len(n_classes) + np.searchsorted(np.cumsum(n_classes), outputs, "right")
     first = np.flatnonzero(np.diff(group, prepend=-1))
-    winners = np.flatnonzero(amounts == np.repeat(np.maximum.reduceat(amounts, first), np.diff(first, append=len(group))))
+    winners = np.flatnonzero(
+        amounts == np.repeat(np.maximum.reduceat(amounts, first), np.diff(first, append=len(group)))
+    )
     winners = winners[np.diff(group[winners], prepend=-1) != 0]
     return LeafAmounts(nodes[winners], outputs[winners], np.ones(len(winners)))

@@ -49,9 +49,16 @@ class _Tester(Struct):
 class Tester:
     def __init__(self, inputs: Inputs, labels: np.ndarray, least: float, missing_is_level: bool) -> None:
         n_rows, n_classes = len(labels), int(labels.max()) + 1
-        self._job = _Tester(matrix=inputs.matrix, gather=gather_column.given(Stored.like(inputs.X)), n_levels=inputs.levels)
+        self._job = _Tester(
+            matrix=inputs.matrix, gather=gather_column.given(Stored.like(inputs.X)), n_levels=inputs.levels
+        )
         self._job.set(labels=labels, n_classes=n_classes, least=least, missing_is_level=missing_is_level)
-        self._job.set(rows=np.empty(n_rows, np.int32), weights=np.empty(n_rows), column=np.empty(n_rows), sorter=new_sorter(n_rows))
+        self._job.set(
+            rows=np.empty(n_rows, np.int32),
+            weights=np.empty(n_rows),
+            column=np.empty(n_rows),
+            sorter=new_sorter(n_rows),
+        )
         self._job.set(known=np.empty(n_classes), side=np.empty(n_classes), tests=np.empty((inputs.X.shape[1], 4)))
 
     def __call__(self, rows: np.ndarray, weights: np.ndarray) -> Tests:
@@ -80,7 +87,11 @@ def _sort_known(job: _Tester, feature: int, size: int) -> int:
     for i in range(size):
         value, job.weight = job.column[i], job.weight + job.weights[i]
         if value == value or job.missing_is_level:
-            sorter.keys[count], sorter.items[count], count = float_key(value if value == value else MISSING_LEVEL), i, count + 1
+            sorter.keys[count], sorter.items[count], count = (
+                float_key(value if value == value else MISSING_LEVEL),
+                i,
+                count + 1,
+            )
             job.known[job.labels[job.rows[i]]] += job.weights[i]
             job.known_weight += job.weights[i]
     sort(sorter, count, 14)
@@ -97,7 +108,10 @@ def _gain(job: _Tester, weight: float, rest: bool) -> float:
     """What one branch adds to the gain: the branch in `side`, or the rest of the known rows."""
     total = 0.0
     for label in range(job.n_classes):
-        total += surprise(job.known[label] - job.side[label] if rest else job.side[label], job.known[label] * weight / job.known_weight)
+        total += surprise(
+            job.known[label] - job.side[label] if rest else job.side[label],
+            job.known[label] * weight / job.known_weight,
+        )
     return total / (job.weight * math.log(2))
 
 
@@ -147,7 +161,9 @@ class _Spreader(Struct):
 def average_over_branches(tree: ForestArrays, X: np.ndarray) -> np.ndarray:
     """One tree's prediction, where a missing value sends a row down every branch in proportion to its weight."""
     job = _Spreader(tree=as_nodes(tree), matrix=as_matrix(X), x=np.empty(tree.n_features), leaf=np.empty(tree.n_values))
-    job.set(nodes=np.empty(len(tree.kind), np.int64), shares=np.empty(len(tree.kind)), out=np.zeros((len(X), tree.n_values)))
+    job.set(
+        nodes=np.empty(len(tree.kind), np.int64), shares=np.empty(len(tree.kind)), out=np.zeros((len(X), tree.n_values))
+    )
     _spread_rows(job)
     return job.out
 

@@ -104,7 +104,9 @@ def _rank_group(ranker: _Ranker, group: int) -> None:
     stride = n_rows + lanes.WIDTH
     for row in range(0, n_rows, _READ_ROWS):
         for j in range(n_columns):
-            read_down_column(ranker.matrix, row, first + j, lesser(_READ_ROWS, n_rows - row), ranker.values + (j * stride + row))
+            read_down_column(
+                ranker.matrix, row, first + j, lesser(_READ_ROWS, n_rows - row), ranker.values + (j * stride + row)
+            )
     for j in range(n_columns):
         values = ranker.values + j * stride
         low, span, missing = _survey(values, n_rows)

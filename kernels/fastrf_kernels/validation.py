@@ -41,7 +41,9 @@ def _check_shapes(forest: ForestArrays) -> None:
         array = getattr(forest, name)
         _require(isinstance(array, np.ndarray) and array.dtype == dtype and array.ndim == 1, f"the type of `{name}`")
     nodes, table = forest.node_start, forest.table_start
-    _require(len(nodes) == len(table) > 1 and nodes[0] == table[0] == 0 and table[-1] == len(forest.table), "a tree's start")
+    _require(
+        len(nodes) == len(table) > 1 and nodes[0] == table[0] == 0 and table[-1] == len(forest.table), "a tree's start"
+    )
     _require(np.all(nodes[1:] > nodes[:-1]) and np.all(table[1:] >= table[:-1]), "a tree's start")
     _require(all(len(getattr(forest, name)) == nodes[-1] for name in NODE_ARRAYS), "the number of nodes")
     _require(0 < forest.n_features < 2**31 and 0 < forest.n_values < 2**31, "the number of features or values")
@@ -51,10 +53,15 @@ def _check_table(forest: ForestArrays, nodes: np.ndarray) -> None:
     trees, positions, kind = tree_of(forest, nodes), forest.threshold[nodes], forest.kind[nodes]
     room = np.diff(forest.table_start)[trees]
     _require(_within(positions, room), "a table position")
-    _require(_within(forest.table[forest.table_start[trees] + positions.astype(np.int64)], room - positions), "a table entry")
+    _require(
+        _within(forest.table[forest.table_start[trees] + positions.astype(np.int64)], room - positions), "a table entry"
+    )
     starts, sizes = entries_of(forest, nodes)
     mixed, linear = kind == MIXED_LEAF, (kind >= LINEAR) & (kind < MULTIWAY)
-    _require(np.all((sizes[mixed] % 2 == 0) & (sizes[mixed] > 0)) and np.all(sizes[linear] % LINEAR_TERM == 1), "a table entry")
+    _require(
+        np.all((sizes[mixed] % 2 == 0) & (sizes[mixed] > 0)) and np.all(sizes[linear] % LINEAR_TERM == 1),
+        "a table entry",
+    )
     _require(_within(forest.table[runs(starts[mixed], sizes[mixed])[::2]], forest.n_values), "a leaf's output")
     columns = runs(starts[linear] + 1, sizes[linear] - 1)[::LINEAR_TERM]
     _require(_within(forest.table[columns], forest.n_features), "a feature index")
@@ -65,7 +72,9 @@ def _check_table(forest: ForestArrays, nodes: np.ndarray) -> None:
 def validate_sampling(sampling: Sampling, weight: np.ndarray | None) -> None:
     n_rows, members, stops, draws = sampling
     _require((members.dtype, stops.dtype, draws.dtype) == (np.int32, np.int64, np.int64), "the type of a bag's array")
-    _require(members.ndim == stops.ndim == draws.ndim == 1 and len(stops) and len(draws) in (0, len(stops)), "a stratum")
+    _require(
+        members.ndim == stops.ndim == draws.ndim == 1 and len(stops) and len(draws) in (0, len(stops)), "a stratum"
+    )
     _require(np.all(np.diff(stops, prepend=0) > 0) and stops[-1] == (len(members) or n_rows), "a stratum")
     _require(_within(members, n_rows) and _within(draws, 2**31), "a bag's row")
     _require(weight is None or weight.shape == (n_rows,), "the number of weights")

@@ -45,7 +45,9 @@ def n_groups_for(forest: ForestArrays, n_points: int) -> int:
     return min(n_trees(forest), max(8, _TOTAL_CELLS // (n_points * forest.n_values)))
 
 
-def average_on_grid(forest: ForestArrays, X: Any, features: list[int], grid: np.ndarray, threads: int, progress: Progress = None) -> np.ndarray:
+def average_on_grid(
+    forest: ForestArrays, X: Any, features: list[int], grid: np.ndarray, threads: int, progress: Progress = None
+) -> np.ndarray:
     """Points by values, for a grid of points by `features`. The forest must have no linear splits."""
     grid_column = np.full(forest.n_features, -1, np.int32)
     grid_column[features] = range(len(features))
@@ -71,7 +73,9 @@ def average_on_grid(forest: ForestArrays, X: Any, features: list[int], grid: np.
 
 def _new_set(X: Any) -> _Set:
     gather = None if is_sparse(X) else gather_column.given(Stored.like(X))
-    return _Set(matrix=as_matrix(X), gather=gather, items=np.arange(X.shape[0], dtype=np.int32), values=np.empty(X.shape[0]))
+    return _Set(
+        matrix=as_matrix(X), gather=gather, items=np.arange(X.shape[0], dtype=np.int32), values=np.empty(X.shape[0])
+    )
 
 
 @step

@@ -101,11 +101,16 @@ def _permuters(scoring: Scoring, seed: int, count: int, **results: Any) -> list[
     ]
 
 
-def rises_by_tree(scoring: Scoring, seed: int, threads: int, progress: Progress = None) -> tuple[np.ndarray, np.ndarray]:
+def rises_by_tree(
+    scoring: Scoring, seed: int, threads: int, progress: Progress = None
+) -> tuple[np.ndarray, np.ndarray]:
     """The mean rise in loss: trees by features, and its mean over trees as groups by features."""
     n_trees, n_groups, n_features = len(scoring.seeds), int(scoring.groups.max()) + 1, scoring.forest.n_features
     by_tree, by_group = np.empty((n_trees, n_features)), np.zeros((n_groups, n_features))
-    permuters, batch = _permuters(scoring, seed, threads, n_groups=n_groups), max(threads, _BATCH_CELLS // by_group.size)
+    permuters, batch = (
+        _permuters(scoring, seed, threads, n_groups=n_groups),
+        max(threads, _BATCH_CELLS // by_group.size),
+    )
     for first in range(0, n_trees, batch):
         count = min(batch, n_trees - first)
         sums, counts = np.zeros((count, n_groups, n_features)), np.zeros((count, n_groups, 1), np.int32)
@@ -121,14 +126,21 @@ def rises_by_tree(scoring: Scoring, seed: int, threads: int, progress: Progress 
 def rises_by_row(scoring: Scoring, seed: int, threads: int) -> np.ndarray:
     """Rows by features: the mean rise in loss over the trees that did not see the row."""
     sums, counts = np.zeros((len(scoring.y), scoring.forest.n_features)), np.zeros((len(scoring.y), 1), np.int32)
-    run(_permute_for_rows, _permuters(scoring, seed, threads, sums=sums, counts=counts, by_case=1, n_groups=threads), threads)
+    run(
+        _permute_for_rows,
+        _permuters(scoring, seed, threads, sums=sums, counts=counts, by_case=1, n_groups=threads),
+        threads,
+    )
     with np.errstate(invalid="ignore"):
         return np.divide(sums, counts, out=sums)
 
 
 @step
 def _permute_for_rows(job: _Permuter, part: int) -> None:
-    job.first_row, job.stop_row = job.matrix.n_rows * part // job.n_groups, job.matrix.n_rows * (part + 1) // job.n_groups
+    job.first_row, job.stop_row = (
+        job.matrix.n_rows * part // job.n_groups,
+        job.matrix.n_rows * (part + 1) // job.n_groups,
+    )
     for tree in range(job.forest.n_trees):
         if not job.cancelled:
             call(job.permute, job, tree)
@@ -169,7 +181,11 @@ def _value(job: _Permuter, row: int, feature: int) -> float:
     matrix = job.matrix
     if is_set(matrix.row_start):
         return cell(matrix, row, feature)
-    return np.float64(unaligned(view(matrix.data, np.uint8) + (row * matrix.row_stride + feature * matrix.feature_stride), job.element))
+    return np.float64(
+        unaligned(
+            view(matrix.data, np.uint8) + (row * matrix.row_stride + feature * matrix.feature_stride), job.element
+        )
+    )
 
 
 @inline
@@ -197,7 +213,9 @@ def _child_by_table(job: _Permuter, node: int, row: int, changed: int, borrowed:
     for i in range(n_inputs):
         feature = np.int64(terms[i * LINEAR_TERM]) if is_set(terms) else job.tree.feature[node]
         job.x[feature] = borrowed if feature == changed else _value(job, row, feature)
-    return job.tree.child[node] + branch(job.forest, job.index, np.uint64(job.forest.node_start[job.index] + node), job.x)
+    return job.tree.child[node] + branch(
+        job.forest, job.index, np.uint64(job.forest.node_start[job.index] + node), job.x
+    )
 
 
 @inline
@@ -218,7 +236,10 @@ def _descend_block(job: _Permuter, size: int) -> int:
                 feature = np.int64(terms[term * LINEAR_TERM]) if is_set(terms) else tree.feature[node]
                 donor = place + job.distance[feature]
                 borrowed = _value(job, job.circle[donor - job.n_circle * (donor >= job.n_circle)], feature)
-                other, turned = _child(job, node, row, feature, borrowed), job.turned + (i * job.forest.n_features + feature)
+                other, turned = (
+                    _child(job, node, row, feature, borrowed),
+                    job.turned + (i * job.forest.n_features + feature),
+                )
                 detours.place[n_detours], detours.node[n_detours] = i, other
                 detours.feature[n_detours], detours.value[n_detours] = feature, borrowed
                 begins = (other != own) & (turned[0] == 0)
@@ -239,7 +260,9 @@ def _finish_detours(job: _Permuter, n_detours: int) -> None:
         kept = 0
         for at in range(n_moving):
             i = moving[at]
-            node = _child(job, detours.node[i], job.circle[job.block[detours.place[i]]], detours.feature[i], detours.value[i])
+            node = _child(
+                job, detours.node[i], job.circle[job.block[detours.place[i]]], detours.feature[i], detours.value[i]
+            )
             detours.node[i], moving[kept] = node, i
             kept += children[node] != 0
         n_moving = kept

@@ -56,11 +56,20 @@ def _add_up_leaves(job: _Ranker) -> None:
                 job.running[at] = total
 
 
-def quantile_ranks(members: Members, leaves: np.ndarray, levels: np.ndarray, threads: int, **optional: np.ndarray | None) -> np.ndarray:
+def quantile_ranks(
+    members: Members, leaves: np.ndarray, levels: np.ndarray, threads: int, **optional: np.ndarray | None
+) -> np.ndarray:
     """Rows by levels: the training row that is the quantile, or -1 where no tree can say."""
     n_trees, n_rows = leaves.shape
     out = np.empty((n_rows, len(levels)), np.int32)
-    shared = {"members": members, "leaves": leaves, "n_rows": n_rows, "levels": levels, "n_levels": len(levels), "out": out}
+    shared = {
+        "members": members,
+        "leaves": leaves,
+        "n_rows": n_rows,
+        "levels": levels,
+        "n_levels": len(levels),
+        "out": out,
+    }
     rankers = [
         _Ranker(
             sorter=new_sorter(_SORTED_PER_TREE * n_trees),

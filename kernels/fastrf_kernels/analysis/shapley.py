@@ -52,7 +52,9 @@ class _Explainer(Worker):
     path: _Path
 
 
-def tree_shap(forest: ForestArrays, depths: np.ndarray, X: np.ndarray, threads: int, progress: Progress = None) -> np.ndarray:
+def tree_shap(
+    forest: ForestArrays, depths: np.ndarray, X: np.ndarray, threads: int, progress: Progress = None
+) -> np.ndarray:
     """Rows by features by values, from each tree's depth and C-ordered float64 rows. Progress counts 16 rows as one."""
     n_points = np.maximum((np.minimum(depths, forest.n_features) + 1) // 2, 1)
     rules = {count: np.polynomial.legendre.leggauss(count) for count in set(n_points.tolist())}
@@ -75,9 +77,15 @@ def tree_shap(forest: ForestArrays, depths: np.ndarray, X: np.ndarray, threads: 
 
 
 def _new_path(depth: int, n_points: int, n_features: int) -> _Path:
-    path = _Path(**{name: np.zeros(depth * WIDTH, np.int32) for name in ("node", "next_child", "choices", "earlier", "features")})
+    path = _Path(
+        **{name: np.zeros(depth * WIDTH, np.int32) for name in ("node", "next_child", "choices", "earlier", "features")}
+    )
     path.set(passes=np.ones(depth * WIDTH, np.int32), share=np.ones(depth), inverse=np.ones(depth * n_points))
-    path.set(product=aligned_empty(depth * n_points * WIDTH), children_weight=np.empty(depth), latest=np.zeros(n_features, np.int32))
+    path.set(
+        product=aligned_empty(depth * n_points * WIDTH),
+        children_weight=np.empty(depth),
+        latest=np.zeros(n_features, np.int32),
+    )
     return path
 
 

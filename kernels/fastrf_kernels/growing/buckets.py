@@ -43,7 +43,9 @@ def plan_histogram(grower: Grower, sums: Sums, size: int, low: int, high: int) -
     # One key to a bucket needs no bounds and no second look, which is worth more buckets.
     shift = 0 if span < lesser(2 * wanted, most) else bit_length(span // wanted)
     n_buckets = ((span >> shift) + lanes.WIDTH) & -lanes.WIDTH
-    crowded = size > 16 * n_buckets and n_lines * (_COPIES * n_buckets + 2 * lanes.WIDTH) <= grower.scratch.histogram_room
+    crowded = (
+        size > 16 * n_buckets and n_lines * (_COPIES * n_buckets + 2 * lanes.WIDTH) <= grower.scratch.histogram_room
+    )
     return Histogram(sums + lanes.WIDTH, n_buckets * (_COPIES if crowded else 1) + lanes.WIDTH, n_buckets, low, shift)
 
 
@@ -90,7 +92,10 @@ def score_edges(grower: Grower, sample: Sample, histogram: Histogram, slot: int)
             rows = lanes.load(weights + stride)
             gains = lanes.where(leaves_enough_rows(grower, rows, rows), gains, NO_GAIN)
         better = gains > top_gains
-        top_gains, top_buckets = lanes.maximum(top_gains, gains), lanes.where(better, lanes.positions() + first, top_buckets)
+        top_gains, top_buckets = (
+            lanes.maximum(top_gains, gains),
+            lanes.where(better, lanes.positions() + first, top_buckets),
+        )
     offer_lanes(grower.best, top_gains, slot, ((top_buckets + 1) << shift) + (low - 1))
 
 

@@ -48,7 +48,9 @@ def propose_ranks(grower: Grower, wanted: int) -> None:
     batch.size = 0
     for slot in range(n_slots):
         _keep_if_varied(grower, slot, 0 if by_column else ranks.field_shift[batch.feature[slot]])
-    node.constants_met = node.constants_met - (node.constants_met + 7 >> 3) + 8 * (grower.n_drawn - first_draw - batch.size)
+    node.constants_met = (
+        node.constants_met - (node.constants_met + 7 >> 3) + 8 * (grower.n_drawn - first_draw - batch.size)
+    )
 
 
 @inline
@@ -101,7 +103,11 @@ def _keep_if_varied(grower: Grower, slot: int, shift: int) -> None:
     """Cut the ranks out of the gathered words into the next free slot, which is kept unless they are all equal."""
     batch, size = grower.batch, grower.node.size
     feature, kept = batch.feature[slot], batch.size
-    words, keys, mask = batch.keys + slot * batch.stride, batch.keys + kept * batch.stride, grower.ranks.field_mask[feature]
+    words, keys, mask = (
+        batch.keys + slot * batch.stride,
+        batch.keys + kept * batch.stride,
+        grower.ranks.field_mask[feature],
+    )
     first = lanes.splat(np.int32(words[0] >> shift & mask))
     low, high = first, first
     for i in range(0, size, lanes.WIDTH):

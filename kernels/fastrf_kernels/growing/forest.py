@@ -47,7 +47,10 @@ def grow_forest(
     entry_max = 2 * response.n_values + int(inputs.levels.max()) + LINEAR_TERM * settings.combined + 4
     slots = _new_slots(batch_size, 2 * leaves, entry_max + 2 * leaves)
     collector = _Collector(len(seeds), len(growers))
-    long = sampling.most_distinct_rows * settings.max_features * batch_size > _LONG_WORK or settings.criterion == "absolute_error"
+    long = (
+        sampling.most_distinct_rows * settings.max_features * batch_size > _LONG_WORK
+        or settings.criterion == "absolute_error"
+    )
     for first in range(0, len(seeds), batch_size):
         batch = np.ascontiguousarray(seeds[first : first + batch_size])
         slots, sizes = _grow_batch(growers, slots, batch, long, progress)
@@ -58,11 +61,15 @@ def grow_forest(
 
 def _new_slots(n_trees: int, node_room: int, table_room: int) -> Nodes:
     slots = new_nodes(n_trees * node_room, n_trees * table_room)
-    slots.set(node_start=np.arange(n_trees + 1) * node_room, table_start=np.arange(n_trees + 1) * table_room, n_trees=n_trees)
+    slots.set(
+        node_start=np.arange(n_trees + 1) * node_room, table_start=np.arange(n_trees + 1) * table_room, n_trees=n_trees
+    )
     return slots
 
 
-def _grow_batch(growers: list[Grower], slots: Nodes, seeds: np.ndarray, long: bool, progress: Progress) -> tuple[Nodes, np.ndarray]:
+def _grow_batch(
+    growers: list[Grower], slots: Nodes, seeds: np.ndarray, long: bool, progress: Progress
+) -> tuple[Nodes, np.ndarray]:
     sizes = np.zeros((len(seeds), 2), np.int64)
     while True:
         table_room = int(slots.table_start[1])
@@ -117,4 +124,6 @@ class _Collector:
         node_start, table_start = starts_of(self.sizes[:, 0]), starts_of(self.sizes[:, 1])
         for name, array in self.arrays.items():
             array.resize((table_start if name == "table" else node_start)[-1], refcheck=False)
-        return ForestArrays(**self.arrays, node_start=node_start, table_start=table_start, n_features=n_features, n_values=n_values)
+        return ForestArrays(
+            **self.arrays, node_start=node_start, table_start=table_start, n_features=n_features, n_values=n_values
+        )

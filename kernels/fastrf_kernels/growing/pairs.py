@@ -18,7 +18,11 @@ def offer(best: Best, gain: float, slot: int, key: int) -> None:
     """Ties go to the earlier slot and then the lower key, whichever method finds them and in whatever order."""
     earlier = (slot < best.slot) | (slot == best.slot) & (key < best.key)
     better = (gain > best.gain) | (gain == best.gain) & earlier
-    best.gain, best.slot, best.key = pick(better, gain, best.gain), pick(better, slot, best.slot), pick(better, key, best.key)
+    best.gain, best.slot, best.key = (
+        pick(better, gain, best.gain),
+        pick(better, slot, best.slot),
+        pick(better, key, best.key),
+    )
 
 
 @inline
@@ -67,7 +71,10 @@ def _gains_of_one_channel(node: Node, sample: Sample, keys: Int32s, thresholds: 
     weight, left = lanes.splat(sample.base[2]), lanes.splat(sample.base[0])
     for i in range(sample.size):
         goes_left = thresholds >= keys[i]
-        weight, left = lanes.where(goes_left, weight + weights[i], weight), lanes.where(goes_left, left + amounts[i], left)
+        weight, left = (
+            lanes.where(goes_left, weight + weights[i], weight),
+            lanes.where(goes_left, left + amounts[i], left),
+        )
     sides = sides_of(node, weight)
     terms = node.term(node, left, node.totals[0], sides)
     if not node.squared:

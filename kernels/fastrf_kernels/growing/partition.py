@@ -1,8 +1,8 @@
 """Move a node's rows to its two children, keeping their order, so that classes stay contiguous.
 
-    before   a b c d e f          a, d and e go left
-    during   a d e . . .   b c f  left rows close up in place; right rows wait in spare memory
-    after    a d e b c f
+before   a b c d e f          a, d and e go left
+during   a d e . . .   b c f  left rows close up in place; right rows wait in spare memory
+after    a d e b c f
 """
 
 import numpy as np

@@ -44,7 +44,15 @@ class Inputs:
         """Some of the columns, with no second presort."""
         chosen = Inputs(self.X[:, features], self.levels[features], self.threads)
         if "ranks" in vars(self):
-            by_feature = "n_distinct", "has_missing", "field_byte", "field_shift", "field_mask", "column_start", "column_width"
+            by_feature = (
+                "n_distinct",
+                "has_missing",
+                "field_byte",
+                "field_shift",
+                "field_mask",
+                "column_start",
+                "column_width",
+            )
             fields = {name: getattr(self.ranks, name)[features] for name in by_feature}
             vars(chosen)["ranks"] = self.ranks.replace(n_features=len(features), **fields)
         return chosen
@@ -135,17 +143,24 @@ def check_plan(inputs: Inputs, response: Response, settings: Settings) -> None:
     is_ranked = settings.top_features > 1 or settings.criterion == "gain_ratio"
     refusals = {
         f"criterion must be one of {criteria}": settings.criterion not in criteria,
-        "y must have a row for each row of X, and a column for each output": y.ndim != 2 or len(y) != inputs.X.shape[0] << inputs.contrast,
-        "an unsupervised forest needs dense X and plain splits": inputs.contrast and (inputs.sparse or is_combined or settings.random_cuts),
+        "y must have a row for each row of X, and a column for each output": y.ndim != 2
+        or len(y) != inputs.X.shape[0] << inputs.contrast,
+        "an unsupervised forest cannot take sparse X, linear combinations or random cuts": inputs.contrast
+        and (inputs.sparse or is_combined or settings.random_cuts),
         f"y may have {VALUES_MAX:,} classes or outputs in all": response.n_values > VALUES_MAX,
-        "class codes must run from 0 to below n_classes": response.n_classes and np.any((y < 0) | (y >= response.n_classes)),
+        "class codes must run from 0 to below n_classes": response.n_classes
+        and np.any((y < 0) | (y >= response.n_classes)),
         "Poisson regression needs y that is not negative, with a positive sum": settings.criterion == "poisson"
         and (y.min() < 0 or not y.any(axis=0).all()),
         "max_features must be at least 1": settings.max_features < 1,
-        "sparse X cannot be used with combined_features, top_features or gain_ratio": inputs.sparse and (is_combined or is_ranked),
-        "combined_features cannot be used with random cuts or monotonic_cst": is_combined and (settings.random_cuts or is_monotonic),
-        "monotonic_cst needs one output, and at most two classes": is_monotonic and response.n_values > 1 + len(response.n_classes[:1]),
-        "monotonic_cst cannot constrain an unordered categorical column": is_monotonic and np.any(inputs.levels * settings.monotonic),
+        "sparse X cannot be used with combined_features, top_features or gain_ratio": inputs.sparse
+        and (is_combined or is_ranked),
+        "combined_features cannot be used with random cuts or monotonic_cst": is_combined
+        and (settings.random_cuts or is_monotonic),
+        "monotonic_cst needs one output, and at most two classes": is_monotonic
+        and response.n_values > 1 + len(response.n_classes[:1]),
+        "monotonic_cst cannot constrain an unordered categorical column": is_monotonic
+        and np.any(inputs.levels * settings.monotonic),
     }
     for reason, applies in refusals.items():
         if applies:

@@ -1,14 +1,14 @@
 """Which steps make which tree, and the working memory that the optional ones need.
 
-    step        plain               swapped for
-    summarise   classes, targets    general: several outputs, Poisson, absolute error, monotonic, sparse X
-    search      buckets             sweep: the same cases
-    propose     ranks               cuts (ExtraTrees), projections (Forest-RC)
-    rekey                           missing values, levels
-    choose                          ranked (gain ratio, top_features), sparse
-    grow        depth first         best first (max_leaves)
-    amend_bag                       balanced classes, synthetic rows
-    prune                           cost-complexity
+step        plain               swapped for
+summarise   classes, targets    general: several outputs, Poisson, absolute error, monotonic, sparse X
+search      buckets             sweep: the same cases
+propose     ranks               cuts (ExtraTrees), projections (Forest-RC)
+rekey                           missing values, levels
+choose                          ranked (gain ratio, top_features), sparse
+grow        depth first         best first (max_leaves)
+amend_bag                       balanced classes, synthetic rows
+prune                           cost-complexity
 """
 
 import numpy as np
@@ -20,7 +20,20 @@ from ..runtime.structs import CACHE_LINE
 from ..sorting import new_sorter
 from .candidates import propose_ranks
 from .grower import grow_depth_first
-from .options import balance, choices, contrast, cuts, general, levels, medians, projections, rekey, sizes, sparse, sweep
+from .options import (
+    balance,
+    choices,
+    contrast,
+    cuts,
+    general,
+    levels,
+    medians,
+    projections,
+    rekey,
+    sizes,
+    sparse,
+    sweep,
+)
 from .options.state import Columns, Levels, Queue, Sweep, Values
 from .plan import Inputs, Settings
 from .scores import score_for
@@ -75,7 +88,7 @@ def _equip_buckets(grower: Grower, criterion: str, sampling: Sampling) -> None:
 
 def _equip_sweep(grower: Grower, room: int) -> None:
     n_values, n_outputs = grower.targets.n_values, grower.targets.n_outputs
-    by_node = {name: np.empty(2 * room) for name in ("lower", "upper", "middle", "mean", "weight")}
+    by_node = {name: np.empty(2 * room) for name in ("lower", "upper", "middle")}
     grower.sweep = Sweep(left=np.empty(n_values), channel_of=np.empty(n_values, np.int32), **by_node)
     grower.recipe.set(summarise=general.summarise_general, search_wide=sweep.search_sorted)
     if grower.limits.absolute:
@@ -100,7 +113,9 @@ def _equip_values(grower: Grower, inputs: Inputs, settings: Settings, room: int)
         grower.recipe.set(propose=cuts.propose_cuts, describe=levels.describe_split)
         return
     centre, spread = inputs.standardisation
-    grower.values.set(centre=centre, spread=spread, projected=np.zeros(room), chance_start=np.zeros(len(centre) + 1, np.int64))
+    grower.values.set(
+        centre=centre, spread=spread, projected=np.zeros(room), chance_start=np.zeros(len(centre) + 1, np.int64)
+    )
     grower.values.set(taken=np.empty(settings.combined, np.int64), terms=np.empty(settings.combined * LINEAR_TERM))
     grower.pool_size = 4 * (settings.max_features + len(centre)) + 16  # tries, since constant projections do not count
     grower.recipe.set(propose=projections.propose_projections, describe=projections.describe_projection)

@@ -34,14 +34,20 @@ def search(grower: Grower) -> None:
         histogram = plan_histogram(grower, sums, sample.size, np.int64(batch.low[slot]), np.int64(batch.high[slot]))
         fill_histogram(grower, sample, batch.keys + slot * batch.stride, histogram)
         score_edges(grower, sample, histogram, slot)
-        plans[3 * slot], plans[3 * slot + 1], plans[3 * slot + 2] = histogram.stride, histogram.n_buckets, histogram.shift
+        plans[3 * slot], plans[3 * slot + 1], plans[3 * slot + 2] = (
+            histogram.stride,
+            histogram.n_buckets,
+            histogram.shift,
+        )
         if histogram.shift:  # kept until every candidate's edges have raised the bar
             sums = sums + (grower.node.n_channels + 2) * histogram.stride
     free, sums = sums, grower.scratch.histograms
     for slot in range(batch.size):
         stride, n_buckets, shift = plans[3 * slot], plans[3 * slot + 1], plans[3 * slot + 2]
         if shift:
-            _search_inside(grower, Histogram(sums + lanes.WIDTH, stride, n_buckets, np.int64(batch.low[slot]), shift), slot, free)
+            _search_inside(
+                grower, Histogram(sums + lanes.WIDTH, stride, n_buckets, np.int64(batch.low[slot]), shift), slot, free
+            )
             sums = sums + (grower.node.n_channels + 2) * stride
 
 
@@ -73,7 +79,9 @@ def _search_inside(grower: Grower, histogram: Histogram, slot: int, free: Sums) 
 
 
 @inline
-def _push_windows(grower: Grower, histogram: Histogram, source: tuple[Int32s, Int32s, int], target: int, n_windows: int) -> int:
+def _push_windows(
+    grower: Grower, histogram: Histogram, source: tuple[Int32s, Int32s, int], target: int, n_windows: int
+) -> int:
     node, scratch, (sums, stride, n_buckets, low, shift) = grower.node, grower.scratch, histogram
     hopeful = on_stack(1040, np.int32)
     n_hopeful = _hopeful_buckets(grower, histogram, hopeful)
@@ -84,7 +92,10 @@ def _push_windows(grower: Grower, histogram: Histogram, source: tuple[Int32s, In
             i += 1
         low_key, high_key = low + (first << shift), low + (hopeful[i - 1] + 1 << shift) - 1
         size = _copy_window(grower, source, low_key, high_key, target)
-        window, base = scratch.windows + n_windows * WINDOW_FIELDS, scratch.window_bases + n_windows * (node.n_channels + 2)
+        window, base = (
+            scratch.windows + n_windows * WINDOW_FIELDS,
+            scratch.window_bases + n_windows * (node.n_channels + 2),
+        )
         window[0], window[1], window[2], window[3] = target, size, low_key, high_key
         for line in range(node.n_channels + 2):
             base[line] = sums[line * stride + first - 1]
@@ -102,7 +113,9 @@ def _hopeful_buckets(grower: Grower, histogram: Histogram, hopeful: Int32s) -> i
         before, after = lanes.load(weights + -1), lanes.load(weights)
         allowed = (after - before > 1) & (after > node.min_weight) & (before < node.total_weight - node.min_weight)
         if grower.limits.min_leaf_rows > 1:
-            allowed &= leaves_enough_rows(grower, lanes.load(weights + (stride - 1)) + 1, lanes.load(weights + stride) - 1)
+            allowed &= leaves_enough_rows(
+                grower, lanes.load(weights + (stride - 1)) + 1, lanes.load(weights + stride) - 1
+            )
         allowed &= node.bound(node, sums + first, stride) >= bar
         lanes.store(hopeful + n_hopeful, lanes.compress(lanes.positions() + first, allowed))
         n_hopeful += count_bits(lanes.bits(allowed))

@@ -1,11 +1,11 @@
 """What the grower's steps share, and the words they use.
 
-    key        an int32 for each row of a node; a split sends the keys up to some threshold left
-    candidate  one way to give the rows keys: a column's ranks, an order of its levels, a projection...
-    slot       the place of a candidate in the batch being searched
-    channel    a quantity summed on each side of a split: a class's weight, or weight times target
-    sums       weights and amounts are whole numbers, so that their sums are exact in any order. They are int32
-               where that loses nothing ("narrow"), and float64 otherwise ("wide").
+key        an int32 for each row of a node; a split sends the keys up to some threshold left
+candidate  one way to give the rows keys: a column's ranks, an order of its levels, a projection...
+slot       the place of a candidate in the batch being searched
+channel    a quantity summed on each side of a split: a class's weight, or weight times target
+sums       weights and amounts are whole numbers, so that their sums are exact in any order. They are int32
+           where that loses nothing ("narrow"), and float64 otherwise ("wide").
 """
 
 from typing import Annotated, Any, TypeAlias

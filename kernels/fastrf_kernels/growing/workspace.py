@@ -19,11 +19,15 @@ _WHOLE_WEIGHT_MAX = 2**31
 
 def new_targets(response: Response, sampling: Sampling, criterion: str, units: Units) -> Targets:
     y, n_rows = response.y, len(response.y)
-    targets = Targets(n_outputs=y.shape[1], n_values=response.n_values, n_rows=n_rows, value_unit=units.value, weight_unit=1)
+    targets = Targets(
+        n_outputs=y.shape[1], n_values=response.n_values, n_rows=n_rows, value_unit=units.value, weight_unit=1
+    )
     if response.n_classes:
         first_class = np.cumsum(response.n_classes) - response.n_classes
         targets.labels = np.ascontiguousarray((y + first_class).T, np.int32)
-        targets.order = np.argsort(y[:, 0].astype(np.min_scalar_type(response.n_classes[0])), kind="stable").astype(np.int32)
+        targets.order = np.argsort(y[:, 0].astype(np.min_scalar_type(response.n_classes[0])), kind="stable").astype(
+            np.int32
+        )
     else:
         targets.values = np.ascontiguousarray(y.T / units.value, np.float64)
     if (weight := response.weight) is not None:

@@ -53,7 +53,9 @@ def descend_chunk(job: Job, chunk: int) -> None:
 
 
 @inline
-def _sort_out(states: Lanes, rows: Lanes, chosen: Lanes, counts: tuple[int, int], lists: tuple[Walkers, Walkers]) -> tuple[int, int]:
+def _sort_out(
+    states: Lanes, rows: Lanes, chosen: Lanes, counts: tuple[int, int], lists: tuple[Walkers, Walkers]
+) -> tuple[int, int]:
     """Append the chosen rows to the moving or the arrived."""
     (n_moving, n_arrived), (moving, arrived) = counts, lists
     at_leaf = chosen & (states & 1 != 0)
@@ -77,7 +79,10 @@ def _pass_hot_nodes(job: Job, block: Block, size: int, moving: Walkers, arrived:
             entry = hot + place * HOT_FIELDS
             keys, levels = block.keys + ((entry[2] & key_mask) * BLOCK + i), entry[2] & levels_flag != 0
             a, b = _pass(a, entry, keys, levels, inexact), _pass(b, entry, keys + WIDTH, levels, inexact)
-            c, d = _pass(c, entry, keys + 2 * WIDTH, levels, inexact), _pass(d, entry, keys + 3 * WIDTH, levels, inexact)
+            c, d = (
+                _pass(c, entry, keys + 2 * WIDTH, levels, inexact),
+                _pass(d, entry, keys + 3 * WIDTH, levels, inexact),
+            )
         lanes.store(states + i, a)
         lanes.store(states + (i + WIDTH), b)
         lanes.store(states + (i + 2 * WIDTH), c)
@@ -96,7 +101,9 @@ def _pass_hot_nodes(job: Job, block: Block, size: int, moving: Walkers, arrived:
 def _pass(states: Lanes, entry: Int32s, column: Int32s, levels: bool, inexact: bool) -> Lanes:
     keys, here = lanes.load(column), states == entry[0]
     if levels:
-        return lanes.where(here & (entry[1] >> (keys & MISSING_KEY) & 1 != 0), entry[4], lanes.where(here, entry[3], states))
+        return lanes.where(
+            here & (entry[1] >> (keys & MISSING_KEY) & 1 != 0), entry[4], lanes.where(here, entry[3], states)
+        )
     goes_left = here & (keys < entry[1]) if inexact else here
     return lanes.where(here & (keys > entry[1]), entry[4], lanes.where(goes_left, entry[3], states))
 
@@ -109,17 +116,27 @@ def _take_step(job: Job, block: Block, counts: tuple[int, int], moving: Walkers,
     _look_up(job.packed.words + job.forest.node_start[block.tree], moving.nodes, words, count)
     for i in range(0, count, WIDTH):
         second = lanes.convert(lanes.load(words + i) >> 32, np.int32)
-        lanes.store(keys + i, lanes.where(lanes.positions() < count - i, (second & key_mask) * BLOCK + lanes.load(moving.rows + i), 0))
+        lanes.store(
+            keys + i,
+            lanes.where(lanes.positions() < count - i, (second & key_mask) * BLOCK + lanes.load(moving.rows + i), 0),
+        )
     _look_up(block.keys, keys, keys, count)
     counts, has_levels, inexact = (0, counts[1]), is_set(job.packed.n_levels), job.inexact != 0
     for i in range(0, count, WIDTH):
-        word, key, nodes, rows = lanes.load(words + i), lanes.load(keys + i), lanes.load(moving.nodes + i), lanes.load(moving.rows + i)
+        word, key, nodes, rows = (
+            lanes.load(words + i),
+            lanes.load(keys + i),
+            lanes.load(moving.nodes + i),
+            lanes.load(moving.rows + i),
+        )
         threshold, flags = lanes.convert(word, np.int32), lanes.convert(word >> 32, np.int32) >> bits
         right, chosen = lanes.convert(key > threshold, np.int32), lanes.positions() < count - i
         if has_levels:
             right = lanes.where(flags & 1 << LEVELS_BIT != 0, threshold >> (key & MISSING_KEY) & 1, right)
         states = (nodes + (flags >> DISTANCE_BIT) + right) << 1 | flags >> right + LEAF_BITS & 1
-        unsure = lanes.bits(chosen & (flags & 1 << SLOW_BIT != 0)) | (lanes.bits(chosen & (key == threshold)) if inexact else 0)
+        unsure = lanes.bits(chosen & (flags & 1 << SLOW_BIT != 0)) | (
+            lanes.bits(chosen & (key == threshold)) if inexact else 0
+        )
         if unsure:
             lanes.store(keys + i, states)
             _step_exactly(job, block, Walkers(moving.rows + i, moving.nodes + i), unsure, keys + i)

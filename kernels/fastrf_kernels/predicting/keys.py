@@ -44,6 +44,9 @@ def _fill_block(job: Job, first: int, size: int, offset: int) -> int:
             missing, inexact = missing | lanes.bits(present) ^ 0xFFFF, inexact | lanes.bits(back != values)
             lanes.store(keys + i, lanes.where(present, key, MISSING_KEY if has_levels else -MAGNITUDE))
             if twice:
-                lanes.store(keys + (second_copy * BLOCK + i), lanes.where(present, key, MISSING_KEY if has_levels else MAGNITUDE))
+                lanes.store(
+                    keys + (second_copy * BLOCK + i),
+                    lanes.where(present, key, MISSING_KEY if has_levels else MAGNITUDE),
+                )
     job.inexact |= inexact
     return missing

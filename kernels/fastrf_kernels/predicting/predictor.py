@@ -20,7 +20,9 @@ FEW_ROWS = 8
 _THREAD_WORK = 4_000  # rows times trees that are worth waking a thread for
 _LONG_WORK = 20_000_000
 _CHUNK_BYTES_MIN, _CHUNK_BYTES_MAX = 1 << 18, 1 << 23
-_AVERAGE_ROWS = {np.dtype(real): average_rows.given(Stored.like(np.empty(0, real))) for real in (np.float32, np.float64)}
+_AVERAGE_ROWS = {
+    np.dtype(real): average_rows.given(Stored.like(np.empty(0, real))) for real in (np.float32, np.float64)
+}
 
 
 class Predictor:

@@ -33,7 +33,9 @@ def _branch_by_table(forest: Any, tree: int, node: Any, x: Any) -> int:
     place = find_level(table, entry, value if value == value else MISSING_LEVEL)
     if kind == MULTIWAY:
         place = place if place >= 0 or table[entry + 1] != OTHER_LEVEL else 0
-        return place if place >= 0 else _heaviest_child(forest, forest.node_start[tree] + forest.child[node], table[entry])
+        return (
+            place if place >= 0 else _heaviest_child(forest, forest.node_start[tree] + forest.child[node], table[entry])
+        )
     return kind - CATEGORY ^ (place >= 0)
 
 

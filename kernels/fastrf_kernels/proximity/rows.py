@@ -45,13 +45,21 @@ class Rows:
 
     def _run(self, task: Step, **results: Any) -> None:
         size = self.shape[1] + 1
-        jobs = [_Former(sums=np.zeros(size), touched=np.empty(size, np.int32), **self.shared, **results) for _ in range(self.threads)]
+        jobs = [
+            _Former(sums=np.zeros(size), touched=np.empty(size, np.int32), **self.shared, **results)
+            for _ in range(self.threads)
+        ]
         run(task, jobs, self.shape[0], long=self.shape[0] > 16)
 
     def steps(self) -> int:
         """The members of every row's leaves, which is what forming the rows costs."""
         counts = np.empty(self.shape[0], np.int64)
-        run(_count_members, [_Former(counts=counts, **self.shared)] * self.threads, -(-self.shape[0] // 4096), long=False)
+        run(
+            _count_members,
+            [_Former(counts=counts, **self.shared)] * self.threads,
+            -(-self.shape[0] // 4096),
+            long=False,
+        )
         return int(counts.sum())
 
     def row_sizes(self) -> np.ndarray:
@@ -77,7 +85,9 @@ class Rows:
 
     def squares(self, row_group: np.ndarray, column_group: np.ndarray) -> np.ndarray:
         """Each row's sum of squares over the columns of its own group."""
-        self._run(_add_squares, values=(values := np.zeros(self.shape[0])), row_group=row_group, column_group=column_group)
+        self._run(
+            _add_squares, values=(values := np.zeros(self.shape[0])), row_group=row_group, column_group=column_group
+        )
         return values
 
 
@@ -92,7 +102,9 @@ def _count_members(job: _Former, chunk: int) -> None:
     for tree in range(job.members.n_trees):
         for row in range(first_row, first_row + 4096 if first_row + 4096 < rows.n_rows else rows.n_rows):
             first, stop = span_of(job.members, tree, rows.leaves[tree * rows.n_rows + row])
-            job.counts[row] = (job.counts[row] if tree else 0) + (stop - first) * (part_of(rows, tree * rows.n_rows + row) > 0)
+            job.counts[row] = (job.counts[row] if tree else 0) + (stop - first) * (
+                part_of(rows, tree * rows.n_rows + row) > 0
+            )
 
 
 @subroutine
@@ -114,7 +126,9 @@ def _form_row(job: _Former, row: int) -> int:
         for i in range(count):
             shared = 0
             for word in range(job.n_words):
-                shared += count_bits(job.row_trees[row * job.n_words + word] & job.column_trees[touched[i] * job.n_words + word])
+                shared += count_bits(
+                    job.row_trees[row * job.n_words + word] & job.column_trees[touched[i] * job.n_words + word]
+                )
             sums[touched[i]] /= shared
         if is_set(job.own) and sums[job.own[row]] == 0:
             touched[count], sums[job.own[row]], count = job.own[row], 1, count + 1

@@ -32,7 +32,9 @@ class _Counter(Worker):
     totals: Int64s  # by row
 
 
-def squared_counts(leaves: np.ndarray, node_start: np.ndarray, groups: np.ndarray, n_counted: int, threads: int) -> np.ndarray:
+def squared_counts(
+    leaves: np.ndarray, node_start: np.ndarray, groups: np.ndarray, n_counted: int, threads: int
+) -> np.ndarray:
     """For each row, the sum over the first `n_counted` rows of its group of (the trees where they share a leaf)²."""
     n_trees, n_rows = leaves.shape
     shared = {"leaves": leaves, "node_start": node_start, "n_trees": n_trees, "n_rows": n_rows, "n_counted": n_counted}
@@ -53,7 +55,9 @@ def squared_counts(leaves: np.ndarray, node_start: np.ndarray, groups: np.ndarra
 @step
 def _pair_with_later_trees(job: _Counter, tree: int) -> None:
     rows, n_rows, leaves, n_runs = job.rows, job.n_rows, job.leaves + tree * job.n_rows, 0
-    sort_by_leaf(leaves, n_rows, (view(job.table, np.int32), job.node_start[tree + 1] - job.node_start[tree]), job.order, rows)
+    sort_by_leaf(
+        leaves, n_rows, (view(job.table, np.int32), job.node_start[tree + 1] - job.node_start[tree]), job.order, rows
+    )
     for i in range(n_rows):
         n_runs += i == 0 or leaves[rows[i]] != leaves[rows[i - 1]] or job.groups[rows[i]] != job.groups[rows[i - 1]]
         job.runs[i], job.found[i] = n_runs, 0

@@ -146,7 +146,9 @@ def where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
     kind = _common([yes, no])
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(values[0], *(_spread(context, builder, *each, kind) for each in zip(values[1:], (yes, no))))
+        return builder.select(
+            values[0], *(_spread(context, builder, *each, kind) for each in zip(values[1:], (yes, no)))
+        )
 
     return kind(_MASK, yes, no), emit
 
@@ -204,7 +206,9 @@ def _reduction(combine: Callable[..., Any]) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             folded = values[0]
             for half in 8, 4, 2, 1:
-                folded = combine(builder, folded, builder.shuffle_vector(folded, folded, _indices(i ^ half for i in range(WIDTH))))
+                folded = combine(
+                    builder, folded, builder.shuffle_vector(folded, folded, _indices(i ^ half for i in range(WIDTH)))
+                )
             return builder.extract_element(folded, I32(0))
 
         return vector.element(vector), emit
@@ -222,7 +226,9 @@ def running_total(typing: Any, vector: Any, before: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         sums, add, zero = values[0], _instruction("add"), ir.Constant(values[0].type, None)
         for shift in 1, 2, 4, 8:
-            sums = add(builder, sums, builder.shuffle_vector(zero, sums, _indices(range(WIDTH - shift, 2 * WIDTH - shift))))
+            sums = add(
+                builder, sums, builder.shuffle_vector(zero, sums, _indices(range(WIDTH - shift, 2 * WIDTH - shift)))
+            )
         return add(builder, sums, builder.shuffle_vector(values[1], zero, _indices([WIDTH - 1] * WIDTH)))
 
     return vector(vector, vector), emit

@@ -108,7 +108,9 @@ def prefetch(typing: Any, pointer: Any) -> Any:
 @intrinsic
 def fetch_add(typing: Any, pointer: Any, amount: Any) -> Any:
     """Atomically add to an int64, and give its old value."""
-    return types.int64(pointer, types.int64), lambda _, builder, __, values: builder.atomic_rmw("add", *values, "seq_cst")
+    return types.int64(pointer, types.int64), lambda _, builder, __, values: builder.atomic_rmw(
+        "add", *values, "seq_cst"
+    )
 
 
 @intrinsic

@@ -23,7 +23,7 @@ def summarise_general(grower: Grower) -> int:
     open_node(grower, total / scale, impurity / (total * grower.targets.n_outputs))
     set_min_weight(grower, scale)
     if is_set(grower.limits.monotonic):
-        _keep_within_bounds(grower, total / scale)
+        _keep_within_bounds(grower)
     return impure
 
 
@@ -67,7 +67,11 @@ def _enter_targets(grower: Grower) -> tuple[float, bool]:
     for output in range(targets.n_outputs):
         impurity += _enter_output(grower, output, lows[output], reach)
     node.n_channels, node.n_leaf_values, node.leaf_factor = targets.n_outputs, targets.n_outputs, 1
-    node.gain_unit, grower.sweep.centre, grower.sweep.per_amount = reach * reach if limits.squared else reach, lows[0], reach
+    node.gain_unit, grower.sweep.centre, grower.sweep.per_amount = (
+        reach * reach if limits.squared else reach,
+        lows[0],
+        reach,
+    )
     return impurity, impure
 
 
@@ -99,33 +103,21 @@ def _enter_output(grower: Grower, output: int, origin: float, reach: float) -> f
 
 
 @inline
-def _keep_within_bounds(grower: Grower, weight: float) -> None:
+def _keep_within_bounds(grower: Grower) -> None:
     """Under a constrained split, the point midway between the children's values bounds each of them."""
     node, sweep, index, parent = grower.node, grower.sweep, grower.node.index, grower.node.parent
-    is_class, last = is_set(grower.targets.labels), node.n_leaf_values - 1
-    value = node.leaf_amount[last] / (node.leaf_factor * grower.targets.value_unit) * (not is_class or node.leaf_output[last] != 0)
-    lower, upper, trend = -np.inf, np.inf, 0
-    if index:
-        lower, upper, trend = sweep.lower[parent], sweep.upper[parent], grower.limits.monotonic[grower.tree.feature[parent]]
-    is_left = index == grower.tree.child[parent]
-    if trend and is_left:  # the left child is always summarised first
-        other = sweep.weight[parent] - weight
-        sibling = (sweep.weight[parent] * sweep.mean[parent] - weight * _mean(grower)) / other if other > 0 else value
-        sweep.middle[parent] = lesser(greater(lower, (_mean(grower) + sibling) / 2), upper)
+    lower, upper = (sweep.lower[parent], sweep.upper[parent]) if index else (-np.inf, np.inf)
+    trend = grower.limits.monotonic[grower.tree.feature[parent]] if index else 0
     if trend:
-        lower, upper = (lower, sweep.middle[parent]) if is_left == (trend > 0) else (sweep.middle[parent], upper)
-    sweep.lower[index], sweep.upper[index], sweep.mean[index], sweep.weight[index] = lower, upper, _mean(grower), weight
-    bounded = lesser(greater(lower, value), upper)
-    if not is_class:
-        node.leaf_amount[0] = bounded * grower.targets.value_unit
-    elif bounded != value:
+        middle = lesser(greater(lower, sweep.middle[parent]), upper)
+        lower, upper = (lower, middle) if (index == grower.tree.child[parent]) == (trend > 0) else (middle, upper)
+    sweep.lower[index], sweep.upper[index], last = lower, upper, node.n_leaf_values - 1
+    if not is_set(grower.targets.labels):
+        unit = grower.targets.value_unit
+        node.leaf_amount[0] = lesser(greater(lower * unit, node.leaf_amount[0]), upper * unit)
+        return
+    share = node.leaf_amount[last] / node.leaf_factor * node.leaf_output[last]
+    if not lower <= share <= upper:
+        share = lesser(greater(lower, share), upper)
         node.n_leaf_values, node.leaf_factor, node.leaf_output[0], node.leaf_output[1] = 2, 1, 0, 1
-        node.leaf_amount[0], node.leaf_amount[1] = 1 - bounded, bounded
-
-
-@inline
-def _mean(grower: Grower) -> float:
-    node, last = grower.node, grower.node.n_channels - 1
-    if is_set(grower.targets.labels) and node.leaf_output[last] == 0:
-        return 0.0
-    return grower.sweep.centre + grower.sweep.per_amount * view(node.totals, np.float64)[last] / node.total_weight
+        node.leaf_amount[0], node.leaf_amount[1] = 1 - share, share

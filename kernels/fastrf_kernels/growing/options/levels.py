@@ -78,7 +78,9 @@ def _order_by_score(grower: Grower, n_levels: int) -> int:
 @inline
 def _entry(grower: Grower, index: int) -> tuple[int, float]:
     node = grower.node
-    amounts = node.sample.weight if is_set(grower.targets.labels) and grower.targets.n_outputs == 1 else node.sample.amount
+    amounts = (
+        node.sample.weight if is_set(grower.targets.labels) and grower.targets.n_outputs == 1 else node.sample.amount
+    )
     return node.sample.channel[index], sum_at(node, amounts, index)
 
 

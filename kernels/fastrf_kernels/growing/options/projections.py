@@ -120,6 +120,8 @@ def describe_projection(grower: Grower) -> None:
             value = 0.0
             for count in range(grower.limits.combined):
                 term = entry + (1 + count * LINEAR_TERM)
-                value += term_value(cell(grower.matrix, grower.node.rows[i], np.int64(term[0])), term[1], term[2], term[3])
+                value += term_value(
+                    cell(grower.matrix, grower.node.rows[i], np.int64(term[0])), term[1], term[2], term[3]
+                )
             low, high = (greater(low, value), high) if keys[i] == key_below else (low, lesser(high, value))
     entry[0] = midpoint(low, high)

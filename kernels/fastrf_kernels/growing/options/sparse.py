@@ -87,7 +87,10 @@ def _search_by_rows(grower: Grower, wanted: int) -> None:
         for place in range(first, n_drawn):
             stop, count = -columns.count[listed[place]] - 1, 0
             for entry in range(start, stop):
-                sorter.keys[count], sorter.items[count] = float_key(columns.entry_value[entry]), columns.entry_place[entry]
+                sorter.keys[count], sorter.items[count] = (
+                    float_key(columns.entry_value[entry]),
+                    columns.entry_place[entry],
+                )
                 count += sorter.keys[count] != 0
             wanted -= _search_entries(grower, listed[place], count)
             start, columns.count[listed[place]] = stop, 0

@@ -21,11 +21,9 @@ class Sweep(Struct):
     channel_of: Int32s  # by class
     centre: float  # a side's mean is centre + per_amount * amount / weight
     per_amount: float
-    lower: Float64s  # these five are by node, under monotonic constraints
+    lower: Float64s  # these three are by node, under monotonic constraints
     upper: Float64s
     middle: Float64s
-    mean: Float64s
-    weight: Float64s
     position: Int32s  # for absolute error, by output: each row's position in the order of targets...
     ordered: Float64s  # ...and in that order: weight, amount, and amount per weight
     links: Int32s

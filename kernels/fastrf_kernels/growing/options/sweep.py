@@ -36,7 +36,7 @@ def sweep_rows(grower: Grower, feature: int, first: int, stop: int, barred_key: 
     if limits.absolute:
         call(grower.recipe.absolute_gains, grower)
     zero_bytes(left, 8 * node.n_channels)
-    direction, best_gain, best_at, weight = 1 if stop > first else -1, NO_GAIN, first, 0.0
+    direction, best_gain, best_at, best_middle, weight = 1 if stop > first else -1, NO_GAIN, first, 0.0, 0.0
     for count in range(abs(stop - first)):
         at = first + count * direction
         weight += weights[places[at]]
@@ -45,24 +45,35 @@ def sweep_rows(grower: Grower, feature: int, first: int, stop: int, barred_key: 
         if keys[at] == keys[at + direction] or keys[at] == barred_key or not is_large_enough(grower, count + 1, weight):
             continue
         gain = sweep.sides[3 * at] if limits.absolute else split_gain(grower, left, totals, weight)
-        if gain > best_gain and _is_allowed(grower, weight, at, feature, direction):
-            best_gain, best_at = gain, at
+        if gain > best_gain and _has_positive_means(grower):
+            trend = limits.monotonic[feature] * direction if is_set(limits.monotonic) else 0
+            middle = _middle_if_in_order(grower, weight, at, trend) if trend else 0.0
+            if middle == middle:
+                best_gain, best_at, best_middle = gain, at, middle
+    if best_gain > grower.best.gain and is_set(limits.monotonic):
+        sweep.middle[node.index] = best_middle
     return best_gain, best_at
 
 
 @inline
-def _is_allowed(grower: Grower, weight: float, at: int, feature: int, direction: int) -> bool:
-    node, sweep, limits = grower.node, grower.sweep, grower.limits
-    totals, last = view(node.totals, np.float64), node.n_channels - 1
-    if not (limits.squared or limits.absolute or is_set(grower.targets.labels)):
-        for output in range(node.n_channels):  # a Poisson mean must be positive
-            if not 0 < sweep.left[output] < totals[output]:
+def _has_positive_means(grower: Grower) -> bool:
+    """Only Poisson's deviance needs them."""
+    if not (grower.limits.squared or grower.limits.absolute or is_set(grower.targets.labels)):
+        for output in range(grower.node.n_channels):
+            if not 0 < grower.sweep.left[output] < view(grower.node.totals, np.float64)[output]:
                 return False
-    if not is_set(limits.monotonic):
-        return True
-    near, far = sweep.left[last] / weight, (totals[last] - sweep.left[last]) / (node.total_weight - weight)
-    if limits.absolute:
+    return True
+
+
+@inline
+def _middle_if_in_order(grower: Grower, weight: float, at: int, trend: int) -> float:
+    """The point between the two sides' values; NaN if they go against the trend or leave the node's bounds."""
+    node, sweep, last = grower.node, grower.sweep, grower.node.n_channels - 1
+    near = sweep.left[last] / weight
+    far = (view(node.totals, np.float64)[last] - sweep.left[last]) / (node.total_weight - weight)
+    if grower.limits.absolute:
         near, far = sweep.sides[3 * at + 1], sweep.sides[3 * at + 2]
     lower = (sweep.lower[node.index] - sweep.centre) / sweep.per_amount - _BOUND_SLACK
     upper = (sweep.upper[node.index] - sweep.centre) / sweep.per_amount + _BOUND_SLACK
-    return (far - near) * direction * limits.monotonic[feature] >= 0 and lower <= near <= upper and lower <= far <= upper
+    in_order = (far - near) * trend >= 0 and lower <= near <= upper and lower <= far <= upper
+    return sweep.centre + sweep.per_amount * (near + far) / 2 if in_order else np.nan

@@ -1,0 +1,132 @@
+"""Fit, predict, error and memory beside scikit-learn and oneDAL: `python -m asv_bench.compare`."""
+
+import argparse
+import json
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
+
+from .benchmarks.workloads import ALL, CORE, WIDENED, Workload
+from .measuring import THREADS, best_time, duration, in_new_process, print_header, print_row, timed, with_peak
+
+MODULES = {"fastrf": "fastrf", "oneDAL": "sklearnex.ensemble", "scikit-learn": "sklearn.ensemble"}
+PEERS = ("oneDAL", "scikit-learn")
+SMALL = "500 rows"  # left out of the means
+AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+lzcnt,+popcnt,+f16c,+movbe"}
+
+
+def estimator_for(library: str, workload: Workload, **overrides: Any) -> Any:
+    """Peers take neither text nor gaps, so a frame reaches them as ordinal codes, their fastest way."""
+    kind = "RandomForestRegressor" if workload.regression else "RandomForestClassifier"
+    forest = getattr(__import__(MODULES[library], fromlist=[kind]), kind)
+    forest = forest(**{"n_estimators": 100, "n_jobs": THREADS, "random_state": 0, **workload.parameters, **overrides})
+    if library == "fastrf" or not hasattr(workload.X, "columns"):
+        return forest
+    from sklearn.compose import make_column_transformer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OrdinalEncoder
+
+    encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=-1)
+    text = workload.X.select_dtypes(exclude="number").columns
+    return make_pipeline(make_column_transformer((encoder, text), remainder="passthrough"), forest)
+
+
+def measure(library: str, name: str) -> dict[str, float] | None:
+    try:
+        workload = ALL[name]()
+    except NotImplementedError:
+        return None
+    method = "predict" if workload.regression else "predict_proba"
+    getattr(estimator_for(library, workload, n_estimators=2).fit(workload.X[:5000], workload.y[:5000]), method)(
+        workload.X_test
+    )
+
+    def fit() -> Any:
+        return estimator_for(library, workload).fit(workload.X, workload.y)
+
+    memory, (fit_seconds, model) = with_peak(lambda: timed(fit))
+    if fit_seconds < 15:
+        del model
+        again, model = best_time(fit)
+        fit_seconds = min(fit_seconds, again)
+    first = timed(lambda: getattr(model, method)(workload.X_test))[0]
+    predict_seconds = min(first, best_time(lambda: getattr(model, method)(workload.X_test))[0])
+    error = workload.error(model.predict(workload.X_test))
+    return {"fit": fit_seconds, "predict": predict_seconds, "first": first, "error": error, "memory": memory}
+
+
+def speedup(row: dict[str, Any], job: str, ours: str = "fastrf") -> float:
+    """Over the faster peer."""
+    return min(row[peer][job] for peer in PEERS) / row[ours][job]
+
+
+def report(results: dict[str, Any]) -> None:
+    for job in "fit", "predict":
+        print_header(
+            job, *MODULES, "speed-up", *(["error: " + " / ".join(MODULES)] if job == "fit" else ["first call"])
+        )
+        for name, row in results.items():
+            errors = " / ".join(f"{row[library]['error']:.4f}" for library in MODULES)
+            last = errors if job == "fit" else f"{speedup(row, 'first'):.1f}×"
+            print_row([name, *(duration(row[library][job]) for library in MODULES), f"{speedup(row, job):.1f}×", last])
+    print_header("speed-up over the faster peer", "fit, mean", "fit, worst", "predict, mean", "predict, worst")
+    groups = [
+        ("first group", CORE, "fastrf"),
+        ("second group", WIDENED, "fastrf"),
+        ("all", ALL, "fastrf"),
+        ("all, fastrf on AVX2", ALL, "AVX2"),
+    ]
+    for title, names, ours in groups:
+        if rows := {name: row for name, row in results.items() if name in names and name != SMALL and ours in row}:
+            ratios = [{name: speedup(row, job, ours) for name, row in rows.items()} for job in ("fit", "predict")]
+            cells = [
+                (f"{geometric_mean(own.values()):.1f}×", f"{min(own.values()):.1f}× ({min(own, key=own.get)})")
+                for own in ratios
+            ]
+            print_row([title, *cells[0], *cells[1]])
+    print_header("peak memory of a fit, MB", *MODULES)
+    for name in ("tall", "regression", "covertype"):
+        if name in results:
+            print_row([name, *(f"{results[name][library]['memory'] / 1e6:,.0f}" for library in MODULES)])
+
+
+def draw(results: dict[str, Any], path: Path) -> None:
+    import matplotlib.pyplot as plt
+
+    figure, axes = plt.subplots(1, 2, figsize=(9, 6), sharey=True, sharex=True, layout="constrained")
+    names = sorted(results, key=lambda name: speedup(results[name], "fit"))
+    for ax, job in zip(axes, ("fit", "predict")):
+        ax.bar_label(ax.barh(names, [speedup(results[name], job) for name in names]), fmt="%.1f", padding=2, fontsize=8)
+        ax.axvline(1, color="0.2", linewidth=1)
+        ax.set(title=job, xlabel="times faster than the faster of oneDAL and scikit-learn", xmargin=0.08, ymargin=0.01)
+    figure.savefig(path, dpi=110)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(ALL), help=f"workloads, from: {', '.join(ALL)}")
+    parser.add_argument("--avx2", action="store_true", help="also time fastrf compiled for AVX2 alone")
+    parser.add_argument("--chart", type=Path, help="write a chart to this image file")
+    parser.add_argument("--json", type=Path, help="write every measurement to this file")
+    options, results = parser.parse_args(), {}
+    versions = (f"{name} {version(name)}" for name in ("fastrf", "numba", "scikit-learn", "scikit-learn-intelex"))
+    print(f"{platform.machine()}, {THREADS} threads; {', '.join(versions)}")
+    for name in options.names:
+        if (ours := in_new_process(measure, "fastrf", name)) is None:
+            print(f"skipped {name}: set FASTRF_DATA and FASTRF_FASHION")
+            continue
+        results[name] = {"fastrf": ours, **{peer: in_new_process(measure, peer, name) for peer in PEERS}}
+        if options.avx2:
+            results[name]["AVX2"] = in_new_process(measure, "fastrf", name, **AVX2)
+        print(f"measured {name}", flush=True)
+    report(results)
+    if options.json:
+        options.json.write_text(json.dumps(results, indent=1))
+    if options.chart:
+        draw(results, options.chart)
+
+
+if __name__ == "__main__":
+    main()
