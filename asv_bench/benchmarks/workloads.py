@@ -158,3 +158,49 @@ WIDENED: dict[str, Callable[[], Workload]] = {
     "one thread": lambda: medium().given(n_jobs=1),
 }
 ALL = {**CORE, **WIDENED}
+
+
+def large_part(index: int, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """One of any number of parts of a noisy problem with 28 columns."""
+    rng = np.random.default_rng(index)
+    X = rng.standard_normal((n_rows, 28), np.float32)
+    return X, (X[:, :6].sum(axis=1) + 2 * X[:, 6] * X[:, 7] + rng.normal(size=n_rows) > 0).astype(np.int64)
+
+
+def small_classes(**parameters: Any) -> Workload:
+    return classes(30_000, 10_000, 30, 12, weights=[0.8], flip_y=0.05).given(**parameters)
+
+
+def small_numbers(change: Callable[[np.ndarray], np.ndarray] = np.asarray, **parameters: Any) -> Workload:
+    workload = regression(30_000, 10_000).given(**parameters)
+    return workload._replace(y=change(workload.y), y_test=change(workload.y_test))
+
+
+def with_gaps(X: np.ndarray) -> np.ndarray:
+    return np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.float32(np.nan), X)
+
+
+OPTIONS: dict[str, Callable[[], Workload]] = {
+    "plain": small_classes,
+    "missing values": lambda: small_classes().converted(with_gaps),
+    "ExtraTreesClassifier": lambda: small_classes(family="ExtraTrees"),
+    "ExtraTreesRegressor": lambda: small_numbers(family="ExtraTrees", max_features=1.0),
+    "DecisionTreeClassifier": lambda: small_classes(family="DecisionTree"),
+    "DecisionTreeRegressor": lambda: small_numbers(family="DecisionTree", max_features=None),
+    "class_weight": lambda: small_classes(class_weight="balanced"),
+    "balanced_subsample": lambda: small_classes(class_weight="balanced_subsample"),
+    "stratified": lambda: small_classes(sampling="stratified"),
+    "balanced": lambda: small_classes(sampling="balanced"),
+    "max_samples": lambda: small_classes(max_samples=0.3),
+    "no bootstrap": lambda: small_classes(bootstrap=False),
+    "oob_score": lambda: small_classes(oob_score=True),
+    "max_leaf_nodes": lambda: small_classes(max_leaf_nodes=200),
+    "min_impurity_decrease": lambda: small_classes(min_impurity_decrease=1e-4),
+    "min_weight_fraction_leaf": lambda: small_classes(min_weight_fraction_leaf=1e-3),
+    "ccp_alpha": lambda: small_classes(ccp_alpha=1e-4),
+    "monotonic_cst": lambda: small_numbers(monotonic_cst=[0, 0, 0, 1, 1] + [0] * 15),
+    "poisson": lambda: small_numbers(np.abs, criterion="poisson"),
+    "absolute_error": lambda: small_numbers(criterion="absolute_error"),
+    "two outputs": lambda: small_numbers(lambda y: np.c_[y, np.sin(y)]),
+    "sparse text": text,
+}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime import lanes
-from ..runtime.compiler import inline, subroutine
+from ..runtime.compiler import inline, subroutine, unrolled
 from ..runtime.machine import bit_length, greater, lesser, on_stack
 from ..runtime.structs import Int32s
 from .pairs import allowed_gain, leaves_enough_rows, offer_lanes
@@ -66,15 +66,19 @@ def fill_histogram(grower: Grower, sample: Sample, keys: Int32s, histogram: Hist
             lanes.store(buckets + i, bucket)
             lanes.store(places + i, bucket + lanes.load(channels + (first + i)) * stride)
         for group in range(0, count, 8):  # rows past the last have no weight
-            for i in range(8):
-                if grower.regression:
-                    sums[places[group + i]] += amounts[first + group + i]
-                    weight_line[buckets[group + i]] += weights[first + group + i]
-                else:
-                    sums[places[group + i]] += weights[first + group + i]
+            if grower.regression:
+                unrolled(8, _add_row, sums, places + group, amounts + (first + group))
+                unrolled(8, _add_row, weight_line, buckets + group, weights + (first + group))
+            else:
+                unrolled(8, _add_row, sums, places + group, weights + (first + group))
         if counted:
             for i in range(count):
                 row_line[buckets[i]] += 1
+
+
+@inline
+def _add_row(i: int, sums: Sums, places: Int32s, amounts: Sums) -> None:
+    sums[places[i]] += amounts[i]
 
 
 @subroutine

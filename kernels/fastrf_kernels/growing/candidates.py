@@ -4,10 +4,10 @@ import numpy as np
 
 from ..model import NUMERIC
 from ..runtime import lanes
-from ..runtime.compiler import inline, step
+from ..runtime.compiler import inline, step, unrolled
 from ..runtime.machine import on_stack, prefetch, unaligned, view
 from ..runtime.random import random_below
-from ..runtime.structs import CACHE_LINE, Int32s
+from ..runtime.structs import CACHE_LINE, Bytes, Int32s, Int64s
 from .state import BETWEEN_ROWS, DEFAULT_UNSEEN, Grower
 
 PLAIN_SPLIT = NUMERIC | BETWEEN_ROWS | DEFAULT_UNSEEN
@@ -76,15 +76,26 @@ def _gather_by_row(grower: Grower, n_slots: int) -> None:
     for slot in range(n_slots):
         field_bytes[slot] = ranks.field_byte[batch.feature[slot]]
     for first in range(0, size, _GROUP):
-        for i in range(_GROUP):
-            group[i] = rows[first + i] * row_bytes
+        unrolled(_GROUP, _locate_row, group, rows + first, row_bytes)
         if size - first > _PREFETCH_ABOVE:
-            for i in range(_GROUP):
-                prefetch(by_row + rows[first + _PREFETCH_AHEAD + i] * row_bytes)
+            unrolled(_GROUP, _prefetch_row, by_row, rows + (first + _PREFETCH_AHEAD), row_bytes)
         for slot in range(n_slots):
-            fields, keys = by_row + field_bytes[slot], all_keys + (slot * stride + first)
-            for i in range(_GROUP):
-                keys[i] = unaligned(fields + group[i], np.int32)
+            unrolled(_GROUP, _read_word, all_keys + (slot * stride + first), by_row + field_bytes[slot], group, 1)
+
+
+@inline
+def _locate_row(i: int, offsets: Int64s, rows: Int32s, row_bytes: int) -> None:
+    offsets[i] = rows[i] * row_bytes
+
+
+@inline
+def _prefetch_row(i: int, by_row: Bytes, rows: Int32s, row_bytes: int) -> None:
+    prefetch(by_row + rows[i] * row_bytes)
+
+
+@inline
+def _read_word(i: int, words: Int32s, source: Bytes, places: Int32s | Int64s, width: int) -> None:
+    words[i] = unaligned(source + places[i] * width, np.int32)
 
 
 @inline
@@ -94,8 +105,7 @@ def _gather_by_column(grower: Grower, n_slots: int) -> None:
         feature, keys = batch.feature[slot], batch.keys + slot * batch.stride
         column, width = ranks.by_column + ranks.column_start[feature], np.int64(ranks.column_width[feature])
         for first in range(0, grower.node.size, _GROUP):
-            for i in range(_GROUP):
-                keys[first + i] = unaligned(column + rows[first + i] * width, np.int32)
+            unrolled(_GROUP, _read_word, keys + first, column, rows + first, width)
 
 
 @inline

@@ -1,9 +1,24 @@
 """What one thread needs to send a chunk of rows down a forest, by either method."""
 
+from typing import NamedTuple
+
 from ..matrix import Matrix
 from ..model import Nodes
 from ..runtime.structs import Bytes, Float64s, Int32s, Struct
 from .packing import Packed
+
+BLOCK = 256  # rows
+GROUP_MAX = 16  # trees
+
+
+class Block(NamedTuple):
+    """Some rows, and the group of trees that they go down together."""
+
+    first_tree: int
+    n_trees: int
+    first_row: int
+    n_rows: int
+    keys: Int32s
 
 
 class Job(Struct):
@@ -17,6 +32,7 @@ class Job(Struct):
     n_votes: Int32s  # (with the number of trees that saw each row, under out_of_bag)
     leaves: Int32s  # ...or this, trees by rows, is written
     packed: Packed
+    group: int
     keys: Int32s  # the chunk, as blocks of features by rows
     block_keys: int
     key_mask: int  # takes a node's second word to its feature's place in a block

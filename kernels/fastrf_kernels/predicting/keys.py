@@ -6,10 +6,9 @@ from ..matrix import read_down_column
 from ..runtime import lanes
 from ..runtime.compiler import inline
 from ..runtime.machine import is_set, lesser, on_stack
-from .job import Job
+from .job import BLOCK, Job
 from .packing import MAGNITUDE, MISSING_KEY, UNSEEN_KEY
 
-BLOCK = 256
 _BLOCK_ROOM = BLOCK + lanes.WIDTH
 
 

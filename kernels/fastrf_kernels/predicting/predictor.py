@@ -11,15 +11,15 @@ from ..runtime.lanes import WIDTH
 from ..runtime.structs import address_of, aligned_empty
 from ..runtime.threads import run
 from .blocks import descend_chunk
-from .job import Job
-from .keys import BLOCK
+from .job import BLOCK, GROUP_MAX, Job
 from .packing import Packed, can_pack, pack
 from .rows import average_rows, descend_rows
 
 FEW_ROWS = 8
 _THREAD_WORK = 4_000  # rows times trees that are worth waking a thread for
 _LONG_WORK = 20_000_000
-_CHUNK_BYTES_MIN, _CHUNK_BYTES_MAX = 1 << 18, 1 << 23
+_GROUP_BYTES, _CHUNK_BYTES = int(__import__("os").environ.get("XG",19)), int(__import__("os").environ.get("XC",23))
+_GROUP_BYTES, _CHUNK_BYTES = 1<<_GROUP_BYTES,1<<_CHUNK_BYTES
 _AVERAGE_ROWS = {
     np.dtype(real): average_rows.given(Stored.like(np.empty(0, real))) for real in (np.float32, np.float64)
 }
@@ -76,17 +76,20 @@ class Predictor:
             packed = self._packed = self._packed or pack(self.forest, self.nodes, self.n_levels, threads)
             n_keys = -(-chunk_rows // BLOCK) * BLOCK * ((1 << packed.feature_bits) + X.shape[1])
             for job in jobs:
-                job.set(packed=packed, keys=aligned_empty(n_keys, np.int32))
+                job.set(packed=packed, group=self._group, keys=aligned_empty(n_keys, np.int32))
         run(descend_chunk if in_blocks else descend_rows, jobs, -(-n_rows // chunk_rows), long=work > _LONG_WORK)
 
     @functools.cached_property
     def _can_pack(self) -> bool:
         return can_pack(self.forest)
 
+    @functools.cached_property
+    def _group(self) -> int:
+        return int(np.clip(_GROUP_BYTES // (8 * np.diff(self.forest.node_start).max()), 1, GROUP_MAX))
+
     def _chunk_rows(self, n_rows: int, threads: int) -> int:
-        """Each chunk reads every tree, and each tree the whole chunk, so large trees call for large chunks."""
-        tree_bytes = 8 * len(self.forest.kind) // n_trees(self.forest)
+        """Each chunk reads the whole forest, so a large forest calls for large chunks."""
         row_bytes = 4 * self.forest.n_features + 8 * min(self.forest.n_values, WIDTH)
-        most = max(BLOCK, min(max(16 * tree_bytes, _CHUNK_BYTES_MIN), _CHUNK_BYTES_MAX) // row_bytes)
+        most = max(BLOCK, min(max(4 * len(self.forest.kind), _GROUP_BYTES), _CHUNK_BYTES) // row_bytes)
         n_chunks = threads * -(-n_rows // (most * threads))
         return -(-n_rows // (n_chunks * WIDTH)) * WIDTH

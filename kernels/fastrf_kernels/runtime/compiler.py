@@ -13,6 +13,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from llvmlite import binding as llvm
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, compiler
@@ -29,17 +30,30 @@ from .structs import Struct, numba_type
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class _UnoptimisedLibrary(JITCodeLibrary):
-    """Holds a helper's LLVM text for its callers. Optimising it alone as well would triple the compile time."""
-
+class _Library(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
-        pass
+        module.data_layout = self._codegen._data_layout
+
+
+class _UnoptimisedLibrary(_Library):
+    """Holds a helper's LLVM text for its callers. Optimising it alone as well would triple the compile time."""
 
     def _optimize_final_module(self) -> None:
         pass
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+class _StepLibrary(_Library):
+    """Neither vectorised nor unrolled: kernels do both themselves, and LLVM would turn look-ups into slow gathers."""
+
+    def _optimize_final_module(self) -> None:
+        options = llvm.create_pipeline_tuning_options(2)
+        options.loop_vectorization = options.slp_vectorization = False
+        options.loop_interleaving = options.loop_unrolling = False
+        builder = llvm.create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 def _compile(function: Callable[..., Any], arguments: tuple[Any, ...], library: Any = None, **options: Any) -> Any:
@@ -129,7 +143,9 @@ class Step:
         else:
             _announce()
             hints = [parameter.annotation for parameter in inspect.signature(self.function).parameters.values()]
-            options = {"auto_parallel": ParallelOptions(True), "nrt": True} if self.parallel else {}
+            library = _StepLibrary(cpu_target.target_context.codegen(), self.function.__name__)
+            library.enable_object_caching()
+            options = {"auto_parallel": ParallelOptions(True), "nrt": True} if self.parallel else {"library": library}
             result = _compile(self.function, tuple(numba_type(hint, self.traits) for hint in hints), **options)
             symbol, self._library = result.fndesc.llvm_func_name, result.library
             cache.write(name, marshal.dumps((symbol, self._library.serialize_using_object_code())))
@@ -138,6 +154,22 @@ class Step:
 
 def step(function: Callable[..., Any]) -> Step:
     return Step(function)
+
+
+@intrinsic(prefer_literal=True)
+def unrolled(typing: Any, count: Any, body: Any, *arguments: Any) -> Any:
+    """`for i in range(count): body(i, *arguments)`, with no loop, for a constant count."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    arguments = tuple(map(types.unliteral, arguments))
+    inner = typing.resolve_function_type(body, (types.int64, *arguments), {})
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        given = cgutils.unpack_tuple(builder, values[2], len(arguments))
+        for i in range(count.literal_value):
+            context.get_function(body, inner)(builder, [ir.IntType(64)(i), *given])
+
+    return types.void(count, body, types.StarArgTuple.from_types(arguments)), emit
 
 
 @intrinsic

@@ -119,6 +119,20 @@ def load(typing: Any, pointer: Any) -> Any:
 
 
 @intrinsic
+def split_pairs(typing: Any, pointer: Any) -> Any:
+    """Read 16 pairs of int32, and give the firsts and the seconds."""
+    kind = _LanesType(types.int32)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        both = ir.VectorType(I32, 2 * WIDTH)
+        pairs = builder.load(builder.bitcast(values[0], both.as_pointer()), align=1, typ=both)
+        halves = [builder.shuffle_vector(pairs, pairs, _indices(range(first, 2 * WIDTH, 2))) for first in (0, 1)]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(kind, 2)(pointer), emit
+
+
+@intrinsic
 def store(typing: Any, pointer: Any, vector: Any) -> Any:
     """Write 16 elements: a vector's, or one scalar 16 times."""
 
