@@ -21,7 +21,9 @@ def run_r(library: str, timed_code: str, result: str = "0", **arrays: Any) -> tu
             lines.append(f'{name} <- readBin("{name}", "double", {array.size})')
             if array.ndim == 2:
                 lines.append(f'{name} <- matrix({name}, {len(array)}); colnames({name}) <- paste0("x", 1:ncol({name}))')
-        lines.append(f'seconds <- system.time({{{timed_code}}})[["elapsed"]]; writeBin(as.double(c(seconds, {result})), "out")')
+        lines.append(
+            f'seconds <- system.time({{{timed_code}}})[["elapsed"]]; writeBin(as.double(c(seconds, {result})), "out")'
+        )
         subprocess.run(["Rscript", "-e", "\n".join(lines)], cwd=folder, check=True, capture_output=True)
         seconds, *values = np.fromfile(Path(folder, "out"))
     return seconds, np.array(values)

@@ -1,14 +1,14 @@
 """Out-of-bag analysis, SHAP, partial dependence and quantiles against their definitions."""
 
-import naive
 import numpy as np
 import pandas as pd
 import pytest
-from samples import forest_for, mixed, numbers, same_trees
 from scipy import sparse
 
 import fastrf
+import naive
 from fastrf import oob_importance, oob_report, partial_dependence, shap_values
+from samples import forest_for, mixed, numbers, same_trees
 
 
 @pytest.mark.parametrize("voting", ["soft", "hard"])

@@ -8,10 +8,10 @@ import dask.dataframe as dd
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from samples import forest_for, mixed, numbers, same_trees
 
 import fastrf
 from fastrf.dask import partitions
+from samples import forest_for, mixed, numbers, same_trees
 
 
 @pytest.fixture(scope="module")

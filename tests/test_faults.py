@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from samples import forest_for, numbers, pair, same_trees
 from scipy import sparse
 
 from fastrf import DecisionTreeClassifier, ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor
+from samples import forest_for, numbers, pair, same_trees
 
 PAIRS = [
     (1.7e9, 1.7e9 + 30),

@@ -10,10 +10,10 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from samples import forest_for, mixed, pair, same_trees
 
 import fastrf
 from fastrf.files import FORMAT_VERSION
+from samples import forest_for, mixed, pair, same_trees
 
 SAVED = Path(__file__).parent / "saved"
 

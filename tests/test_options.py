@@ -1,14 +1,14 @@
 """Each growing option does what scikit-learn's does, or what its method says."""
 
-import naive
 import numpy as np
 import pytest
 import sklearn.tree
-from samples import forest_for, mixed, numbers, same_trees
 from scipy import sparse
 
 import fastrf
+import naive
 from fastrf import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreesRegressor
+from samples import forest_for, mixed, numbers, same_trees
 
 LIMITS = [
     {"max_depth": 3},

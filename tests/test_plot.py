@@ -3,10 +3,10 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from samples import forest_for, mixed
 
 import fastrf
 from fastrf import plot
+from samples import forest_for, mixed
 
 NAME, LABELS = r"cost $\oops$", np.array(["_low", "$5 to $9", "high"])
 

@@ -1,15 +1,15 @@
 """Every way of sending rows down a forest agrees with walking each tree."""
 
-import naive
 import numba
 import numpy as np
 import pytest
-from samples import forest_for, mixed, numbers
 from scipy import sparse
 
+import naive
 from fastrf import ExtraTreesRegressor
 from fastrf.embed import predict_row
 from fastrf.tables.schema import Encoded
+from samples import forest_for, mixed, numbers
 
 
 def average(forest, X):

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+
 from samples import forest_for, numbers, same_trees
 
 FIT = """

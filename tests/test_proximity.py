@@ -1,17 +1,17 @@
 """Proximities, and what is built on them, against dense matrices."""
 
-import naive
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from samples import LIBRARIES, every_type, forest_for, mixed, numbers, same_trees
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
 
+import naive
 from fastrf import DataWarning, Proximity, ProximityImputer, UnsupervisedForest, oob_report
+from samples import LIBRARIES, every_type, forest_for, mixed, numbers, same_trees
 
 
 @pytest.fixture(params=[(kind, depth) for kind in ("all", "oob", "gap") for depth in (None, 2)], ids=str)

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from samples import forest_for, mixed, numbers, pair
 from sklearn import ensemble, inspection, tree
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import GridSearchCV, cross_validate
@@ -15,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastrf
+from samples import forest_for, mixed, numbers, pair
 
 FORESTS = ["RandomForestClassifier", "RandomForestRegressor", "ExtraTreesClassifier", "ExtraTreesRegressor"]
 TREES = ["DecisionTreeClassifier", "DecisionTreeRegressor"]

@@ -1,15 +1,15 @@
 """Each split's gain is the brute-force best, whichever search found it."""
 
-import naive
 import numpy as np
 import pytest
-from samples import forest_for, numbers
 from scipy import sparse
 
+import naive
 from fastrf import DecisionTreeClassifier, DecisionTreeRegressor
 from fastrf_kernels.growing.buckets import BUCKETS_MAX
 from fastrf_kernels.growing.search import PAIRS_MAX
 from fastrf_kernels.growing.summaries import NARROW_TARGET_WEIGHT_MAX
+from samples import forest_for, numbers
 
 CRITERIA = [
     ("gini", 2),

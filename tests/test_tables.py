@@ -9,9 +9,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from samples import LIBRARIES, every_type, forest_for, mixed, pair, same_trees
 
 from fastrf import DataWarning, DecisionTreeRegressor
+from samples import LIBRARIES, every_type, forest_for, mixed, pair, same_trees
 
 pytestmark = pytest.mark.filterwarnings("error::fastrf.DataWarning")
 

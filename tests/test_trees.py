@@ -1,13 +1,13 @@
 """ID3, C4.5, pruning, rules, and the textbook examples."""
 
-import naive
 import numpy as np
 import pandas as pd
 import pytest
-from samples import mixed, numbers
 
+import naive
 from fastrf import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, datasets, information
 from fastrf.trees.quinlan import upper_error_rate
+from samples import mixed, numbers
 
 DAYS = "shhwn shhsn ohhwy rmhwy rcnwy rcnsn ocnsy smhwn scnwy rmnwy smnsy omhsy ohnwy rmhsn"
 

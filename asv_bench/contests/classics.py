@@ -21,7 +21,10 @@ def c45() -> None:
     for name in "soybean", "breast_cancer", "diabetes":
         (X, y), results = table(name), []
         for train, test in KFold(10, shuffle=True, random_state=0).split(y):
-            ours, theirs = fastrf.C45Classifier().fit(X.iloc[train], y[train]).predict(X.iloc[test]), j48_predictions(X, y, train, test)
+            ours, theirs = (
+                fastrf.C45Classifier().fit(X.iloc[train], y[train]).predict(X.iloc[test]),
+                j48_predictions(X, y, train, test),
+            )
             results.append([np.mean(ours == y[test]), np.mean(theirs == y[test]), np.mean(ours == theirs)])
         means, error = np.mean(results, axis=0), np.std(results, axis=0, ddof=1)[1] / np.sqrt(10)
         print_row([name, *(f"{value:.1%}" for value in (means[0], means[1], error, means[2]))])
@@ -33,7 +36,9 @@ def oblique() -> None:
     ydf.verbose(0)
     print_race_header("YDF")
     for name, workload, n_trees in ("sat_images", numeric_table("sat_images", 4_435), 100), ("tall", tall(), 10):
-        forest = fastrf.RandomForestClassifier(**{**SHARED, "n_estimators": n_trees}, combined_features=3, max_features=8)
+        forest = fastrf.RandomForestClassifier(
+            **{**SHARED, "n_estimators": n_trees}, combined_features=3, max_features=8
+        )
         ours = best_time(lambda own=workload, model=forest: model.fit(own.X, own.y))[0]
         learner = ydf.RandomForestLearner(
             "y",

@@ -40,7 +40,12 @@ def main() -> None:
         killer.join()
     whole = dask.compute(X, y, scheduler="threads")
     results["in one process"] = timed(lambda: forest().fit(*whole))
-    print_header(f"{X.nbytes / 1e9:.2f} GB, workers of {MEMORY_LIMIT}, 30 bags of 100,000", "fit", "test error", "same trees as the first")
+    print_header(
+        f"{X.nbytes / 1e9:.2f} GB, workers of {MEMORY_LIMIT}, 30 bags of 100,000",
+        "fit",
+        "test error",
+        "same trees as the first",
+    )
     for name, (seconds, model) in results.items():
         is_same = all(map(np.array_equal, model.arrays_, results["on the cluster"][1].arrays_))
         print_row([name, duration(seconds), f"{1 - model.score(X_test, y_test):.2%}", is_same])

@@ -34,7 +34,10 @@ def main() -> None:
 
     X, y, X_test, *_ = tall(20_000, 2_000)
     forest, rows, out = fastrf.RandomForestClassifier(**SHARED).fit(X, y), list(X_test[:, None]), np.empty((2_000, 2))
-    exported, batch = to_onnx(forest.to_sklearn(), X[:1], options={"zipmap": False}).SerializeToString(), forest.predict_proba(X_test)
+    exported, batch = (
+        to_onnx(forest.to_sklearn(), X[:1], options={"zipmap": False}).SerializeToString(),
+        forest.predict_proba(X_test),
+    )
     times = []
     for threads in 1, 2:  # whichever suits it better
         options = onnxruntime.SessionOptions()
@@ -44,11 +47,20 @@ def main() -> None:
     del session
     print_race_header("ONNX Runtime")
     seconds, results = each(forest.predict_proba, rows)
-    print_race("predict_proba of one row", seconds, min(times), f"equals the batch: {np.array_equal(np.vstack(results), batch)}")
+    print_race(
+        "predict_proba of one row",
+        seconds,
+        min(times),
+        f"equals the batch: {np.array_equal(np.vstack(results), batch)}",
+    )
     seconds = best_time(lambda: predict_rows(forest.arrays_, X_test, out), 15)[0] / len(X_test)
     print_race("predict_row", seconds, min(times), f"equals the batch: {np.array_equal(out, batch)}")
     numeric, mixed = pd.DataFrame(X).add_prefix("x"), adult()
     for name, frame, labels in ("28 numbers", numeric, y), ("adult", mixed.X, mixed.y):
         forest = fastrf.RandomForestClassifier(**SHARED).fit(frame, labels)
         for library, own in ("pandas", frame), ("polars", pl.from_pandas(frame)):
-            print_race(f"one-row {library} frame, {name}", each(forest.predict_proba, [own[i : i + 1] for i in range(200)])[0], min(times))
+            print_race(
+                f"one-row {library} frame, {name}",
+                each(forest.predict_proba, [own[i : i + 1] for i in range(200)])[0],
+                min(times),
+            )

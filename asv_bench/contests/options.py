@@ -37,7 +37,12 @@ def race(job: str, work: Callable[[Any], Any], pair: list[Any], score: Callable[
 
 
 def race_fits(name: str, workload: Workload, pair: list[Any]) -> None:
-    race(name, lambda own: own.fit(workload.X, workload.y), pair, lambda own: workload.error(own.predict(workload.X_test)))
+    race(
+        name,
+        lambda own: own.fit(workload.X, workload.y),
+        pair,
+        lambda own: workload.error(own.predict(workload.X_test)),
+    )
 
 
 def main() -> None:
@@ -57,7 +62,16 @@ def methods() -> None:
     X, y, pair = workload.X, workload.y, [estimator(library, workload) for library in (fastrf, None)]
     weight = np.random.default_rng(0).random(len(y))
     race("sample_weight", lambda own: own.fit(X, y, weight), pair)
-    race("warm_start", lambda own: own.set_params(warm_start=False, n_estimators=10).fit(X, y).set_params(warm_start=True, n_estimators=20).fit(X, y), pair)
+    race(
+        "warm_start",
+        lambda own: (
+            own.set_params(warm_start=False, n_estimators=10)
+            .fit(X, y)
+            .set_params(warm_start=True, n_estimators=20)
+            .fit(X, y)
+        ),
+        pair,
+    )
     for method in "apply", "decision_path":
         race(method, lambda own, method=method: getattr(own, method)(X), pair)
     race("estimators_samples_", lambda own: own.estimators_samples_, pair)
@@ -68,12 +82,21 @@ def methods() -> None:
 def frames_and_files() -> None:
     workload = adult()
     encoder = make_column_transformer(
-        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), workload.X.select_dtypes(exclude="number").columns), remainder="passthrough"
+        (
+            OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+            workload.X.select_dtypes(exclude="number").columns,
+        ),
+        remainder="passthrough",
     )
-    pair = [fastrf.RandomForestClassifier(**SHARED), make_pipeline(encoder, sklearn.ensemble.RandomForestClassifier(**SHARED))]
+    pair = [
+        fastrf.RandomForestClassifier(**SHARED),
+        make_pipeline(encoder, sklearn.ensemble.RandomForestClassifier(**SHARED)),
+    ]
     race_fits("adult, against one-hot", workload, pair)
     workload = CORE["letters"]()
-    ours, theirs = (module.RandomForestClassifier(**SHARED).fit(workload.X, workload.y) for module in (fastrf, sklearn.ensemble))
+    ours, theirs = (
+        module.RandomForestClassifier(**SHARED).fit(workload.X, workload.y) for module in (fastrf, sklearn.ensemble)
+    )
     with tempfile.TemporaryDirectory() as folder:
         paths = Path(folder, "ours"), Path(folder, "theirs")
         ours.save(paths[0])

@@ -29,18 +29,25 @@ def beside_r() -> None:
     gaps = rng.random(X[:5000].shape) < 0.1
     holed, imputer = np.where(gaps, np.nan, X[:5000]), fastrf.ProximityImputer(**SHARED, max_iter=5, tol=0)
     ours, filled = best_time(lambda: imputer.fit_transform(holed, y[:5000]))
-    theirs, r_filled = run_r("randomForest", "f <- rfImpute(X, factor(y), iter=5, ntree=100)", "f[, -1]", X=holed, y=y[:5000])
+    theirs, r_filled = run_r(
+        "randomForest", "f <- rfImpute(X, factor(y), iter=5, ntree=100)", "f[, -1]", X=holed, y=y[:5000]
+    )
     errors = (np.sqrt(np.mean((own - X[:5000])[gaps] ** 2)) for own in (filled, r_filled.reshape(-1, 5000).T))
     print_race("impute 5,000 letters rows, with the RMSE", ours, theirs, *errors)
     flipped = rng.random(len(y)) < 0.01
     noisy = np.where(flipped, (y + rng.integers(1, 26, len(y))) % 26, y)
     for size in 6_000, 15_000:
-        ours, theirs = best_time(lambda n=size: outliers(X[:n], noisy[:n])), run_r("randomForest", R_OUTLIERS, "scores", X=X[:size], y=noisy[:size])
+        ours, theirs = (
+            best_time(lambda n=size: outliers(X[:n], noisy[:n])),
+            run_r("randomForest", R_OUTLIERS, "scores", X=X[:size], y=noisy[:size]),
+        )
         aucs = (roc_auc_score(flipped[:size], own[1]) for own in (ours, theirs))
         print_race(f"fit and outliers, {size:,} rows, with the AUC for flipped labels", ours[0], theirs[0], *aucs)
     proximity = fastrf.Proximity(fastrf.RandomForestClassifier(**SHARED).fit(X[:2000], y[:2000]), X[:2000])
     theirs = run_r("randomForest", "scores <- outlier(P, factor(y))", "scores", P=proximity.to_dense(), y=y[:2000])[1]
-    print(f"\nOn the same proximities, outlier scores differ from R's by {np.abs(proximity.outliers(y[:2000]) - theirs).max():.0e}")
+    print(
+        f"\nOn the same proximities, outlier scores differ from R's by {np.abs(proximity.outliers(y[:2000]) - theirs).max():.0e}"
+    )
 
 
 def on_adult() -> None:
@@ -52,7 +59,12 @@ def on_adult() -> None:
     for name, labels in ("proximities, with y", y), ("proximities, without y", None):
         imputer = fastrf.ProximityImputer(**SHARED)
         fills[name] = imputer.fit_transform(holed, labels), imputer.transform(holed_test)
-    print_header("adult, 10% removed", "numbers: RMSE in standard deviations", "levels: wrong", "held-out error of a later forest")
+    print_header(
+        "adult, 10% removed",
+        "numbers: RMSE in standard deviations",
+        "levels: wrong",
+        "held-out error of a later forest",
+    )
     for name, (filled, filled_test) in fills.items():
         squares = (((filled[numeric] - X[numeric]) / X[numeric].std()) ** 2).to_numpy()[gaps[numeric]]
         wrong = (filled != X).drop(columns=numeric).to_numpy()[gaps.drop(columns=numeric)]
@@ -66,9 +78,15 @@ def measure_jobs(kind: str, n_rows: int) -> dict[str, tuple[float, int]]:
     if kind == "separable":
         X[:, 0], X_new[:, 0] = X[:, 0] + 100 * y, X_new[:, 0] + 100 * (np.arange(1_000) % 2)
     forest, results = fastrf.RandomForestClassifier(**SHARED).fit(X, y), {}
-    jobs = {"outliers": lambda own: own.outliers(y), "neighbours": lambda own: own.neighbors(10, X_new), "embedding": lambda own: own.embedding(2)}
+    jobs = {
+        "outliers": lambda own: own.outliers(y),
+        "neighbours": lambda own: own.neighbors(10, X_new),
+        "embedding": lambda own: own.embedding(2),
+    }
     for name, job in jobs.items():
-        peak, (seconds, _) = with_peak(lambda job=job, model=forest: timed(lambda: job(fastrf.Proximity(model, X))), beyond_start=False)
+        peak, (seconds, _) = with_peak(
+            lambda job=job, model=forest: timed(lambda: job(fastrf.Proximity(model, X))), beyond_start=False
+        )
         results[name] = seconds, peak
     del forest
     X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
@@ -82,4 +100,12 @@ def at_scale() -> None:
     for kind in "noisy", "separable":
         small, large = (in_new_process(measure_jobs, kind, n_rows) for n_rows in (100_000, 1_000_000))
         for job, (seconds, peak) in large.items():
-            print_row([f"{job}, {kind}", duration(small[job][0]), duration(seconds), f"{seconds / small[job][0]:.1f}", f"{peak / 1e9:.1f} GB"])
+            print_row(
+                [
+                    f"{job}, {kind}",
+                    duration(small[job][0]),
+                    duration(seconds),
+                    f"{seconds / small[job][0]:.1f}",
+                    f"{peak / 1e9:.1f} GB",
+                ]
+            )

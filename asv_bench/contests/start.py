@@ -17,7 +17,9 @@ Forest().fit(X, (X[:, 0] * 3).astype(int)).predict(X)
 
 def seconds(module: str, task: str, cache: str) -> float:
     command = [sys.executable, "-c", SCRIPT.format(module=module, task=task)]
-    return timed(lambda: subprocess.run(command, env={**os.environ, "NUMBA_CACHE_DIR": cache}, check=True, capture_output=True))[0]
+    return timed(
+        lambda: subprocess.run(command, env={**os.environ, "NUMBA_CACHE_DIR": cache}, check=True, capture_output=True)
+    )[0]
 
 
 def main() -> None:
@@ -25,5 +27,8 @@ def main() -> None:
     for task in "Classifier", "Regressor":
         with tempfile.TemporaryDirectory() as cache:
             first = seconds("fastrf", task, cache)
-            ours, theirs = map(min, zip(*([seconds(module, task, cache) for module in ("fastrf", "sklearn.ensemble")] for _ in range(5))))
+            ours, theirs = map(
+                min,
+                zip(*([seconds(module, task, cache) for module in ("fastrf", "sklearn.ensemble")] for _ in range(5))),
+            )
         print_row([task.lower(), duration(first), duration(ours), duration(theirs), f"{ours / theirs:.2f}"])

@@ -9,9 +9,10 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 
-from fastrf_kernels.growing.plan import Inputs, Response
 from fastrf_kernels.analysis.impurity import impurity_importance
-from fastrf_kernels.model import OTHER_LEVEL, ForestArrays, read_only
+from fastrf_kernels.growing.plan import Inputs, Response
+from fastrf_kernels.model import OTHER_LEVEL
+from fastrf_kernels.predicting.packing import PackedForest
 from fastrf_kernels.predicting.paths import paths_to
 from fastrf_kernels.predicting.predictor import FEW_ROWS, Predictor
 from fastrf_kernels.runtime.threads import thread_count
@@ -110,9 +111,9 @@ class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
         return paths
 
     @property
-    def arrays_(self) -> ForestArrays:
+    def arrays_(self) -> PackedForest:
         """The flat arrays of every tree, for `fastrf.embed.predict_row`."""
-        return read_only(self._predictor.forest)
+        return self._predictor.arrays
 
     @property
     def feature_importances_(self) -> np.ndarray:

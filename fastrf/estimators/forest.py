@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
-from fastrf_kernels.bags import bag_copies, out_of_bag_bits
+from fastrf_kernels.bags import bag_rows, out_of_bag_bits
 
 from ..model import Data, Model, Training, join_models
 from ..progress import progress_bar
@@ -106,7 +106,7 @@ class Forest(Grown):
         scored &= True if weight is None else weight > 0
         if model.classes:
             shares = means.reshape(len(means), model.n_outputs, -1).transpose(0, 2, 1)
-            learned, predicted = {"oob_decision_function_": _squeezed(shares)}, shares[scored].argmax(axis=1)
+            learned, predicted = {"oob_decision_function_": _squeezed(shares)}, shares.argmax(axis=1)[scored]
         else:
             learned, predicted = {"oob_prediction_": _squeezed(means)}, means[scored]
         return {
@@ -164,10 +164,8 @@ class Forest(Grown):
 
     @property
     def estimators_samples_(self) -> list[np.ndarray]:
-        """The rows of each tree's bag, with repeats, in increasing order."""
-        sampling, seeds = self._training.sampling, self._fitted.seeds
-        rows = np.arange(sampling.n_rows, dtype=np.int32)
-        return [np.repeat(rows, bag_copies(sampling, seed)) for seed in seeds]
+        """The rows of each tree's bag, with repeats."""
+        return bag_rows(self._training.sampling, self._fitted.seeds)
 
     @property
     def _training(self) -> Training:

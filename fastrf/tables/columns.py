@@ -82,7 +82,7 @@ class Column:
         return values
 
     def _encode_levels(self, found: Found, name: object) -> np.ndarray:
-        unseen = [level for level in found.levels if level not in self._codes]
+        unseen = [level for level in found.levels if level not in self.codes]
         if unseen and {isinstance(level, str) for level in unseen}.isdisjoint(isinstance(v, str) for v in self.levels):
             raise ValueError(
                 f"column {name!r} held levels such as {self.levels[0]!r} at fit, but now holds {unseen[0]!r}"
@@ -92,10 +92,10 @@ class Column:
         ):
             warn_of_unseen(used, self.levels, name)
         absent = OTHER_LEVEL if self.kind == CATEGORY else np.nan
-        return np.array([*(self._codes.get(level, absent) for level in found.levels), np.nan])[found.data]
+        return np.array([*(self.codes.get(level, absent) for level in found.levels), np.nan])[found.data]
 
     @functools.cached_property
-    def _codes(self) -> dict[Any, int]:
+    def codes(self) -> dict[Any, int]:
         return {level: code for code, level in enumerate(self.levels)}
 
     def decode(self, value: float) -> Any:

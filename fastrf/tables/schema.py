@@ -9,8 +9,9 @@ import numpy as np
 from .columns import PLAIN, Column
 from .diagnosis import warn_if_unsplit
 from .reading import NUMBER, Found
-from .sources import Source, as_source
+from .sources import FrameSource, Source, as_source
 
+_FEW_ROWS = 16
 ALL_COLUMNS = "all"
 _KERNEL_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
@@ -56,7 +57,23 @@ class Schema:
         order = self.order_in(source, owner)
         if source.numbers is not None and not self.special:
             return source.numbers if order is None else source.numbers[:, order]
+        if isinstance(source, FrameSource) and source.shape[0] <= _FEW_ROWS:
+            rows = [
+                list(map(self._quick, range(self.n_features), [row[i] for i in order] if order else row))
+                for row in source.rows()
+            ]
+            if not any(None in row for row in rows):
+                return np.array(rows, np.float64)
         return self._encode_columns([source.read(index) for index in order or range(self.n_features)])
+
+    def _quick(self, index: int, value: Any) -> float | None:
+        """A cell's code if it is obvious, which spares a few rows the cost of reading whole columns."""
+        column = self.special.get(index)
+        if value is None or (type(value) is float and value != value):
+            return np.nan
+        if column is None:
+            return value if type(value) in (float, int, bool) else None
+        return column.codes.get(value) if type(value) is str else None
 
     def _encode_columns(self, found: list[Found]) -> np.ndarray:
         columns = [self.column(index) for index in range(self.n_features)]

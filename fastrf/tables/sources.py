@@ -83,6 +83,10 @@ class FrameSource(Source):
         self._frame = nw.from_native(self.native, eager_only=True) if self._frame is None else self._frame
         return self._frame
 
+    def rows(self) -> list[Any]:
+        is_pandas = nw.dependencies.is_pandas_dataframe(self.native)
+        return self.native.to_numpy(object).tolist() if is_pandas else self.frame.rows()
+
     def read(self, index: int) -> Found:
         return read_series(self.frame.get_column(self.labels[index]))
 

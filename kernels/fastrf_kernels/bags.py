@@ -36,6 +36,7 @@ class Bagger(Struct):
     stratum_stop: Int64s
     draws: Int64s
     copies: Int32s  # the result, by row
+    listed: Int32s  # optional; the result, by draw
 
 
 def new_bagger(sampling: Sampling) -> Bagger:
@@ -56,14 +57,21 @@ def tree_seeds(seed: int, first: int, stop: int) -> np.ndarray:
 
 @inline
 def draw_bag(bagger: Bagger, tree_seed: int) -> None:
-    copies, members, seed = bagger.copies, bagger.members, random_bits(tree_seed, 0)
+    copies, members, listed, seed = bagger.copies, bagger.members, bagger.listed, random_bits(tree_seed, 0)
     zero_bytes(copies, 4 * bagger.n_rows)
-    start = 0
+    start, bootstrap = 0, is_set(bagger.draws)
     for stratum in range(bagger.n_strata):
-        size, bootstrap = bagger.stratum_stop[stratum] - start, is_set(bagger.draws)
+        size = bagger.stratum_stop[stratum] - start
+        if bootstrap and not is_set(members) and not is_set(listed):  # the usual case, in a loop of its own
+            for draw in range(bagger.draws[0]):
+                copies[random_below(seed, draw, size)] += 1
+            return
         for draw in range(bagger.draws[stratum] if bootstrap else size):
             member = start + (random_below(seed, (stratum << 32) + draw, size) if bootstrap else draw)
-            copies[members[member] if is_set(members) else member] += 1
+            row = members[member] if is_set(members) else member
+            copies[row] += 1
+            if is_set(listed):
+                listed[0], listed = row, listed + 1
         start += size
 
 
@@ -76,6 +84,18 @@ def bag_copies(sampling: Sampling, tree_seed: int) -> np.ndarray:
     bagger = new_bagger(sampling)
     _draw(bagger, int(tree_seed))
     return bagger.copies[: sampling.n_rows]
+
+
+def bag_rows(sampling: Sampling, seeds: np.ndarray) -> list[np.ndarray]:
+    """Each bag's rows as they were drawn."""
+    bagger, bags = (
+        new_bagger(sampling),
+        np.empty((len(seeds), sampling.draws.sum() or sampling.stratum_stop[-1]), np.int32),
+    )
+    for bag, seed in zip(bags, seeds.tolist()):
+        bagger.listed = bag
+        _draw(bagger, seed)
+    return list(bags)
 
 
 class _Marker(Struct):

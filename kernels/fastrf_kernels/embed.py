@@ -3,12 +3,12 @@
 import numba
 import numpy as np
 
-from .model import ForestArrays
-from .predicting.routing import average_row
+from .predicting.packing import PackedForest
+from .predicting.rows import average_row
 
 
 @numba.njit(nogil=True, _nrt=False, forceinline=True)
-def predict_row(arrays: ForestArrays, x: np.ndarray, out: np.ndarray) -> None:
+def predict_row(arrays: PackedForest, x: np.ndarray, out: np.ndarray) -> None:
     """Write one row's class shares, or its predicted numbers, into `out`. Nothing is allocated.
 
     `x` is a vector of numbers, with each category as its level's code, and `out` is a float64 vector.

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .runtime.compiler import call, inline, step
+from .runtime.compiler import call, inline, step, unrolled
 from .runtime.machine import on_stack, unaligned, view
-from .runtime.structs import Address, Elements, Float64s, Int32s, Int64s, Struct
+from .runtime.structs import Address, Bytes, Elements, Float64s, Int32s, Int64s, Struct
 
 
 class Stored(NamedTuple):
@@ -59,8 +59,16 @@ def as_matrix(X: Any) -> Matrix:
 def _read_dense(matrix: Matrix, row: int, feature: int, count: int, down: int, out: Float64s) -> None:
     source = view(matrix.data, np.uint8) + (row * matrix.row_stride + feature * matrix.feature_stride)
     stride = matrix.row_stride if down else matrix.feature_stride
-    for i in range(count):
-        out[i] = unaligned(source + i * stride, matrix.element)
+    whole = count & -8
+    for first in range(0, whole, 8):
+        unrolled(8, _read_one, matrix, source + first * stride, stride, out + first)
+    for i in range(whole, count):
+        _read_one(i, matrix, source, stride, out)
+
+
+@inline
+def _read_one(i: int, matrix: Matrix, source: Bytes, stride: int, out: Float64s) -> None:
+    out[i] = unaligned(source + i * stride, matrix.element)
 
 
 @step

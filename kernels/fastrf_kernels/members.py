@@ -3,6 +3,7 @@
 import numpy as np
 
 from .runtime.compiler import inline, step
+from .runtime.lanes import WIDTH
 from .runtime.machine import is_set, view, zero_bytes
 from .runtime.structs import Int32s, Int64s, Struct
 from .runtime.threads import run
@@ -19,7 +20,7 @@ class Members(Struct):
 
 def group_by_leaf(leaves: np.ndarray, node_start: np.ndarray, threads: int) -> Members:
     members = Members(n_trees=len(leaves), n_rows=leaves.shape[1], node_start=node_start, leaves=leaves)
-    members.set(rows=np.empty_like(leaves), start=np.empty(node_start[-1] + len(leaves), np.int32))
+    members.set(rows=np.empty(leaves.size + WIDTH, np.int32), start=np.empty(node_start[-1] + len(leaves), np.int32))
     run(_group_tree, [members] * threads, len(leaves), long=leaves.size > 1 << 25)
     return members
 

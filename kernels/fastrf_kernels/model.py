@@ -16,7 +16,7 @@ split's kind is its default side (1 is right), which NaN and unlisted levels tak
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -56,6 +56,9 @@ class ForestArrays(NamedTuple):
     n_values: int  # outputs of a prediction: classes or targets
 
 
+Arrays = TypeVar("Arrays", bound=ForestArrays)
+
+
 def n_trees(forest: ForestArrays) -> int:
     return len(forest.node_start) - 1
 
@@ -68,7 +71,7 @@ def select_trees(forest: ForestArrays, first: int, stop: int) -> ForestArrays:
     return forest._replace(**views)
 
 
-def read_only(forest: ForestArrays) -> ForestArrays:
+def read_only(forest: Arrays) -> Arrays:
     views = {name: value.view() for name, value in forest._asdict().items() if isinstance(value, np.ndarray)}
     for view in views.values():
         view.flags.writeable = False
@@ -104,6 +107,8 @@ class Nodes(Struct):
     n_features: int
     n_values: int
     n_trees: int
+    words: Int64s  # these two are set by `packing.pack`
+    feature_bits: int
 
 
 def as_nodes(forest: ForestArrays) -> Nodes:

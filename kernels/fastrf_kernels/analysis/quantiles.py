@@ -7,8 +7,9 @@ sorting. Large ones are first narrowed by bisection, so that the cost does not f
 import numpy as np
 
 from ..members import Members, span_of
+from ..runtime import lanes
 from ..runtime.compiler import inline, step, subroutine
-from ..runtime.machine import is_set, lesser
+from ..runtime.machine import is_set, lesser, prefetch
 from ..runtime.structs import Bytes, Float64s, Int32s, Int64s, Struct
 from ..runtime.threads import run
 from ..sorting import Sorter, new_sorter, sort
@@ -28,6 +29,7 @@ class _Ranker(Struct):
     levels: Float64s
     n_levels: int
     out: Int32s  # rows by levels: a training row, or -1
+    spans: Int64s  # the chunk's rows by trees: where the leaf's members start and stop
     first: Int64s  # by tree: the leaf's span, the part of it that may hold the answer, and 1 / its weight
     stop: Int64s
     low: Int64s
@@ -40,7 +42,7 @@ class _Ranker(Struct):
 
 
 def running_weights(members: Members, weight: np.ndarray) -> np.ndarray:
-    job = _Ranker(members=members, weight=weight, running=np.empty(members.rows.shape))
+    job = _Ranker(members=members, weight=weight, running=np.empty(members.leaves.size))
     _add_up_leaves(job)
     return job.running
 
@@ -74,6 +76,7 @@ def quantile_ranks(
         _Ranker(
             sorter=new_sorter(_SORTED_PER_TREE * n_trees),
             factor=np.empty(n_trees),
+            spans=np.empty(2 * _CHUNK * n_trees, np.int64),
             **{name: np.empty(n_trees, np.int64) for name in ("first", "stop", "low", "high", "middle")},
             **shared,
             **optional,
@@ -86,7 +89,9 @@ def quantile_ranks(
 
 @step
 def _rank_chunk(job: _Ranker, chunk: int) -> None:
-    for row in range(chunk * _CHUNK, lesser(chunk * _CHUNK + _CHUNK, job.n_rows)):
+    first, stop = chunk * _CHUNK, lesser(chunk * _CHUNK + _CHUNK, job.n_rows)
+    _look_up_spans(job, first, stop)
+    for row in range(first, stop):
         is_small, count, below = _find_leaves(job, row) <= _SORTED_PER_TREE * job.members.n_trees, 0, 0.0
         for level in range(job.n_levels):
             wanted = (job.levels[level] - _SLACK) * job.n_trees
@@ -94,6 +99,16 @@ def _rank_chunk(job: _Ranker, chunk: int) -> None:
                 below = _narrow(job, wanted)
                 count = _merge(job)
             job.out[row * job.n_levels + level] = _pick(job, count, wanted - below)
+
+
+@inline
+def _look_up_spans(job: _Ranker, first: int, stop: int) -> None:
+    """Tree by tree, so that the cache misses overlap."""
+    for tree in range(job.members.n_trees):
+        for row in range(first, stop):
+            span = job.spans + 2 * ((row - first) * job.members.n_trees + tree)
+            span[0], span[1] = span_of(job.members, tree, job.leaves[tree * job.n_rows + row])
+            prefetch(job.members.rows + span[0])
 
 
 @inline
@@ -112,7 +127,8 @@ def _find_leaves(job: _Ranker, row: int) -> int:
     job.n_trees, job.own, size = 0, row if is_set(job.out_of_bag) else -1, 0
     for tree in range(job.members.n_trees):
         if job.own < 0 or job.out_of_bag[tree * job.n_rows + row]:
-            first, stop = span_of(job.members, tree, job.leaves[tree * job.n_rows + row])
+            span = job.spans + 2 * (row % _CHUNK * job.members.n_trees + tree)
+            first, stop = span[0], span[1]
             weight = _weight_before(job, first, stop) - (_weight_of(job, row) if job.own >= 0 else 0.0)
             if weight > 0:
                 job.first[job.n_trees], job.stop[job.n_trees], job.factor[job.n_trees] = first, stop, 1 / weight
@@ -147,10 +163,17 @@ def _narrow(job: _Ranker, wanted: float) -> float:
 def _merge(job: _Ranker) -> int:
     keys, trees, count = job.sorter.keys, job.sorter.items, 0
     for tree in range(job.n_trees):
-        for at in range(job.low[tree], job.high[tree]):
-            keys[count], trees[count] = job.members.rows[at], tree
-            count += keys[count] != job.own and _weight_of(job, keys[count]) > 0
-    sort(job.sorter, count, 4)
+        size = job.high[tree] - job.low[tree]
+        for i in range(0, size, lanes.WIDTH):
+            lanes.store(keys + (count + i), lanes.convert(lanes.load(job.members.rows + (job.low[tree] + i)), np.int64))
+            lanes.store(trees + (count + i), tree)
+        count += size
+    if job.own >= 0 or is_set(job.weight):
+        count, size = 0, count
+        for i in range(size):
+            keys[count], trees[count] = keys[i], trees[i]
+            count += keys[i] != job.own and _weight_of(job, keys[i]) > 0
+    sort(job.sorter, count, 8)
     return count
 
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime import lanes
+from ..runtime.compaction import store_chosen
 from ..runtime.compiler import inline, subroutine, unrolled
-from ..runtime.machine import bit_length, greater, lesser, on_stack
+from ..runtime.machine import bit_length, count_bits, greater, lesser, on_stack, pick
 from ..runtime.structs import Int32s
 from .pairs import allowed_gain, leaves_enough_rows, offer_lanes
 from .scores import scored_channels, sides_of
@@ -19,14 +20,15 @@ from .state import NO_GAIN, Grower, Sample, Sums
 BUCKETS_MAX = 1024
 _ROWS_PER_BUCKET = 2
 _COPIES = 4  # rows in a run of equal keys take turns among copies of a bucket, so that none waits for the last add
-_BLOCK = 256
+_BLOCK, _BLOCK_ROOM = 256, 256 + lanes.WIDTH
+_COMMON_OF_16, _COMMON_ROWS_PER_CHANNEL = 7, 48
 
 
 class Histogram(NamedTuple):
     sums: Sums
     stride: int
     n_buckets: int  # a multiple of the vector width
-    low: int  # bucket b holds the keys from low + (b << shift)
+    low: int  # bucket b holds the keys from low + (b << shift); bucket 0 has only one that occurs
     shift: int
 
 
@@ -42,7 +44,8 @@ def plan_histogram(grower: Grower, sums: Sums, size: int, low: int, high: int) -
     wanted = lesser(greater(4 * size // (_ROWS_PER_BUCKET * n_lines), 2 * lanes.WIDTH), most)
     # One key to a bucket needs no bounds and no second look, which is worth more buckets.
     shift = 0 if span < lesser(2 * wanted, most) else bit_length(span // wanted)
-    n_buckets = ((span >> shift) + lanes.WIDTH) & -lanes.WIDTH
+    low -= (1 << shift) - 1  # the lowest key is often a crowd of zeros, so it gets a bucket to itself
+    n_buckets = ((high - low >> shift) + lanes.WIDTH) & -lanes.WIDTH
     crowded = (
         size > 16 * n_buckets and n_lines * (_COPIES * n_buckets + 2 * lanes.WIDTH) <= grower.scratch.histogram_room
     )
@@ -53,27 +56,81 @@ def plan_histogram(grower: Grower, sums: Sums, size: int, low: int, high: int) -
 def fill_histogram(grower: Grower, sample: Sample, keys: Int32s, histogram: Histogram) -> None:
     sums, stride, n_buckets, low, shift = histogram
     n_channels, counted = grower.node.n_channels, grower.limits.min_leaf_rows > 1
-    weights, amounts, channels = sample.weight, sample.amount, sample.channel
     weight_line, row_line = sums + n_channels * stride, sums + (n_channels + 1) * stride
     for i in range(0, (n_channels + 1 + counted) * stride - lanes.WIDTH, lanes.WIDTH):
         lanes.store(sums + i, 0)
     copy = (lanes.positions() & _COPIES - 1) * (n_buckets if stride > n_buckets + lanes.WIDTH else 0)
-    buckets, places = on_stack(_BLOCK, np.int32), on_stack(_BLOCK, np.int32)
+    buckets, places = on_stack(_BLOCK_ROOM, np.int32), on_stack(_BLOCK_ROOM, np.int32)
+    kept_weights, kept_amounts = on_stack(_BLOCK_ROOM, grower.sum), on_stack(_BLOCK_ROOM, grower.sum)
+    common = _common_key(grower, sample, keys)
     for first in range(0, sample.size, _BLOCK):
-        count = lesser(_BLOCK, sample.size - first)
-        for i in range(0, count, lanes.WIDTH):
-            bucket = ((lanes.load(keys + (first + i)) - low) >> shift) + copy
-            lanes.store(buckets + i, bucket)
-            lanes.store(places + i, bucket + lanes.load(channels + (first + i)) * stride)
+        size, count = lesser(_BLOCK, sample.size - first), 0
+        own_keys, channels = keys + first, sample.channel + first
+        weights, amounts = sample.weight + first, sample.amount + first
+        if common < 0:
+            for i in range(0, size, lanes.WIDTH):
+                bucket = ((lanes.load(own_keys + i) - low) >> shift) + copy
+                lanes.store(places + i, bucket + lanes.load(channels + i) * stride)
+                if grower.regression or counted:
+                    lanes.store(buckets + i, bucket)
+            count = size
+        else:
+            for i in range(0, size, lanes.WIDTH):
+                chunk = lanes.load(own_keys + i)
+                bucket, kept = ((chunk - low) >> shift) + copy, (chunk != common) & (lanes.positions() < size - i)
+                store_chosen(places + count, bucket + lanes.load(channels + i) * stride, kept)
+                store_chosen(kept_weights + count, lanes.load(weights + i), kept)
+                if grower.regression or counted:
+                    store_chosen(buckets + count, bucket, kept)
+                    store_chosen(kept_amounts + count, lanes.load(amounts + i), kept)
+                count += count_bits(lanes.bits(kept))
+            weights, amounts = kept_weights, kept_amounts
+            _pad(count, (places, buckets), (weights, amounts))
         for group in range(0, count, 8):  # rows past the last have no weight
             if grower.regression:
-                unrolled(8, _add_row, sums, places + group, amounts + (first + group))
-                unrolled(8, _add_row, weight_line, buckets + group, weights + (first + group))
+                unrolled(8, _add_row, sums, places + group, amounts + group)
+                unrolled(8, _add_row, weight_line, buckets + group, weights + group)
             else:
-                unrolled(8, _add_row, sums, places + group, weights + (first + group))
-        if counted:
-            for i in range(count):
-                row_line[buckets[i]] += 1
+                unrolled(8, _add_row, sums, places + group, weights + group)
+        for i in range(count if counted else 0):
+            row_line[buckets[i]] += 1
+    if common >= 0:
+        _add_what_is_missing(grower, histogram, common - low >> shift)
+
+
+@inline
+def _common_key(grower: Grower, sample: Sample, keys: Int32s) -> int:
+    """A key that many of a whole node's rows seem to share, or -1. Those rows need not be added one by one."""
+    if sample.size < _COMMON_ROWS_PER_CHANNEL * grower.node.n_channels or sample.size != grower.node.size:
+        return -1
+    probe, first, second = lanes.load(keys + (sample.size >> 1)), keys[sample.size >> 1], keys[sample.size >> 2]
+    n_first, n_second = count_bits(lanes.bits(probe == first)), count_bits(lanes.bits(probe == second))
+    return pick(greater(n_first, n_second) >= _COMMON_OF_16, pick(n_first > n_second, first, second), -1)
+
+
+@inline
+def _pad(count: int, indices: tuple[Int32s, Int32s], addends: tuple[Sums, Sums]) -> None:
+    lanes.store(indices[0] + count, lanes.positions())
+    lanes.store(indices[1] + count, lanes.positions())
+    lanes.store(addends[0] + count, 0)
+    lanes.store(addends[1] + count, 0)
+
+
+@inline
+def _add_what_is_missing(grower: Grower, histogram: Histogram, bucket: int) -> None:
+    """Bring each line up to the node's total."""
+    node, (sums, stride, _, _, _) = grower.node, histogram
+    for line in range(node.n_channels + 1 + (grower.limits.min_leaf_rows > 1)):
+        found = lanes.splat(grower.sum(0))
+        for i in range(line * stride, line * stride + stride - lanes.WIDTH, lanes.WIDTH):
+            found += lanes.load(sums + i)
+        if line < node.n_channels:
+            whole = node.totals[line] - (node.totals[1] if grower.regression and line == 0 else 0)
+            sums[line * stride + bucket] += whole - lanes.total(found)
+        elif line > node.n_channels:
+            sums[line * stride + bucket] += node.size - lanes.total(found)
+        elif grower.regression:
+            sums[line * stride + bucket] += grower.sum(node.total_weight) - lanes.total(found)
 
 
 @inline

@@ -9,10 +9,11 @@ from ..bags import draw_bag
 from ..matrix import cell
 from ..model import DEFAULT_RIGHT, LEAF, MIXED_LEAF, Nodes, point_at_tree
 from ..runtime import lanes
-from ..runtime.compiler import call, inline, step
-from ..runtime.machine import copy_bytes, is_set, lesser, view
+from ..runtime.compaction import store_chosen
+from ..runtime.compiler import call, inline, step, unrolled
+from ..runtime.machine import copy_bytes, count_bits, is_set, lesser, view
 from ..runtime.random import random_below, random_bits
-from ..runtime.structs import Float64s
+from ..runtime.structs import Float64s, Int32s
 from .partition import partition
 from .state import BATCH_MAX, BETWEEN_ROWS, DEFAULT_UNSEEN, NO_GAIN, Grower
 
@@ -41,17 +42,25 @@ def grow_tree(grower: Grower, index: int) -> None:
 def _fill_bag(grower: Grower, seed: int) -> None:
     draw_bag(grower.bagger, seed)
     drawn, targets = grower.bagger.copies, grower.targets
-    order, whole_weight, labels = targets.order, targets.whole_weight, targets.labels
+    order, whole_weight, labels = targets.order, targets.whole_weight, targets.ordered_labels
     rows, copies, size = grower.rows, grower.copies, 0
-    for i in range(targets.n_rows):
-        row = order[i] if is_set(order) else i
-        count = drawn[row]
-        rows[size], copies[size] = row, count * whole_weight[row] if is_set(whole_weight) else count
-        size += count != 0
-    if is_set(labels):
-        for i in range(size):
-            grower.labels[i] = labels[rows[i]]
+    for first in range(0, targets.n_rows, lanes.WIDTH):
+        unrolled(16, _copies_of_row, copies + size, drawn, order + first)
+        counts = lanes.load(copies + size)
+        in_bag = (counts != 0) & (lanes.positions() < targets.n_rows - first)
+        store_chosen(copies + size, counts, in_bag)
+        store_chosen(rows + size, lanes.load(order + first), in_bag)
+        if is_set(labels):
+            store_chosen(grower.labels + size, lanes.load(labels + first), in_bag)
+        size += count_bits(lanes.bits(in_bag))
+    for i in range(size if is_set(whole_weight) else 0):
+        copies[i] *= whole_weight[rows[i]]
     grower.bag_size = size
+
+
+@inline
+def _copies_of_row(i: int, copies: Int32s, drawn: Int32s, rows: Int32s) -> None:
+    copies[i] = drawn[rows[i]]
 
 
 @inline

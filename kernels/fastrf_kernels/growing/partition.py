@@ -8,6 +8,7 @@ after    a d e b c f
 import numpy as np
 
 from ..runtime import lanes
+from ..runtime.compaction import store_chosen
 from ..runtime.compiler import inline
 from ..runtime.machine import count_bits, is_set, view
 from ..runtime.structs import Int32s
@@ -38,8 +39,8 @@ def _move(items: Int32s, keys: Int32s, size: int, threshold: int, spare: Int32s)
         chunk, left = lanes.load(items + i), lanes.load(keys + i) <= threshold
         present = lanes.positions() < size - i
         right = present ^ (left & present)
-        lanes.store(items + n_left, lanes.compress(chunk, left))
-        lanes.store(spare + n_right, lanes.compress(chunk, right))
+        store_chosen(items + n_left, chunk, left)
+        store_chosen(spare + n_right, chunk, right)
         n_left, n_right = n_left + count_bits(lanes.bits(left & present)), n_right + count_bits(lanes.bits(right))
     for i in range(0, n_right, lanes.WIDTH):
         lanes.store(items + (n_left + i), lanes.load(spare + i))

@@ -34,6 +34,7 @@ from .options import (
     sparse,
     sweep,
 )
+from .options.descriptions import describe_split
 from .options.state import Columns, Levels, Queue, Sweep, Values
 from .plan import Inputs, Settings
 from .scores import score_for
@@ -53,6 +54,8 @@ def equip(grower: Grower, inputs: Inputs, settings: Settings, sampling: Sampling
     ranked = settings.criterion == "gain_ratio" or settings.top_features > 1
     if swept or ranked or inputs.has_levels:
         grower.scratch.sorter = new_sorter(max(room, settings.max_features))
+    if not inputs.sparse and (inputs.has_levels or settings.random_cuts or settings.combined > 1):
+        grower.values = Values(gather=gather_column.given(Stored.like(inputs.X)), column=np.zeros(room))
     if swept:
         _equip_sweep(grower, room)
     else:
@@ -103,14 +106,15 @@ def _equip_ranks(grower: Grower, inputs: Inputs) -> None:
     if inputs.has_levels or inputs.ranks.has_missing.any():
         grower.recipe.rekey = rekey.rekey
     if inputs.contrast:
+        if inputs.has_levels:
+            grower.values.gather = contrast.gather_cells
         grower.ranks, grower.contrast = contrast.with_room_for_contrast(inputs.ranks, inputs.matrix)
         grower.matrix, grower.recipe.amend_bag = grower.contrast, contrast.redraw_contrast
 
 
 def _equip_values(grower: Grower, inputs: Inputs, settings: Settings, room: int) -> None:
-    grower.values = Values(gather=gather_column.given(Stored.like(inputs.X)), column=np.zeros(room))
     if settings.combined == 1:
-        grower.recipe.set(propose=cuts.propose_cuts, describe=levels.describe_split)
+        grower.recipe.set(propose=cuts.propose_cuts, describe=describe_split)
         return
     centre, spread = inputs.standardisation
     grower.values.set(
@@ -124,15 +128,15 @@ def _equip_values(grower: Grower, inputs: Inputs, settings: Settings, room: int)
 def _equip_levels(grower: Grower, n_levels: int, ordered: bool) -> None:
     n_channels = grower.targets.n_values
     grower.levels = Levels(
-        place_of=np.full(n_levels, -1, np.int32),
-        level=np.empty(n_levels, np.int32),
+        present=np.empty(n_levels + 1, np.int32),
+        both=np.zeros(n_levels, np.int64),
         key=np.empty(n_levels, np.int32),
         weight=np.empty(n_levels),
         score=np.empty(n_levels),
         direction=np.empty(n_channels),
         table=np.empty((levels.EXHAUSTIVE_MAX + 2) * n_channels),
     )
-    grower.recipe.set(order_levels=levels.order_levels if ordered else None, describe=levels.describe_split)
+    grower.recipe.set(order_levels=levels.order_levels if ordered else None, describe=describe_split)
 
 
 def _equip_sparse(grower: Grower, inputs: Inputs, settings: Settings) -> None:
@@ -155,7 +159,7 @@ def _equip_sparse(grower: Grower, inputs: Inputs, settings: Settings) -> None:
         by_rows_below=by_rows_below if n_entries < 2**31 else 0,
         random_cuts=settings.random_cuts,
     )
-    grower.recipe.set(choose=sparse.choose_sparse, describe=levels.describe_split)
+    grower.recipe.set(choose=sparse.choose_sparse, describe=describe_split)
 
 
 def _equip_sizes(grower: Grower, settings: Settings, n_nodes: int) -> None:

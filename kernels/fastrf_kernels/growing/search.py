@@ -11,6 +11,7 @@ A window spans at most a quarter of the buckets, so ranges shrink geometrically 
 import numpy as np
 
 from ..runtime import lanes
+from ..runtime.compaction import store_chosen
 from ..runtime.compiler import inline, step
 from ..runtime.machine import count_bits, is_set, on_stack, view
 from ..runtime.structs import Int32s
@@ -34,21 +35,17 @@ def search(grower: Grower) -> None:
         histogram = plan_histogram(grower, sums, sample.size, np.int64(batch.low[slot]), np.int64(batch.high[slot]))
         fill_histogram(grower, sample, batch.keys + slot * batch.stride, histogram)
         score_edges(grower, sample, histogram, slot)
-        plans[3 * slot], plans[3 * slot + 1], plans[3 * slot + 2] = (
-            histogram.stride,
-            histogram.n_buckets,
-            histogram.shift,
-        )
+        plan = plans + 4 * slot
+        _, plan[0], plan[1], plan[2], plan[3] = histogram
         if histogram.shift:  # kept until every candidate's edges have raised the bar
             sums = sums + (grower.node.n_channels + 2) * histogram.stride
     free, sums = sums, grower.scratch.histograms
     for slot in range(batch.size):
-        stride, n_buckets, shift = plans[3 * slot], plans[3 * slot + 1], plans[3 * slot + 2]
-        if shift:
-            _search_inside(
-                grower, Histogram(sums + lanes.WIDTH, stride, n_buckets, np.int64(batch.low[slot]), shift), slot, free
-            )
-            sums = sums + (grower.node.n_channels + 2) * stride
+        plan = plans + 4 * slot
+        histogram = Histogram(sums + lanes.WIDTH, plan[0], plan[1], plan[2], plan[3])
+        if histogram.shift:
+            _search_inside(grower, histogram, slot, free)
+            sums = sums + (grower.node.n_channels + 2) * histogram.stride
 
 
 @inline
@@ -116,8 +113,8 @@ def _hopeful_buckets(grower: Grower, histogram: Histogram, hopeful: Int32s) -> i
             allowed &= leaves_enough_rows(
                 grower, lanes.load(weights + (stride - 1)) + 1, lanes.load(weights + stride) - 1
             )
-        allowed &= node.bound(node, sums + first, stride) >= bar
-        lanes.store(hopeful + n_hopeful, lanes.compress(lanes.positions() + first, allowed))
+        allowed &= (node.bound(node, sums + first, stride) >= bar) & (lanes.positions() > -first)
+        store_chosen(hopeful + n_hopeful, lanes.positions() + first, allowed)
         n_hopeful += count_bits(lanes.bits(allowed))
     return n_hopeful
 
@@ -132,8 +129,8 @@ def _copy_window(grower: Grower, source: tuple[Int32s, Int32s, int], low: int, h
         inside = (chunk >= low) & (chunk <= high) & (place < size)
         if is_set(places):
             place = lanes.load(places + i)
-        lanes.store(out_keys + count, lanes.compress(chunk, inside))
-        lanes.store(out_places + count, lanes.compress(place, inside))
+        store_chosen(out_keys + count, chunk, inside)
+        store_chosen(out_places + count, place, inside)
         count += count_bits(lanes.bits(inside))
     return count
 

@@ -35,7 +35,8 @@ class Targets(Struct):
     values: Float64s  # outputs by rows, divided by value_unit
     value_unit: float
     n_rows: int
-    order: Int32s  # the order in which a bag lists rows: by class, or by value for absolute error
+    order: Int32s  # the order in which a bag lists rows, which is by class; padded, like the next
+    ordered_labels: Int32s  # of the first output
     whole_weight: Int32s  # at most one of these two is set
     real_weight: Float64s
     weight_unit: float
@@ -110,7 +111,7 @@ class Node(Struct):
     labels: Int32s
     sample: Sample
     n_channels: int
-    totals: Sums  # by channel
+    totals: Sums  # by channel; for one target, all of the amounts and then the negative ones
     total_weight: float
     min_weight: float
     reach: float  # no row's amount per unit of weight is farther from the node's mean

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from ..runtime import lanes
+from ..runtime.compaction import store_chosen
 from ..runtime.compiler import inline, step
 from ..runtime.lanes import Lanes
 from ..runtime.machine import bits_as, count_bits, greater, is_set, lesser, view
@@ -65,10 +66,22 @@ def _whole_weights(grower: Grower, first: int, scale: float) -> Lanes:
     return lanes.convert(_copies_at(grower, first), np.float64) * lanes.maximum(lanes.rounded(own * scale), 1)
 
 
+@inline
+def _summarise_pure(grower: Grower) -> int:
+    node, weights = grower.node, _copies_at(grower, 0)
+    for i in range(lanes.WIDTH, node.size, lanes.WIDTH):
+        weights += _copies_at(grower, i)
+    node.n_leaf_values, node.leaf_output[0], node.leaf_amount[0], node.leaf_factor = 1, node.labels[0], 1, 1
+    open_node(grower, np.float64(lanes.total(weights)), 0.0)
+    return 0
+
+
 @step
 def summarise_classes(grower: Grower) -> int:
     node, sample, labels = grower.node, grower.node.sample, grower.node.labels
     size, scale = node.size, 1.0
+    if grower.narrow_sums and labels[0] == labels[size - 1]:
+        return _summarise_pure(grower)
     if not grower.narrow_sums:
         scale = power_of_two_below(WIDE_SUM / gather_real_weights(grower))
     running = view(grower.scratch.targets, grower.sum)
@@ -86,7 +99,7 @@ def summarise_classes(grower: Grower) -> int:
         lanes.store(sample.weight + i, weight)
         lanes.store(sample.amount + i, lanes.where(label == labels[0], weight, 0))
         lanes.store(sample.channel + i, lanes.where(place < size, channels - lanes.convert(is_last, np.int32), 0))
-        lanes.store(sample.channel_stop + n_channels, lanes.compress(place + 1, is_last))
+        store_chosen(sample.channel_stop + n_channels, place + 1, is_last)
         n_channels += count_bits(lanes.bits(is_last))
     total, before, impurity, extreme = np.float64(running[size - 1]), 0.0, 0.0, 0.0
     for channel in range(n_channels):
@@ -148,7 +161,7 @@ def _fill_amounts(grower: Grower, weight: float, centre: float, reach: float) ->
     node, sample = grower.node, grower.node.sample
     amount_scale = _NARROW_SUM / weight if node.narrow else power_of_two_below(WIDE_SUM / weight)
     weight_scale, factor = 1.0 if node.narrow else amount_scale, 1 / reach
-    weights, amounts = lanes.splat(0.0), lanes.splat(0.0)
+    weights, amounts, falls = lanes.splat(0.0), lanes.splat(0.0), lanes.splat(0.0)
     for i in range(0, node.size, lanes.WIDTH):
         copies = _copies_at(grower, i)
         offset = (lanes.load(grower.scratch.targets + i) - centre) * factor * amount_scale
@@ -162,11 +175,13 @@ def _fill_amounts(grower: Grower, weight: float, centre: float, reach: float) ->
             lanes.store(view(sample.weight, np.float64) + i, whole)
             lanes.store(view(sample.amount, np.float64) + i, amount)
         lanes.store(sample.channel + i, lanes.convert(amount < 0, np.int32))
-        amounts += amount
+        amounts, falls = amounts + amount, falls + lanes.minimum(amount, 0)
     if node.narrow:
-        view(node.totals, np.int32)[0], node.total_weight = lanes.total(amounts), weight
+        totals, node.total_weight = view(node.totals, np.int32), weight
+        totals[0], totals[1] = lanes.total(amounts), lanes.total(falls)
     else:
-        view(node.totals, np.float64)[0], node.total_weight = lanes.total(amounts), lanes.total(weights)
+        wide_totals, node.total_weight = view(node.totals, np.float64), lanes.total(weights)
+        wide_totals[0], wide_totals[1] = lanes.total(amounts), lanes.total(falls)
     sample.size, node.n_channels, node.reach = node.size, 2, amount_scale / weight_scale + 1
     per_amount = reach / amount_scale
     node.gain_unit = per_amount * per_amount / weight

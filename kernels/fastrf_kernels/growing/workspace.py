@@ -25,17 +25,20 @@ def new_targets(response: Response, sampling: Sampling, criterion: str, units: U
     if response.n_classes:
         first_class = np.cumsum(response.n_classes) - response.n_classes
         targets.labels = np.ascontiguousarray((y + first_class).T, np.int32)
-        targets.order = np.argsort(y[:, 0].astype(np.min_scalar_type(response.n_classes[0])), kind="stable").astype(
-            np.int32
-        )
+        order = np.argsort(y[:, 0].astype(np.min_scalar_type(response.n_classes[0])), kind="stable")
+        targets.set(order=_padded(order), ordered_labels=_padded(targets.labels[0, order]))
     else:
-        targets.values = np.ascontiguousarray(y.T / units.value, np.float64)
+        targets.set(values=np.ascontiguousarray(y.T / units.value, np.float64), order=_padded(np.arange(n_rows)))
     if (weight := response.weight) is not None:
         if weight.max() * max(n_rows, sampling.draws.sum()) < _WHOLE_WEIGHT_MAX and np.all(weight == np.rint(weight)):
             targets.set(whole_weight=weight.astype(np.int32), weight_unit=units.weight)
         else:
             targets.real_weight = np.maximum(weight / units.weight, 1e-280)
     return targets
+
+
+def _padded(values: np.ndarray) -> np.ndarray:
+    return np.concatenate([values, np.zeros(WIDTH, int)], dtype=np.int32, casting="unsafe")
 
 
 def new_limits(inputs: Inputs, settings: Settings, units: Units, bootstrap: bool) -> Limits:

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..matrix import cell
 from ..runtime import lanes
+from ..runtime.compaction import store_chosen
 from ..runtime.compiler import inline, step, subroutine, unrolled
 from ..runtime.lanes import WIDTH, Lanes
 from ..runtime.machine import count_bits, is_set, lesser, lowest_bit, on_stack, unaligned
@@ -61,10 +62,10 @@ def _sort_out(states: Lanes, slots: Lanes, chosen: Lanes, counts: Counts, lists:
     (n_moving, n_arrived), (moving, arrived) = counts, lists
     at_leaf = chosen & (states & 1 != 0)
     at_split, nodes = chosen ^ at_leaf, states >> 1
-    lanes.store(moving.slots + n_moving, lanes.compress(slots, at_split))
-    lanes.store(moving.nodes + n_moving, lanes.compress(nodes, at_split))
-    lanes.store(arrived.slots + n_arrived, lanes.compress(slots, at_leaf))
-    lanes.store(arrived.nodes + n_arrived, lanes.compress(nodes, at_leaf))
+    store_chosen(moving.slots + n_moving, slots, at_split)
+    store_chosen(moving.nodes + n_moving, nodes, at_split)
+    store_chosen(arrived.slots + n_arrived, slots, at_leaf)
+    store_chosen(arrived.nodes + n_arrived, nodes, at_leaf)
     return n_moving + count_bits(lanes.bits(at_split)), n_arrived + count_bits(lanes.bits(at_leaf))
 
 
@@ -73,7 +74,7 @@ def _pass_hot_nodes(job: Job, block: Block, place: int, counts: Counts, lists: L
     packed, tree, states = job.packed, block.first_tree + place, on_stack(_ROOM, np.int32)
     root = lanes.splat(np.int32(state_of(job.forest.child + job.forest.node_start[tree], 0)))
     hot, key_mask, inexact = packed.hot + tree * packed.hot_room * HOT_FIELDS, job.key_mask, job.inexact != 0
-    levels_flag = 1 << packed.feature_bits + LEVELS_BIT
+    levels_flag = 1 << job.forest.feature_bits + LEVELS_BIT
     for i in range(0, block.n_rows, 4 * WIDTH):
         a, b, c, d = root, root, root, root
         for at in range(packed.n_hot[tree]):
@@ -104,13 +105,24 @@ def _pass_hot_nodes(job: Job, block: Block, place: int, counts: Counts, lists: L
 
 
 @inline
+def _is_above(keys: Lanes, thresholds: Lanes) -> Lanes:
+    """True for NaN."""
+    return ~(lanes.reinterpret(keys, np.float32) <= lanes.reinterpret(thresholds, np.float32))
+
+
+@inline
+def _is_equal(keys: Lanes, thresholds: Lanes) -> Lanes:
+    return lanes.reinterpret(keys, np.float32) == lanes.reinterpret(thresholds, np.float32)
+
+
+@inline
 def _moved(states: Lanes, entry: Int32s, goes_right: Lanes) -> Lanes:
     return lanes.where(states == entry[0], lanes.where(goes_right, lanes.splat(entry[4]), entry[3]), states)
 
 
 @inline
 def _pass(states: Lanes, entry: Int32s, keys: Int32s) -> Lanes:
-    return _moved(states, entry, lanes.load(keys) > entry[1])
+    return _moved(states, entry, _is_above(lanes.load(keys), lanes.splat(entry[1])))
 
 
 @inline
@@ -120,28 +132,36 @@ def _pass_levels(states: Lanes, entry: Int32s, keys: Int32s) -> Lanes:
 
 @inline
 def _pass_unless_equal(states: Lanes, entry: Int32s, keys: Int32s) -> Lanes:
-    return lanes.where(lanes.load(keys) != entry[1], _pass(states, entry, keys), states)
+    return lanes.where(_is_equal(lanes.load(keys), lanes.splat(entry[1])), states, _pass(states, entry, keys))
 
 
 @inline
 def _take_step(job: Job, block: Block, counts: Counts, lists: Lists) -> Counts:
-    moving, count, bits, key_mask = lists[0], counts[0], job.packed.feature_bits, job.key_mask
+    moving, count, bits, key_mask = lists[0], counts[0], job.forest.feature_bits, job.key_mask
     words, keys = on_stack(_ROOM, np.int64), on_stack(_ROOM, np.int32)
     lanes.store(moving.nodes + count, 0)
-    _look_up(job.packed.words + job.forest.node_start[block.first_tree], moving.nodes, words, count)
+    _look_up(job.forest.words + job.forest.node_start[block.first_tree], moving.nodes, words, count)
     for i in range(0, count, WIDTH):
         second = lanes.split_pairs(words + i)[1]
         lanes.store(keys + i, (second & key_mask) * BLOCK + (lanes.load(moving.slots + i) & BLOCK - 1))
     _look_up(block.keys, keys, keys, count)
     counts, has_levels, inexact = (0, counts[1]), is_set(job.packed.n_levels), job.inexact != 0
     for i in range(0, count, WIDTH):
-        (threshold, second), key, nodes = lanes.split_pairs(words + i), lanes.load(keys + i), lanes.load(moving.nodes + i)
-        flags, right, chosen = second >> bits, lanes.convert(key > threshold, np.int32), lanes.positions() < count - i
+        (threshold, second), key, nodes = (
+            lanes.split_pairs(words + i),
+            lanes.load(keys + i),
+            lanes.load(moving.nodes + i),
+        )
+        flags, right, chosen = (
+            second >> bits,
+            lanes.convert(_is_above(key, threshold), np.int32),
+            lanes.positions() < count - i,
+        )
         if has_levels:
             right = lanes.where(flags & 1 << LEVELS_BIT != 0, threshold >> (key & MISSING_KEY) & 1, right)
         states = (nodes + (flags >> DISTANCE_BIT) + right) << 1 | flags >> right + LEAF_BITS & 1
         unsure = lanes.bits(chosen & (flags & 1 << SLOW_BIT != 0))
-        unsure |= lanes.bits(chosen & (key == threshold)) if inexact else 0
+        unsure |= lanes.bits(chosen & _is_equal(key, threshold)) if inexact else 0
         if unsure:
             lanes.store(keys + i, states)
             _step_exactly(job, block, Walkers(moving.slots + i, moving.nodes + i), unsure, keys + i)

@@ -1,4 +1,4 @@
-"""Turn a chunk of X into the integer keys that packed nodes test."""
+"""Turn a chunk of X into the keys that packed nodes test: float32 bits, rounded down, or levels."""
 
 import numpy as np
 
@@ -7,15 +7,16 @@ from ..runtime import lanes
 from ..runtime.compiler import inline
 from ..runtime.machine import is_set, lesser, on_stack
 from .job import BLOCK, Job
-from .packing import MAGNITUDE, MISSING_KEY, UNSEEN_KEY
+from .packing import MISSING_KEY, UNSEEN_KEY
 
+_MINUS_INFINITY = int(np.float32(-np.inf).view(np.int32))
 _BLOCK_ROOM = BLOCK + lanes.WIDTH
 
 
 @inline
 def fill_keys(job: Job, first: int, size: int) -> None:
-    """If the chunk holds NaN, each feature is written twice, with NaN lowest and highest; a node's NaN bit picks one."""
-    second_copy = 1 << job.packed.feature_bits
+    """If the chunk holds NaN, each feature is written twice, with NaN as minus infinity and as itself; a node's NaN bit picks one."""
+    second_copy = 1 << job.forest.feature_bits
     job.block_keys, job.key_mask, job.inexact = job.forest.n_features * BLOCK, second_copy - 1, 0
     start = 0
     while start < size:
@@ -27,7 +28,7 @@ def fill_keys(job: Job, first: int, size: int) -> None:
 
 @inline
 def _fill_block(job: Job, first: int, size: int, offset: int) -> int:
-    column, n_levels, second_copy = on_stack(_BLOCK_ROOM, np.float64), job.packed.n_levels, 1 << job.packed.feature_bits
+    column, n_levels, second_copy = on_stack(_BLOCK_ROOM, np.float64), job.packed.n_levels, 1 << job.forest.feature_bits
     lanes.store(column + size, 0)
     missing, inexact, twice = 0, 0, job.key_mask >= second_copy
     for feature in range(job.forest.n_features):
@@ -37,15 +38,13 @@ def _fill_block(job: Job, first: int, size: int, offset: int) -> int:
             values = lanes.load(column + i)
             nearest, present = lanes.convert(values, np.float32), values == values
             word, back = lanes.reinterpret(nearest, np.int32), lanes.convert(nearest, np.float64)
-            key = lanes.where(word < 0, 0 - (word & MAGNITUDE), word) - lanes.convert(back > values, np.int32)
+            key = lanes.where(back > values, word - (word >> 31 | 1), word)
             if has_levels:
-                key = lanes.convert(lanes.where((nearest >= 0) & (nearest < UNSEEN_KEY), nearest, UNSEEN_KEY), np.int32)
-            missing, inexact = missing | lanes.bits(present) ^ 0xFFFF, inexact | lanes.bits(back != values)
-            lanes.store(keys + i, lanes.where(present, key, MISSING_KEY if has_levels else -MAGNITUDE))
+                code = lanes.where((nearest >= 0) & (nearest < UNSEEN_KEY), nearest, UNSEEN_KEY)
+                key = lanes.where(present, lanes.convert(code, np.int32), MISSING_KEY)
+            missing, inexact = missing | lanes.bits(~present), inexact | lanes.bits(back != values)
+            lanes.store(keys + i, key if has_levels else lanes.where(present, key, _MINUS_INFINITY))
             if twice:
-                lanes.store(
-                    keys + (second_copy * BLOCK + i),
-                    lanes.where(present, key, MISSING_KEY if has_levels else MAGNITUDE),
-                )
+                lanes.store(keys + (second_copy * BLOCK + i), key)
     job.inexact |= inexact
     return missing

@@ -1,6 +1,6 @@
 """A copy of the forest for sending many rows down it, in eight bytes a node.
 
-A split is two int32. The first is its threshold's *key*, an integer that orders like the float32 at or below the
+A split is two int32. The first is its *key*: the bits of the greatest float32 that is not above its
 threshold; for levels it is a mask of those that go right. The second holds, from the top:
 
     distance to the first child | slow | tests levels | right is a leaf | left is a leaf | NaN goes right | feature
@@ -9,44 +9,50 @@ A *slow* node does not fit this form, and is looked up in the forest itself. A l
 A row's *state* is twice its node, plus 1 at a leaf. Splits that many rows pass are also listed apart, as *hot* ones.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from ..model import CATEGORY, DEFAULT_RIGHT, LEAF, ForestArrays, Nodes, n_trees
+from ..model import CATEGORY, DEFAULT_RIGHT, LEAF, LINEAR, ForestArrays, Nodes, as_nodes, n_trees
 from ..runtime.compiler import inline, step
 from ..runtime.machine import bits_as, is_set, pick, view
-from ..runtime.structs import Int32s, Int64s, Struct
+from ..runtime.structs import Int32s, Struct
 from ..runtime.threads import run
-from .routing import table_entry
+from .routing import add_leaf, table_entry
 
 LEAF_BITS, LEVELS_BIT, SLOW_BIT, DISTANCE_BIT = 1, 3, 4, 5  # places above the feature
 UNSEEN_KEY, MISSING_KEY = 30, 31  # of a level
-MAGNITUDE = 2**31 - 1
 HOT_MAX, HOT_FIELDS = 256, 5
 _HOT_SHARE = 1 / 28  # testing every row of a block at a node costs as much as looking it up for this share of them
 _FEATURE_BITS_MAX = 17
 
 
+# ForestArrays with its packed words, for `embed.predict_row`.
+PackedForest = NamedTuple(  # type: ignore[misc]  # noqa: UP014
+    "PackedForest", [*ForestArrays.__annotations__.items(), ("words", np.ndarray), ("feature_bits", int)]
+)
+
+
 class Packed(Struct):
     forest: Nodes
     n_levels: Int32s  # null if no feature has any
-    feature_bits: int
-    words: Int64s
     hot: Int32s  # for each: its state, its two words, and its children's states
     n_hot: Int32s
     hot_room: int
 
 
-def can_pack(forest: ForestArrays) -> bool:
+def suits_blocks(forest: ForestArrays) -> bool:
     return forest.n_features <= 1 << _FEATURE_BITS_MAX and forest.kind.max() <= CATEGORY | DEFAULT_RIGHT
 
 
-def pack(forest: ForestArrays, nodes: Nodes, n_levels: np.ndarray, threads: int) -> Packed:
+def pack(forest: ForestArrays, n_levels: np.ndarray, threads: int) -> Packed:
     hot_room = min(HOT_MAX, int(np.diff(forest.node_start).max()) // 2 + 1)
+    feature_bits = (forest.n_features - 1).bit_length() if forest.n_features <= 1 << _FEATURE_BITS_MAX else 0
+    nodes = as_nodes(forest)
+    nodes.set(words=np.empty(len(forest.kind), np.int64), feature_bits=feature_bits)
     packed = Packed(
         forest=nodes,
         n_levels=n_levels if n_levels.any() else None,
-        feature_bits=(forest.n_features - 1).bit_length(),
-        words=np.empty(len(forest.kind), np.int64),
         hot=np.empty(n_trees(forest) * hot_room * HOT_FIELDS, np.int32),
         n_hot=np.empty(n_trees(forest), np.int32),
         hot_room=hot_room,
@@ -63,7 +69,7 @@ def state_of(children: Int32s, node: int) -> int:
 @step
 def _pack_tree(packed: Packed, tree: int) -> None:
     forest, start = packed.forest, packed.forest.node_start[tree]
-    children, weights, words = forest.child + start, forest.weight + start, packed.words + start
+    children, weights, words = forest.child + start, forest.weight + start, forest.words + start
     hot, n_hot = packed.hot + tree * packed.hot_room * HOT_FIELDS, 0
     for node in range(forest.node_start[tree + 1] - start):
         left = children[node]
@@ -71,10 +77,10 @@ def _pack_tree(packed: Packed, tree: int) -> None:
             words[node] = _leaf_word(forest, tree, start + node)
             continue
         first, second = _split_words(packed, tree, start + node, left - node)
-        second |= ((children[left] == 0) | (children[left + 1] == 0) << 1) << packed.feature_bits + LEAF_BITS
+        second |= ((children[left] == 0) | (children[left + 1] == 0) << 1) << forest.feature_bits + LEAF_BITS
         halves = view(words + node, np.int32)
         halves[0], halves[1] = first, second
-        is_slow = second >> packed.feature_bits + SLOW_BIT & 1
+        is_slow = second >> forest.feature_bits + SLOW_BIT & 1
         if weights[node] >= _HOT_SHARE * weights[0] and n_hot < packed.hot_room and not is_slow:
             entry = hot + n_hot * HOT_FIELDS
             entry[0], entry[1], entry[2] = 2 * node, first, second
@@ -98,10 +104,25 @@ def _leaf_word(forest: Nodes, tree: int, node: int) -> int:
 
 
 @inline
+def add_packed_leaf(forest: Any, tree_and_leaf: tuple[int, Any], word: int, vote: float, out: Any) -> None:
+    """`vote` is 1, or 0 with a word of 0 to add nothing."""
+    if forest.n_values == 1:
+        out[0] += bits_as(word, np.float64)
+    elif word < 0:
+        add_leaf(forest, tree_and_leaf[0], tree_and_leaf[1], out)
+    elif forest.n_values == 2:
+        out[0], out[1] = out[0] + (vote - bits_as(word, np.float64)), out[1] + bits_as(word, np.float64)
+    else:
+        out[np.uint64(word)] += vote
+
+
+@inline
 def _split_words(packed: Packed, tree: int, node: int, distance: int) -> tuple[int, int]:
-    forest, bits = packed.forest, packed.feature_bits
+    forest, bits = packed.forest, packed.forest.feature_bits
     feature, default_right = np.int64(forest.feature[node]), forest.kind[node] & DEFAULT_RIGHT
     slow, tests_levels = distance >> 31 - bits - DISTANCE_BIT != 0, forest.kind[node] >= CATEGORY
+    if forest.kind[node] >= LINEAR or forest.n_features > 1 << bits:
+        return 0, 1 << SLOW_BIT + bits
     if tests_levels:
         entry, listed = table_entry(forest, tree, node), 0
         slow |= not is_set(packed.n_levels) or not 0 < packed.n_levels[feature] <= UNSEEN_KEY
@@ -111,6 +132,6 @@ def _split_words(packed: Packed, tree: int, node: int, distance: int) -> tuple[i
     else:
         nearest = np.float32(forest.threshold[node])
         word = np.int64(bits_as(nearest, np.int32))
-        first = pick(word < 0, -(word & MAGNITUDE), word) - (nearest > forest.threshold[node])
+        first = word + (nearest > forest.threshold[node]) * pick(word < 0, 1, -1)
     flags = pick(slow, 1 << SLOW_BIT, distance << DISTANCE_BIT | tests_levels << LEVELS_BIT) | default_right
     return first, flags << bits | feature

@@ -1,44 +1,60 @@
 """Predictions and leaves for a matrix of rows, by whichever method suits it."""
 
 import functools
+import threading
 from typing import Any
 
 import numpy as np
 
 from ..matrix import Stored, as_matrix, is_sparse
-from ..model import ForestArrays, as_nodes, n_trees
+from ..model import ForestArrays, Nodes, n_trees, read_only
+from ..runtime.compiler import UNREAD_RESULT
 from ..runtime.lanes import WIDTH
-from ..runtime.structs import address_of, aligned_empty
+from ..runtime.structs import aligned_empty
 from ..runtime.threads import run
 from .blocks import descend_chunk
 from .job import BLOCK, GROUP_MAX, Job
-from .packing import Packed, can_pack, pack
+from .packing import Packed, PackedForest, pack, suits_blocks
 from .rows import average_rows, descend_rows
 
 FEW_ROWS = 8
 _THREAD_WORK = 4_000  # rows times trees that are worth waking a thread for
 _LONG_WORK = 20_000_000
-_GROUP_BYTES, _CHUNK_BYTES = int(__import__("os").environ.get("XG",19)), int(__import__("os").environ.get("XC",23))
-_GROUP_BYTES, _CHUNK_BYTES = 1<<_GROUP_BYTES,1<<_CHUNK_BYTES
+_GROUP_BYTES, _CHUNK_BYTES = 1 << 19, 1 << 23
 _AVERAGE_ROWS = {
     np.dtype(real): average_rows.given(Stored.like(np.empty(0, real))) for real in (np.float32, np.float64)
 }
 
 
 class Predictor:
-    """A forest ready to predict. Any number of threads may use one at once."""
+    """A forest ready to predict. It is packed on first use. Any number of threads may use one at once."""
 
     def __init__(self, forest: ForestArrays, n_levels: np.ndarray | None = None) -> None:
-        self.forest, self.nodes = forest, as_nodes(forest)
+        self.forest = forest
         self.n_levels = np.zeros(forest.n_features, np.int32) if n_levels is None else np.array(n_levels, np.int32)
         self._packed: Packed | None = None
+        self._packing = threading.Lock()
+
+    def _pack(self, threads: int = 1) -> Packed:
+        with self._packing:
+            self._packed = self._packed or pack(self.forest, self.n_levels, threads)
+        return self._packed
+
+    @functools.cached_property
+    def _nodes(self) -> Nodes:
+        return self._pack().forest
+
+    @functools.cached_property
+    def arrays(self) -> PackedForest:
+        """For `embed.predict_row`. Read-only."""
+        return read_only(PackedForest(*self.forest, self._nodes.words, self._nodes.feature_bits))
 
     def average(self, X: Any, threads: int = 1) -> np.ndarray:
         """Rows by values: the mean over trees."""
         self._check(X)
         if type(X) is np.ndarray and len(X) <= FEW_ROWS and (kernel := _AVERAGE_ROWS.get(X.dtype)):
             X, out = np.ascontiguousarray(X), np.empty((len(X), self.forest.n_values))
-            kernel(self.nodes, address_of(X), len(X), address_of(out))
+            kernel.foreign(UNREAD_RESULT, None, self._nodes.address, id(X), len(X), id(out))
             return out
         sums = np.zeros((X.shape[0], self.forest.n_values))
         self._run(X, threads, sums=sums)
@@ -62,26 +78,25 @@ class Predictor:
         return leaves
 
     def _check(self, X: Any) -> None:
-        if X.ndim != 2 or X.shape[1] != self.forest.n_features:
+        if X.shape[1:] != (self.forest.n_features,):
             raise ValueError(f"X must be rows by {self.forest.n_features} features, not {X.shape}")
 
     def _run(self, X: Any, threads: int, **results: Any) -> None:
-        n_rows, work = X.shape[0], X.shape[0] * n_trees(self.forest)
+        n_rows, work, packed = X.shape[0], X.shape[0] * n_trees(self.forest), self._pack(threads)
         threads = max(1, min(threads, work // _THREAD_WORK))
-        in_blocks = n_rows > FEW_ROWS and not is_sparse(X) and self._can_pack
+        in_blocks = n_rows > FEW_ROWS and not is_sparse(X) and self._suits_blocks
         chunk_rows = self._chunk_rows(n_rows, threads) if in_blocks else 4 * WIDTH
-        shared = {"forest": self.nodes, "matrix": as_matrix(X), "chunk_rows": chunk_rows, **results}
+        shared = {"forest": packed.forest, "matrix": as_matrix(X), "chunk_rows": chunk_rows, **results}
         jobs = [Job(x=np.zeros(X.shape[1]), **shared) for _ in range(threads)]
         if in_blocks:
-            packed = self._packed = self._packed or pack(self.forest, self.nodes, self.n_levels, threads)
-            n_keys = -(-chunk_rows // BLOCK) * BLOCK * ((1 << packed.feature_bits) + X.shape[1])
+            n_keys = -(-chunk_rows // BLOCK) * BLOCK * ((1 << packed.forest.feature_bits) + X.shape[1])
             for job in jobs:
                 job.set(packed=packed, group=self._group, keys=aligned_empty(n_keys, np.int32))
         run(descend_chunk if in_blocks else descend_rows, jobs, -(-n_rows // chunk_rows), long=work > _LONG_WORK)
 
     @functools.cached_property
-    def _can_pack(self) -> bool:
-        return can_pack(self.forest)
+    def _suits_blocks(self) -> bool:
+        return suits_blocks(self.forest)
 
     @functools.cached_property
     def _group(self) -> int:

@@ -6,11 +6,8 @@ import numpy as np
 
 from ..model import CATEGORY, DEFAULT_RIGHT, LEAF, LINEAR, LINEAR_TERM, MISSING_LEVEL, MULTIWAY, NUMERIC, OTHER_LEVEL
 from ..runtime.compiler import inline, step, subroutine
-from ..runtime.machine import lesser, on_stack
 from ..runtime.random import random_bits
 from ..runtime.structs import Bytes, Struct
-
-TOGETHER = 128  # trees that a row steps through at once, so that their cache misses overlap
 
 
 @inline
@@ -107,24 +104,6 @@ def projection(table: Any, first: int, n_terms: int, x: Any) -> float:
 
 
 @inline
-def descend_together(forest: Any, first_tree: int, n_trees: int, x: Any, leaves: Any) -> None:
-    """Write the row's leaf in each of at most TOGETHER trees. Trees that reach a leaf drop out without a branch."""
-    active, n_active = on_stack(TOGETHER, np.uint8), 0
-    for i in range(n_trees):
-        active[n_active], leaves[i] = i, forest.node_start[first_tree + i]
-        n_active += forest.child[np.uint64(leaves[i])] != 0
-    while n_active:
-        kept = 0
-        for place in range(n_active):
-            i = active[place]
-            node, tree = np.uint64(leaves[i]), first_tree + i
-            leaves[i] = forest.node_start[np.uint64(tree)] + forest.child[node] + branch(forest, tree, node, x)
-            active[kept] = i
-            kept += forest.child[np.uint64(leaves[i])] != 0
-        n_active = kept
-
-
-@inline
 def add_leaf(forest: Any, tree: int, leaf: Any, out: Any) -> None:
     if forest.kind[leaf] == LEAF:
         out[np.uint32(forest.feature[leaf])] += forest.threshold[leaf]
@@ -132,18 +111,3 @@ def add_leaf(forest: Any, tree: int, leaf: Any, out: Any) -> None:
     entry = table_entry(forest, tree, leaf)
     for pair in range(entry + 1, entry + 1 + np.int64(forest.table[entry]), 2):
         out[np.int64(forest.table[pair])] += forest.table[pair + 1]
-
-
-@inline
-def average_row(forest: Any, n_trees: int, x: Any, out: Any) -> None:
-    """The forest's prediction for one row."""
-    leaves = on_stack(TOGETHER, np.int64)
-    for value in range(forest.n_values):
-        out[value] = 0
-    for first in range(0, n_trees, TOGETHER):
-        count = lesser(TOGETHER, n_trees - first)
-        descend_together(forest, first, count, x, leaves)
-        for i in range(count):
-            add_leaf(forest, first + i, np.uint64(leaves[i]), out)
-    for value in range(forest.n_values):
-        out[value] /= n_trees

@@ -7,7 +7,7 @@ from ..runtime.compiler import inline, unrolled
 from ..runtime.machine import bits_as, is_set, on_stack, pick
 from ..runtime.structs import Float64s, Int32s
 from .job import BLOCK, GROUP_MAX, Block, Job
-from .routing import add_leaf
+from .packing import add_packed_leaf
 
 _SLOTS = GROUP_MAX * BLOCK
 _ROOM = _SLOTS + 1
@@ -39,7 +39,7 @@ def record(job: Job, block: Block, slots: Int32s, nodes: Int32s, count: int) -> 
 @inline
 def _add_leaves(job: Job, block: Block, tree: int, leaves: Int32s, sums: Float64s) -> None:
     start, n_values, n_votes = job.forest.node_start[block.first_tree], job.forest.n_values, job.n_votes
-    words = job.packed.words + start
+    forest, words = job.forest, job.forest.words + start
     if n_values == 1 and not is_set(n_votes):
         for row in range(block.n_rows):
             sums[row] += bits_as(words[leaves[row]], np.float64)
@@ -50,11 +50,4 @@ def _add_leaves(job: Job, block: Block, tree: int, leaves: Int32s, sums: Float64
         if is_set(n_votes):  # a row in the bag adds zero, which spares a branch that cannot be guessed
             word, vote = pick(leaf < 0, 0, word), np.float64(leaf >= 0)
             n_votes[block.first_row + row] += leaf >= 0
-        if n_values == 1:
-            own[0] += bits_as(word, np.float64)
-        elif word < 0:
-            add_leaf(job.forest, tree, start + leaf, own)
-        elif n_values == 2:
-            own[0], own[1] = own[0] + (vote - bits_as(word, np.float64)), own[1] + bits_as(word, np.float64)
-        else:
-            own[word] += vote
+        add_packed_leaf(forest, (tree, start + leaf), word, vote, own)

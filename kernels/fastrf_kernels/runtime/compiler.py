@@ -27,6 +27,7 @@ from numba.extending import intrinsic, lower_builtin
 from . import cache
 from .structs import Struct, numba_type
 
+UNREAD_RESULT = ctypes.byref(ctypes.c_int64())  # for calling a step that returns nothing through `foreign`
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -126,11 +127,11 @@ class Step:
     def __call__(self, struct: Struct, *numbers: int) -> int:
         """Run the step on this thread, without the GIL."""
         result = ctypes.c_int64()
-        self._foreign(ctypes.byref(result), None, struct.address, *numbers)
+        self.foreign(ctypes.byref(result), None, struct.address, *numbers)
         return result.value
 
     @functools.cached_property
-    def _foreign(self) -> Any:
+    def foreign(self) -> Any:
         # Numba's convention: pointers for the result and for an exception come first. Kernels never raise.
         words = [ctypes.c_int64] * len(inspect.signature(self.function).parameters)
         return ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, *words)(self.address)

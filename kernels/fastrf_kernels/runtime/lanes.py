@@ -73,7 +73,7 @@ def _lanewise(function: Any, emit: Callable[..., Any], returns: Any = None) -> N
         return emit(builder, *(_spread(context, builder, *each, kind) for each in zip(values, signature.args)))
 
     infer_global(function, types.Function(Typing))
-    for operands in (_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType):
+    for operands in (_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType), (_LanesType,):
         lower_builtin(function, *operands)(lower)
 
 
@@ -103,6 +103,7 @@ for _name, _llvm_name in {**_INSTRUCTIONS, "lshift": "shl", "rshift": "ashr"}.it
     _lanewise(getattr(operator, f"__i{_name}__"), _instruction(_llvm_name))
 for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
     _lanewise(getattr(operator, _name), _comparison(_symbol), _MASK)
+_lanewise(operator.invert, lambda builder, mask: builder.not_(mask))
 _lanewise(maximum, _extreme(">"))
 _lanewise(minimum, _extreme("<"))
 
@@ -202,16 +203,6 @@ def rounded(typing: Any, vector: Any) -> Any:
 def bits(typing: Any, mask: Any) -> Any:
     """A mask as an integer, lane 0 in the lowest bit."""
     return types.int64(_MASK), lambda _, builder, __, v: builder.zext(builder.bitcast(v[0], ir.IntType(WIDTH)), I64)
-
-
-@intrinsic
-def compress(typing: Any, vector: Any, mask: Any) -> Any:
-    """Move the chosen lanes to the front, in order. Each remaining lane is zero or a copy of some lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _overloaded(builder, "experimental.vector.compress", *values, values[0])
-
-    return vector(vector, _MASK), emit
 
 
 def _reduction(combine: Callable[..., Any]) -> Any:

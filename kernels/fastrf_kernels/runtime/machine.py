@@ -43,6 +43,17 @@ def view(typing: Any, pointer: Any, element: Any) -> Any:
 
 
 @intrinsic
+def data_of(typing: Any, array_id: Any) -> Any:
+    """The address of a NumPy array's data: in NumPy's C interface, the first field after the object's header."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        field = builder.inttoptr(builder.add(values[0], I64(object.__basicsize__)), I64.as_pointer())
+        return builder.load(field, typ=I64)
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
 def is_set(typing: Any, pointer: Any) -> Any:
     return types.boolean(pointer), lambda context, builder, signature, values: cgutils.is_not_null(builder, values[0])
 

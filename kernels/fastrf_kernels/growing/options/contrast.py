@@ -10,7 +10,7 @@ from ...ranks import Ranks
 from ...runtime.compiler import inline, step
 from ...runtime.machine import set_unaligned, unaligned, zero_bytes
 from ...runtime.random import random_below, random_bits
-from ...runtime.structs import CACHE_LINE, Float64s, aligned_empty
+from ...runtime.structs import CACHE_LINE, Float64s, Int32s, aligned_empty
 from ..state import Grower
 from .state import Contrast
 
@@ -32,6 +32,12 @@ def _donor(contrast: Contrast, row: int, feature: int) -> int:
 @step
 def _read_cell(contrast: Contrast, row: int, feature: int, count: int, down: int, out: Float64s) -> None:
     out[0] = cell(contrast.real, row if row < contrast.real.n_rows else _donor(contrast, row, feature), feature)
+
+
+@step
+def gather_cells(contrast: Contrast, rows: Int32s, count: int, feature: int, out: Float64s) -> None:
+    for i in range(count):
+        out[i] = cell(contrast, rows[i], feature)
 
 
 @step

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from ...runtime import lanes
 from ...runtime.compiler import inline
 from ...runtime.machine import view
 from ...runtime.structs import Float64s
@@ -21,10 +22,14 @@ def sum_at(node: Node, sums: Sums, index: int) -> float:
 @inline
 def left_weight(grower: Grower) -> float:
     """The weight that the best split sends left."""
-    node, best, weight = grower.node, grower.best, 0.0
-    for i in range(node.size):
-        weight += sum_at(node, node.sample.weight, i) * (best.keys[i] <= best.key)
-    return weight
+    node, best, weights = grower.node, grower.best, lanes.splat(0.0)
+    for i in range(0, node.size, lanes.WIDTH):
+        if node.narrow:
+            own = lanes.convert(lanes.load(view(node.sample.weight, np.int32) + i), np.float64)
+        else:
+            own = lanes.load(view(node.sample.weight, np.float64) + i)
+        weights += lanes.where((lanes.load(best.keys + i) <= best.key) & (lanes.positions() < node.size - i), own, 0)
+    return lanes.total(weights)
 
 
 @inline
@@ -48,6 +53,17 @@ def split_gain(grower: Grower, left: Float64s, totals: Float64s, weight: float) 
         share = totals[channel] / whole
         gain += surprise(left[channel], share * weight) + surprise(totals[channel] - left[channel], share * other)
     return gain if gain > 0 else 0.0
+
+
+@inline
+def may_reach(grower: Grower, left: Float64s, totals: Float64s, weight: float, gain: float) -> bool:
+    """A test for `split_gain` that needs no logarithm: x·log(x / e) is at most x·(x - e) / e."""
+    node, bound = grower.node, 0.0
+    other = node.total_weight - weight
+    for channel in range(node.n_channels):
+        imbalance = left[channel] * other - (totals[channel] - left[channel]) * weight
+        bound += imbalance * imbalance * (1 if grower.limits.squared else node.total_weight / totals[channel])
+    return not bound * (1 + 1e-9) < gain * (weight * other * node.total_weight)
 
 
 @inline

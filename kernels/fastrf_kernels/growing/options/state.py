@@ -5,10 +5,10 @@ from ...runtime.structs import Address, Float64s, Int32s, Int64s, Struct
 
 
 class Levels(Struct):
-    """The levels present in a node, each with a *place* in the order they were met."""
+    """By level, but for `present`, which lists those of a node."""
 
-    place_of: Int32s  # by level; -1 between uses
-    level: Int32s
+    present: Int32s
+    both: Int64s  # 0 between uses
     weight: Float64s
     score: Float64s
     key: Int32s

@@ -2,14 +2,17 @@
 
 import numpy as np
 
+from ...runtime import lanes
 from ...runtime.compiler import call, inline, step, subroutine
-from ...runtime.machine import is_set, view, zero_bytes
-from ...sorting import sort
-from ..pairs import offer
-from ..state import NO_GAIN, Grower
-from .entries import is_large_enough, split_gain
+from ...runtime.lanes import WIDTH
+from ...runtime.machine import is_set, lesser, on_stack, view, zero_bytes
+from ...runtime.structs import Int32s
+from ...sorting import Sorter, sort
+from ..state import Grower
+from .entries import is_large_enough, may_reach, split_gain
 from .rekey import MISSING_LEFT
 
+_COUNTED_MAX = 96
 _BOUND_SLACK = 1e-12  # a mean that lies on its bound may have been rounded across it
 
 
@@ -17,18 +20,35 @@ _BOUND_SLACK = 1e-12  # a mean that lies on its bound may have been rounded acro
 def search_sorted(grower: Grower) -> None:
     batch, sorter, size = grower.batch, grower.scratch.sorter, grower.node.size
     for slot in range(batch.size):
-        keys, sorted_keys, places = batch.keys + slot * batch.stride, sorter.keys, sorter.items
-        for i in range(size):
-            sorted_keys[i], places[i] = keys[i], i
-        sort(sorter, size, 4)
+        _sort_rows(sorter, batch.keys + slot * batch.stride, size)
         barred = batch.low[slot] if batch.kind[slot] == MISSING_LEFT else -1  # NaN alone belongs to the other slot
         gain, at = sweep_rows(grower, batch.feature[slot], 0, size - 1, barred)
-        offer(grower.best, gain, slot, sorter.keys[at])
+        if gain > grower.best.gain:
+            grower.best.gain, grower.best.slot, grower.best.key = gain, slot, sorter.keys[at]
+
+
+@inline
+def _sort_rows(sorter: Sorter, keys: Int32s, size: int) -> None:
+    sorted_keys, places = sorter.keys, sorter.items
+    if size > _COUNTED_MAX:
+        for i in range(size):
+            sorted_keys[i], places[i] = keys[i], i
+        sort(sorter, size, 2)
+        return
+    ranks = on_stack(WIDTH, np.int32)
+    for first in range(0, size, WIDTH):  # count the rows that come before each, with no branch on the data
+        own, before = lanes.load(keys + first), lanes.splat(np.int32(0))
+        for i in range(size):
+            bar = own + lanes.convert(lanes.positions() > i - first, np.int32)
+            before = lanes.where(bar > keys[i], before + 1, before)
+        lanes.store(ranks, before)
+        for i in range(lesser(WIDTH, size - first)):
+            sorted_keys[ranks[i]], places[ranks[i]] = keys[first + i], first + i
 
 
 @subroutine
 def sweep_rows(grower: Grower, feature: int, first: int, stop: int, barred_key: int) -> tuple[float, int]:
-    """Move the sorter's rows across from `first` towards `stop`, either way. Gives the best gain and its last row."""
+    """Move the sorter's rows across from `first` towards `stop`, either way. Gives the best gain so far, and its last row."""
     node, sweep, limits, size = grower.node, grower.sweep, grower.limits, grower.node.size
     keys, places, channels = grower.scratch.sorter.keys, grower.scratch.sorter.items, node.sample.channel
     weights, amounts = view(node.sample.weight, np.float64), view(node.sample.amount, np.float64)
@@ -36,13 +56,15 @@ def sweep_rows(grower: Grower, feature: int, first: int, stop: int, barred_key: 
     if limits.absolute:
         call(grower.recipe.absolute_gains, grower)
     zero_bytes(left, 8 * node.n_channels)
-    direction, best_gain, best_at, best_middle, weight = 1 if stop > first else -1, NO_GAIN, first, 0.0, 0.0
+    direction, best_gain, best_at, best_middle, weight = 1 if stop > first else -1, grower.best.gain, first, 0.0, 0.0
     for count in range(abs(stop - first)):
         at = first + count * direction
         weight += weights[places[at]]
         for output in range(n_outputs):
             left[channels[output * size + places[at]]] += amounts[output * size + places[at]]
         if keys[at] == keys[at + direction] or keys[at] == barred_key or not is_large_enough(grower, count + 1, weight):
+            continue
+        if not (limits.absolute or may_reach(grower, left, totals, weight, best_gain)):
             continue
         gain = sweep.sides[3 * at] if limits.absolute else split_gain(grower, left, totals, weight)
         if gain > best_gain and _has_positive_means(grower):

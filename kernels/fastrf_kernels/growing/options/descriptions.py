@@ -1,0 +1,47 @@
+"""Record the splits that are not between two values of a column: a cut's own value, or a subset of levels."""
+
+import numpy as np
+
+from ...model import CATEGORY, DEFAULT_RIGHT, MISSING_LEVEL
+from ...runtime import lanes
+from ...runtime.compaction import store_chosen
+from ...runtime.compiler import call, inline, step
+from ...runtime.machine import count_bits
+from ...sorting import sort
+from ..grower import claim_table
+from ..state import BETWEEN_ROWS, Grower
+from .entries import left_weight
+
+
+@step
+def describe_split(grower: Grower) -> None:
+    if grower.best.kind & CATEGORY:
+        _list_lighter_side(grower)
+    elif not grower.best.kind & BETWEEN_ROWS:
+        grower.tree.threshold[grower.node.index] = grower.best.cut
+
+
+@inline
+def _list_lighter_side(grower: Grower) -> None:
+    node, tree, best, rows, n_rows = grower.node, grower.tree, grower.best, grower.scratch.spare, 0
+    default_right = 2 * left_weight(grower) <= node.total_weight
+    for i in range(0, node.size, lanes.WIDTH):
+        goes_left = lanes.load(best.keys + i) <= best.key
+        chosen = (goes_left if default_right else ~goes_left) & (lanes.positions() < node.size - i)
+        store_chosen(rows + n_rows, lanes.load(node.rows + i), chosen)
+        n_rows += count_bits(lanes.bits(chosen))
+    sorter, column, listed, n_listed = (
+        grower.scratch.sorter,
+        grower.values.column,
+        grower.levels.both + -MISSING_LEVEL,
+        0,
+    )
+    call(grower.values.gather, grower.matrix, rows, n_rows, best.feature, column)
+    for i in range(n_rows):
+        level = sorter.keys[n_listed] = np.int64(column[i]) if column[i] == column[i] else MISSING_LEVEL
+        n_listed, listed[level] = n_listed + 1 - listed[level], 1
+    sort(sorter, n_listed, 2)
+    tree.kind[node.index], tree.threshold[node.index] = CATEGORY | default_right * DEFAULT_RIGHT, grower.table_size
+    entry = claim_table(grower, n_listed)
+    for i in range(n_listed):
+        entry[i], listed[sorter.keys[i]] = sorter.keys[i], 0
