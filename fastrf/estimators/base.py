@@ -14,7 +14,7 @@ from fastrf_kernels.growing.plan import Inputs, Response
 from fastrf_kernels.model import OTHER_LEVEL
 from fastrf_kernels.predicting.packing import PackedForest
 from fastrf_kernels.predicting.paths import paths_to
-from fastrf_kernels.predicting.predictor import FEW_ROWS, Predictor
+from fastrf_kernels.predicting.predictor import Predictor
 from fastrf_kernels.runtime.threads import thread_count
 
 from ..model import Data, Model
@@ -69,10 +69,15 @@ class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
         return self._fitted.schema.encode(X, type(self).__name__)
 
     def _average(self, X: Any) -> np.ndarray:
+        model = self._fitted
+        if type(X) is np.ndarray and not model.schema.special and not self._spreads_missing:
+            means = (model.hard if self.__dict__.get("voting") == "hard" else model.soft).average_if_few(X)
+            if means is not None:
+                return means
         return self._average_encoded(self.encode(X))
 
     def _average_encoded(self, X: Any) -> np.ndarray:
-        return self._predictor.average(X, self._threads if X.shape[0] > FEW_ROWS else 1)
+        return self._predictor.average(X, self._threads)
 
     def _read(self, X: Any, y: Any, sample_weight: Any, like: Model | None = None) -> Data:
         """Check and encode training data, with the columns and classes of an existing model if one is given."""

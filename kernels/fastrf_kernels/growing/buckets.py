@@ -18,7 +18,7 @@ from .scores import scored_channels, sides_of
 from .state import NO_GAIN, Grower, Sample, Sums
 
 BUCKETS_MAX = 1024
-_ROWS_PER_BUCKET = 2
+_ROWS_PER_BUCKET = 4
 _COPIES = 4  # rows in a run of equal keys take turns among copies of a bucket, so that none waits for the last add
 _BLOCK, _BLOCK_ROOM = 256, 256 + lanes.WIDTH
 _COMMON_OF_16, _COMMON_ROWS_PER_CHANNEL = 7, 48

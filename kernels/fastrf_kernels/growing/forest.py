@@ -1,6 +1,6 @@
 """Grow many trees on several threads, and collect them into one ForestArrays.
 
-Trees are grown a batch at a time into slots of the largest size they could reach, then copied end to end.
+Trees are grown a batch at a time into slots, then copied end to end. A batch that overflows is grown again.
 """
 
 import numpy as np
@@ -18,9 +18,10 @@ from .recipes import equip
 from .state import Grower
 from .workspace import new_grower, new_limits, new_nodes, new_targets
 
-_BATCH_NODES = 1 << 20
+_BATCH_NODES = 1 << 19
+_MARGIN, _SPARE = 1.25, 512
 _TREES_PER_THREAD_MIN = 4  # threads idle at the end of each batch
-_LONG_WORK = 1 << 22  # rows times candidates times trees; less takes under a second
+_LONG_WORK = 1 << 24  # rows times candidates times trees; less takes under a second
 
 
 def grow_forest(
@@ -41,44 +42,51 @@ def grow_forest(
         grower.limits = limits
         equip(grower, inputs, settings, sampling)
     leaves = min(sampling.most_distinct_rows, 2 ** min(limits.max_depth, 31), limits.max_leaves or 2**31)
-    per_thread = max(_BATCH_NODES // (2 * leaves * len(growers)), _TREES_PER_THREAD_MIN if leaves < 1 << 20 else 1)
-    batch_size = min(per_thread * len(growers), len(seeds))
-    # Any one table entry must fit; the rest is a guess that `_grow_batch` corrects.
+    # Any one table entry must fit.
     entry_max = 2 * response.n_values + int(inputs.levels.max()) + LINEAR_TERM * settings.combined + 4
-    slots = _new_slots(batch_size, 2 * leaves, entry_max + 2 * leaves)
-    collector = _Collector(len(seeds), len(growers))
-    long = (
-        sampling.most_distinct_rows * settings.max_features * batch_size > _LONG_WORK
-        or settings.criterion == "absolute_error"
-    )
-    for first in range(0, len(seeds), batch_size):
-        batch = np.ascontiguousarray(seeds[first : first + batch_size])
-        slots, sizes = _grow_batch(growers, slots, batch, long, progress)
-        collector.add(slots, sizes)
+    slots, collector = _Slots(growers, 2 * leaves, entry_max), _Collector(len(seeds), len(growers))
+    long = sampling.most_distinct_rows * settings.max_features * len(seeds) > _LONG_WORK or bool(limits.absolute)
+    while (first := len(collector.sizes)) < len(seeds):
+        sizes = slots.grow_next(np.ascontiguousarray(seeds[first:]), long, progress)
+        collector.add(slots.nodes, sizes)
+    del growers, slots
     forest = collector.finish(inputs.X.shape[1], response.n_values)
     return tidied(forest) if settings.max_leaves or settings.ccp_alpha else forest
 
 
-def _new_slots(n_trees: int, node_room: int, table_room: int) -> Nodes:
-    slots = new_nodes(n_trees * node_room, n_trees * table_room)
-    slots.set(
-        node_start=np.arange(n_trees + 1) * node_room, table_start=np.arange(n_trees + 1) * table_room, n_trees=n_trees
-    )
-    return slots
+class _Slots:
+    """Room for a batch of trees. The first get the most that a tree could need; later ones what those did, and more."""
 
+    def __init__(self, growers: list[Grower], nodes_max: int, entry_max: int) -> None:
+        self.growers, self.nodes_max, self.entry_max, self.nodes = growers, nodes_max, entry_max, new_nodes(0, 0)
+        self.node_room, self.table_room, self.seen = nodes_max, entry_max + nodes_max, np.zeros(2, np.int64)
 
-def _grow_batch(
-    growers: list[Grower], slots: Nodes, seeds: np.ndarray, long: bool, progress: Progress
-) -> tuple[Nodes, np.ndarray]:
-    sizes = np.zeros((len(seeds), 2), np.int64)
-    while True:
-        table_room = int(slots.table_start[1])
-        for grower in growers:
-            grower.set(slots=slots, seeds=seeds, sizes=sizes, table_room=table_room)
-        run(grow_tree, growers, len(seeds), long, progress)
-        if sizes[:, 1].max() <= table_room:
-            return slots, sizes
-        slots, progress = _new_slots(slots.n_trees, slots.node_start[1], 2 * sizes[:, 1].max()), None
+    def grow_next(self, seeds: np.ndarray, long: bool, progress: Progress) -> np.ndarray:
+        """Grow some of the trees, and give the nodes and table values of each."""
+        threads = len(self.growers)
+        least = _TREES_PER_THREAD_MIN if self.seen[0] and self.node_room < _BATCH_NODES else 1
+        fitting = _BATCH_NODES // (self.node_room * threads)
+        seeds = seeds[: threads * (max(least, fitting) if self.seen[0] or fitting * threads >= len(seeds) else 1)]
+        while True:
+            sizes = self._grow(seeds, long, progress)
+            overflowed, progress = np.any(sizes > (self.node_room, self.table_room)), None
+            self.seen = np.maximum(self.seen, sizes.max(axis=0))
+            roomy = (self.seen * (4 if overflowed else _MARGIN)).astype(np.int64) + _SPARE
+            self.node_room = self.nodes_max if self.growers[0].limits.max_leaves else min(int(roomy[0]), self.nodes_max)
+            self.table_room = self.entry_max + int(roomy[1])
+            if not overflowed:
+                return sizes
+
+    def _grow(self, seeds: np.ndarray, long: bool, progress: Progress) -> np.ndarray:
+        places, sizes = np.arange(len(seeds) + 1), np.zeros((len(seeds), 2), np.int64)
+        node_start, table_start = places * self.node_room, places * self.table_room
+        if node_start[-1] > len(self.nodes.kind) or table_start[-1] > len(self.nodes.table):
+            self.nodes = new_nodes(*(int(_MARGIN * own[-1]) for own in (node_start, table_start)))
+        self.nodes.set(node_start=node_start, table_start=table_start)
+        for grower in self.growers:
+            grower.set(slots=self.nodes, seeds=seeds, sizes=sizes, node_room=self.node_room, table_room=self.table_room)
+        run(grow_tree, self.growers, len(seeds), long, progress)
+        return sizes
 
 
 class _Copies(Struct):

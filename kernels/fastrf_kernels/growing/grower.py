@@ -31,7 +31,7 @@ def grow_tree(grower: Grower, index: int) -> None:
     grower.n_nodes, grower.table_size = 1, 0
     grower.node.seed, grower.node.constants_met = random_bits(seed, 2), 0
     call(recipe.grow, grower)
-    if grower.table_size <= grower.table_room and not grower.cancelled:
+    if grower.n_nodes <= grower.node_room and grower.table_size <= grower.table_room and not grower.cancelled:
         if recipe.prune:
             call(recipe.prune, grower)
         _resolve_splits(grower)
@@ -78,7 +78,7 @@ def _fill_pool(grower: Grower, seed: int) -> None:
 def grow_depth_first(grower: Grower) -> None:
     pending, n_pending = grower.pending, 0
     index, parent, start, size, depth = 0, 0, 0, grower.bag_size, 0
-    while not grower.cancelled:
+    while not grower.cancelled and grower.n_nodes <= grower.node_room:
         n_left = split_node(grower, index, parent, start, size, depth)
         if n_left:
             left = add_children(grower, index)

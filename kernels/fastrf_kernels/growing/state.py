@@ -173,6 +173,7 @@ class Grower(Worker):
     tree: Nodes
     n_nodes: int
     table_size: int
+    node_room: int
     table_room: int
     as_leaves: Nodes  # for pruning: what each split would be as a leaf
     rows: Int32s

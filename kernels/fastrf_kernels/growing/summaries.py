@@ -86,17 +86,25 @@ def summarise_classes(grower: Grower) -> int:
         scale = power_of_two_below(WIDE_SUM / gather_real_weights(grower))
     running = view(grower.scratch.targets, grower.sum)
     weights, channels, n_channels = lanes.splat(grower.sum(0)), lanes.splat(np.int32(0)), 0
+    passed = weights
     for i in range(0, size, lanes.WIDTH):
         if grower.narrow_sums:
             weight = lanes.convert(_copies_at(grower, i), grower.sum)
         else:
             weight = lanes.convert(_whole_weights(grower, i, scale), grower.sum)
+        lanes.store(sample.weight + i, weight)
+        if i + lanes.WIDTH < size and labels[i] == labels[i + lanes.WIDTH]:  # within one class
+            lanes.store(sample.channel + i, n_channels)
+            lanes.store(sample.amount + i, weight * np.int64(n_channels == 0))
+            passed += weight
+            continue
+        if i:
+            weights, passed = weights + lanes.total(passed), passed - passed
         place, label = lanes.positions() + i, lanes.load(labels + i)
         is_last = (label != lanes.load(labels + (i + 1))) & (place < size) | (place == size - 1)
         weights = lanes.running_total(weight, weights)
         channels = lanes.running_total(lanes.convert(is_last, np.int32), channels)
         lanes.store(running + i, weights)
-        lanes.store(sample.weight + i, weight)
         lanes.store(sample.amount + i, lanes.where(label == labels[0], weight, 0))
         lanes.store(sample.channel + i, lanes.where(place < size, channels - lanes.convert(is_last, np.int32), 0))
         store_chosen(sample.channel_stop + n_channels, place + 1, is_last)

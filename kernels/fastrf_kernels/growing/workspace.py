@@ -97,7 +97,7 @@ def new_grower(inputs: Inputs, targets: Targets, sampling: Sampling, settings: S
         batch=_new_batch(room),
         best=Best(kept_keys=np.empty(room, np.int32)),
         scratch=Scratch(
-            spare=np.zeros(room, np.int32),
+            spare=np.zeros(3 * room, np.int32),
             spare_stride=room,
             targets=aligned_empty(room),
             histograms=aligned_empty((2 * BATCH_MAX + 1) * histogram_room(n_channels)),

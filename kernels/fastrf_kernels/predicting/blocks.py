@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..matrix import cell
+from ..model import DEFAULT_RIGHT
 from ..runtime import lanes
 from ..runtime.compaction import store_chosen
 from ..runtime.compiler import inline, step, subroutine, unrolled
@@ -157,10 +158,13 @@ def _take_step(job: Job, block: Block, counts: Counts, lists: Lists) -> Counts:
             lanes.convert(_is_above(key, threshold), np.int32),
             lanes.positions() < count - i,
         )
+        slow = chosen & (flags & 1 << SLOW_BIT != 0)
         if has_levels:
-            right = lanes.where(flags & 1 << LEVELS_BIT != 0, threshold >> (key & MISSING_KEY) & 1, right)
+            tests_levels = flags & 1 << LEVELS_BIT != 0
+            right = lanes.where(tests_levels, threshold >> (key & MISSING_KEY) & 1, right)
+            slow &= ~(tests_levels & (right == flags & DEFAULT_RIGHT))
         states = (nodes + (flags >> DISTANCE_BIT) + right) << 1 | flags >> right + LEAF_BITS & 1
-        unsure = lanes.bits(chosen & (flags & 1 << SLOW_BIT != 0))
+        unsure = lanes.bits(slow)
         unsure |= lanes.bits(chosen & _is_equal(key, threshold)) if inexact else 0
         if unsure:
             lanes.store(keys + i, states)

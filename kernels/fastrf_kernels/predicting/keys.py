@@ -40,7 +40,8 @@ def _fill_block(job: Job, first: int, size: int, offset: int) -> int:
             word, back = lanes.reinterpret(nearest, np.int32), lanes.convert(nearest, np.float64)
             key = lanes.where(back > values, word - (word >> 31 | 1), word)
             if has_levels:
-                code = lanes.where((nearest >= 0) & (nearest < UNSEEN_KEY), nearest, UNSEEN_KEY)
+                code = values - lanes.rounded((values - (UNSEEN_KEY - 1) / 2) * (1 / UNSEEN_KEY)) * UNSEEN_KEY
+                code = lanes.where((values >= 0) & (values < n_levels[feature]), code, UNSEEN_KEY)
                 key = lanes.where(present, lanes.convert(code, np.int32), MISSING_KEY)
             missing, inexact = missing | lanes.bits(~present), inexact | lanes.bits(back != values)
             lanes.store(keys + i, key if has_levels else lanes.where(present, key, _MINUS_INFINITY))

@@ -5,7 +5,9 @@ threshold; for levels it is a mask of those that go right. The second holds, fro
 
     distance to the first child | slow | tests levels | right is a leaf | left is a leaf | NaN goes right | feature
 
-A *slow* node does not fit this form, and is looked up in the forest itself. A leaf holds its amount, or its class.
+A *slow* node does not fit this form, and is looked up in the forest itself. Over 30 levels share the mask's bits,
+so that node is slow as well, but only for the rows that its mask sends off the default side.
+ A leaf holds its amount, or its class.
 A row's *state* is twice its node, plus 1 at a leaf. Splits that many rows pass are also listed apart, as *hot* ones.
 """
 
@@ -123,15 +125,21 @@ def _split_words(packed: Packed, tree: int, node: int, distance: int) -> tuple[i
     slow, tests_levels = distance >> 31 - bits - DISTANCE_BIT != 0, forest.kind[node] >= CATEGORY
     if forest.kind[node] >= LINEAR or forest.n_features > 1 << bits:
         return 0, 1 << SLOW_BIT + bits
+    shared = False
     if tests_levels:
         entry, listed = table_entry(forest, tree, node), 0
-        slow |= not is_set(packed.n_levels) or not 0 < packed.n_levels[feature] <= UNSEEN_KEY
+        slow |= not is_set(packed.n_levels) or packed.n_levels[feature] == 0
         for place in range(0 if slow else np.int64(forest.table[entry])):
-            listed |= 1 << (np.int64(forest.table[entry + 1 + place]) & MISSING_KEY)
+            level = np.int64(forest.table[entry + 1 + place])
+            listed |= 1 << (MISSING_KEY if level < 0 else level % UNSEEN_KEY)
+        shared = not slow and packed.n_levels[feature] > UNSEEN_KEY
         first = listed ^ -np.int64(default_right)
     else:
         nearest = np.float32(forest.threshold[node])
         word = np.int64(bits_as(nearest, np.int32))
         first = word + (nearest > forest.threshold[node]) * pick(word < 0, 1, -1)
-    flags = pick(slow, 1 << SLOW_BIT, distance << DISTANCE_BIT | tests_levels << LEVELS_BIT) | default_right
+    flags = (
+        pick(slow, 1 << SLOW_BIT, distance << DISTANCE_BIT | tests_levels << LEVELS_BIT | shared << SLOW_BIT)
+        | default_right
+    )
     return first, flags << bits | feature

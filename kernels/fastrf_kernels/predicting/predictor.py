@@ -52,14 +52,21 @@ class Predictor:
     def average(self, X: Any, threads: int = 1) -> np.ndarray:
         """Rows by values: the mean over trees."""
         self._check(X)
-        if type(X) is np.ndarray and len(X) <= FEW_ROWS and (kernel := _AVERAGE_ROWS.get(X.dtype)):
-            X, out = np.ascontiguousarray(X), np.empty((len(X), self.forest.n_values))
-            kernel.foreign(UNREAD_RESULT, None, self._nodes.address, id(X), len(X), id(out))
-            return out
+        if type(X) is np.ndarray and (means := self.average_if_few(X)) is not None:
+            return means
         sums = np.zeros((X.shape[0], self.forest.n_values))
         self._run(X, threads, sums=sums)
         sums /= n_trees(self.forest)
         return sums
+
+    def average_if_few(self, X: np.ndarray) -> np.ndarray | None:
+        """The same with nothing to set up, or None unless X is a few rows of floats, of the right width."""
+        shape, kernel, forest = X.shape, _AVERAGE_ROWS.get(X.dtype), self.forest
+        if not (kernel and len(shape) == 2 and 0 < shape[0] <= FEW_ROWS and shape[1] == forest.n_features):
+            return None
+        X, out = np.ascontiguousarray(X), np.empty((shape[0], forest.n_values))
+        kernel.foreign(UNREAD_RESULT, None, self._nodes.address, id(X), shape[0], id(out))
+        return out
 
     def average_out_of_bag(self, X: Any, out_of_bag: np.ndarray, threads: int = 1) -> np.ndarray:
         """The mean over the trees that did not see each row; NaN where all did."""

@@ -11,7 +11,7 @@ from ..bags import is_out_of_bag
 from ..matrix import read_along_row
 from ..model import Nodes
 from ..runtime.compiler import inline, step, subroutine
-from ..runtime.machine import bits_as, data_of, is_set, lesser, on_stack, view
+from ..runtime.machine import bits_as, data_of, is_set, lesser, on_stack, pointer_to, prefetch, view
 from .job import Job
 from .packing import DISTANCE_BIT, LEAF_BITS, LEVELS_BIT, SLOW_BIT, add_packed_leaf
 from .routing import branch
@@ -43,6 +43,7 @@ def descend_together(forest: Any, first_tree: int, n_trees: int, x: Any, leaves:
             else:
                 right = np.int64(value > bits_as(np.int32(word), np.float32))
                 child, moves_on = np.int64(node) + (flags >> DISTANCE_BIT) + right, ~flags >> LEAF_BITS + right & 1
+            prefetch(pointer_to(words) + child)
             leaves[place], kept[n_kept] = child, np.uint64(child) << _PLACE_BITS | place
             n_kept += moves_on
         walkers, kept, n_walkers = kept, walkers, n_kept

@@ -37,13 +37,19 @@ def _compress(builder: Any, pointer: Any, vector: Any, mask: Any) -> None:
 
 def _permute(builder: Any, pointer: Any, vector: Any, mask: Any) -> None:
     half, order_bytes = ir.VectorType(I32, _HALF), ir.VectorType(I8, _HALF)
-    table = builder.module.globals.get("lane_orders") or cgutils.global_constant(builder, "lane_orders", cgutils.make_bytearray(_ORDERS))
+    table = builder.module.globals.get("lane_orders") or cgutils.global_constant(
+        builder, "lane_orders", cgutils.make_bytearray(_ORDERS)
+    )
     for first in 0, _HALF:
         lanes = ir.Constant(half, list(range(first, first + _HALF)))
         chosen = builder.zext(builder.bitcast(builder.shuffle_vector(mask, mask, lanes), I8), I64)
         entry = builder.gep(builder.bitcast(table, order_bytes.as_pointer()), [chosen], source_etype=order_bytes)
         order = builder.zext(builder.load(entry, align=1, typ=order_bytes), half)
-        _store(builder, llvm_call(builder, "llvm.x86.avx2.permd", half, builder.shuffle_vector(vector, vector, lanes), order), pointer)
+        _store(
+            builder,
+            llvm_call(builder, "llvm.x86.avx2.permd", half, builder.shuffle_vector(vector, vector, lanes), order),
+            pointer,
+        )
         pointer = builder.gep(pointer, [builder.ctpop(chosen)], source_etype=I32)
 
 
@@ -51,4 +57,6 @@ def _one_by_one(builder: Any, pointer: Any, vector: Any, mask: Any) -> None:
     chosen = builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), I64)
     for lane in range(WIDTH):
         builder.store(builder.extract_element(vector, I32(lane)), pointer)
-        pointer = builder.gep(pointer, [builder.and_(builder.lshr(chosen, I64(lane)), I64(1))], source_etype=vector.type.element)
+        pointer = builder.gep(
+            pointer, [builder.and_(builder.lshr(chosen, I64(lane)), I64(1))], source_etype=vector.type.element
+        )

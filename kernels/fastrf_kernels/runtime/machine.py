@@ -54,6 +54,20 @@ def data_of(typing: Any, array_id: Any) -> Any:
 
 
 @intrinsic
+def pointer_to(typing: Any, elements: Any) -> Any:
+    """The first element of an array; a pointer is given back as it is."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return (
+            context.make_array(elements)(context, builder, values[0]).data
+            if isinstance(elements, types.Array)
+            else values[0]
+        )
+
+    return types.CPointer(elements.dtype)(elements), emit
+
+
+@intrinsic
 def is_set(typing: Any, pointer: Any) -> Any:
     return types.boolean(pointer), lambda context, builder, signature, values: cgutils.is_not_null(builder, values[0])
 
