@@ -6,7 +6,7 @@ import numpy as np
 
 from .runtime import lanes
 from .runtime.compiler import inline, step
-from .runtime.machine import is_set, zero_bytes
+from .runtime.machine import is_set, set_unaligned, zero_bytes
 from .runtime.random import random_below, random_bits
 from .runtime.structs import Bytes, Int32s, Int64s, Struct
 from .runtime.threads import run
@@ -107,7 +107,7 @@ class _Marker(Struct):
 
 def out_of_bag_bits(sampling: Sampling, seeds: np.ndarray, threads: int) -> np.ndarray:
     """Trees by rows, eight rows to a byte with the first in the lowest bit: set where the row is out of bag."""
-    marks = np.zeros((len(seeds), 2 * -(-sampling.n_rows // 16)), np.uint8)
+    marks = np.zeros((len(seeds), sampling.n_rows // 8 + 9), np.uint8)  # read in words of 8 bytes
     shared = {"seeds": seeds, "marks": marks, "tree_bytes": marks.shape[1]}
     markers = [_Marker(bagger=new_bagger(sampling), **shared) for _ in range(min(threads, len(seeds)))]
     run(_mark, markers, len(seeds), long=marks.size > 1 << 22)
@@ -118,8 +118,8 @@ def out_of_bag_bits(sampling: Sampling, seeds: np.ndarray, threads: int) -> np.n
 def _mark(marker: _Marker, tree: int) -> None:
     draw_bag(marker.bagger, marker.seeds[tree])
     copies, marks = marker.bagger.copies, marker.marks + tree * marker.tree_bytes
-    for byte in range(marker.tree_bytes):
-        marks[byte] = lanes.bits(lanes.load(copies + 8 * byte) == 0)
+    for first in range(0, marker.bagger.n_rows, lanes.WIDTH):
+        set_unaligned(marks + (first >> 3), np.uint16(lanes.bits(lanes.load(copies + first) == 0)))
 
 
 @inline

@@ -106,16 +106,15 @@ def _leaf_word(forest: Nodes, tree: int, node: int) -> int:
 
 
 @inline
-def add_packed_leaf(forest: Any, tree_and_leaf: tuple[int, Any], word: int, vote: float, out: Any) -> None:
-    """`vote` is 1, or 0 with a word of 0 to add nothing."""
+def add_packed_leaf(forest: Any, tree_and_leaf: tuple[int, Any], word: int, out: Any) -> None:
     if forest.n_values == 1:
         out[0] += bits_as(word, np.float64)
     elif word < 0:
         add_leaf(forest, tree_and_leaf[0], tree_and_leaf[1], out)
     elif forest.n_values == 2:
-        out[0], out[1] = out[0] + (vote - bits_as(word, np.float64)), out[1] + bits_as(word, np.float64)
+        out[0], out[1] = out[0] + (1 - bits_as(word, np.float64)), out[1] + bits_as(word, np.float64)
     else:
-        out[np.uint64(word)] += vote
+        out[np.uint64(word)] += 1
 
 
 @inline

@@ -10,49 +10,84 @@ import numpy as np
 from ..bags import is_out_of_bag
 from ..matrix import read_along_row
 from ..model import Nodes
-from ..runtime.compiler import inline, step, subroutine
-from ..runtime.machine import bits_as, data_of, is_set, lesser, on_stack, pointer_to, prefetch, view
+from ..runtime import lanes
+from ..runtime.compaction import store_chosen
+from ..runtime.compiler import inline, step, subroutine, unrolled
+from ..runtime.lanes import WIDTH
+from ..runtime.machine import count_bits, data_of, is_set, lesser, lowest_bit, on_stack, pointer_to, prefetch, view
+from ..runtime.structs import Int32s, Int64s
 from .job import Job
 from .packing import DISTANCE_BIT, LEAF_BITS, LEVELS_BIT, SLOW_BIT, add_packed_leaf
 from .routing import branch
 
 TOGETHER = 128  # trees that a row steps through at once, so that their cache misses overlap
-_PLACE_BITS = np.uint64(7)
-_PLACE, _NEAR = np.uint64(TOGETHER - 1), np.uint32(2)
+_ROOM = TOGETHER + 2 * WIDTH
 
 
 @inline
-def descend_together(forest: Any, first_tree: int, n_trees: int, x: Any, leaves: Any) -> None:
-    """Write the row's leaf in each of at most TOGETHER trees. Trees that reach a leaf drop out without a branch."""
-    walkers, kept, n_walkers = on_stack(TOGETHER, np.uint64), on_stack(TOGETHER, np.uint64), 0
+def descend_together(forest: Any, first_tree: int, stop_tree: int, x: Any, leaves: Any) -> int:
+    """Write the row's leaf in each of the next few trees, and give their number. blocks.py does the same for many rows."""
+    start, n_trees = forest.node_start[first_tree], lesser(TOGETHER, stop_tree - first_tree)
+    while forest.node_start[first_tree + n_trees] - start >= 2**31:
+        n_trees >>= 1
+    places, nodes, count = on_stack(_ROOM, np.int32), on_stack(_ROOM, np.int32), 0
+    ended_places, ended_nodes, n_ended = on_stack(_ROOM, np.int32), on_stack(_ROOM, np.int32), 0
+    words, values, starts = (
+        on_stack(_ROOM, np.int64),
+        on_stack(_ROOM, np.float32),
+        pointer_to(forest.node_start) + first_tree,
+    )
     for place in range(n_trees):
-        root = leaves[place] = forest.node_start[np.uint64(first_tree + place)]
-        walkers[n_walkers] = root * TOGETHER + place
-        n_walkers += forest.node_start[np.uint64(first_tree + place + 1)] > root + 1
-    words, feature_mask, flag_shift = forest.words, (1 << forest.feature_bits) - 1, 32 + forest.feature_bits
-    while n_walkers:
-        n_kept = 0
-        for at in range(n_walkers):
-            node, place = walkers[at] >> _PLACE_BITS, walkers[at] & _PLACE
-            word = words[node]
-            value, flags = np.float32(x[np.uint64(word >> 32 & feature_mask)]), word >> flag_shift
+        places[count], nodes[count], leaves[place] = place, starts[place] - start, starts[place]
+        count += starts[place + 1] > starts[place] + 1
+    all_words, bits = pointer_to(forest.words) + start, forest.feature_bits
+    while count:
+        lanes.store(nodes + count, nodes[0])
+        for i in range(0, count, 8):
+            unrolled(8, _fetch, all_words, nodes + i, x, (1 << bits) - 1, (words + i, values + i))
+        size, count = count, 0
+        for i in range(0, size, WIDTH):
+            (key, second), value, chosen = (
+                lanes.split_pairs(words + i),
+                lanes.load(values + i),
+                lanes.positions() < size - i,
+            )
+            flags, right = second >> bits, lanes.convert(value > lanes.reinterpret(key, np.float32), np.int32)
+            children, ends = lanes.load(nodes + i) + (flags >> DISTANCE_BIT) + right, flags >> right + LEAF_BITS & 1
             # Rounding to float32 cannot change the side of a value that is not next to the threshold.
-            is_near = np.uint32(bits_as(value, np.int32) - word + 1) <= _NEAR
-            if is_near | (value != value) | (flags & (1 << SLOW_BIT | 1 << LEVELS_BIT) != 0):
-                child, moves_on = _step_exactly(forest, first_tree + np.int64(place), node, x)
-            else:
-                right = np.int64(value > bits_as(np.int32(word), np.float32))
-                child, moves_on = np.int64(node) + (flags >> DISTANCE_BIT) + right, ~flags >> LEAF_BITS + right & 1
-            prefetch(pointer_to(words) + child)
-            leaves[place], kept[n_kept] = child, np.uint64(child) << _PLACE_BITS | place
-            n_kept += moves_on
-        walkers, kept, n_walkers = kept, walkers, n_kept
+            is_near = lanes.reinterpret(value, np.int32) - key + 1 & -4 == 0
+            unsure = lanes.bits(
+                chosen & (is_near | ~(value == value) | (flags & (1 << SLOW_BIT | 1 << LEVELS_BIT) != 0))
+            )
+            while unsure:
+                lane, unsure = lowest_bit(unsure), unsure & unsure - 1
+                child, at_leaf = _step_exactly(
+                    forest, first_tree + places[i + lane], np.uint64(start + nodes[i + lane]), x
+                )
+                here = lanes.positions() == lane
+                children, ends = lanes.where(here, child - start, children), lanes.where(here, at_leaf, ends)
+            own, ended, moving = lanes.load(places + i), chosen & (ends != 0), chosen & (ends == 0)
+            store_chosen(places + count, own, moving)
+            store_chosen(nodes + count, children, moving)
+            store_chosen(ended_places + n_ended, own, ended)
+            store_chosen(ended_nodes + n_ended, children, ended)
+            count, n_ended = count + count_bits(lanes.bits(moving)), n_ended + count_bits(lanes.bits(ended))
+    for i in range(n_ended):
+        leaves[ended_places[i]] = start + ended_nodes[i]
+        prefetch(all_words + ended_nodes[i])
+    return n_trees
+
+
+@inline
+def _fetch(i: int, all_words: Int64s, nodes: Int32s, x: Any, mask: int, fetched: tuple[Int64s, Any]) -> None:
+    word = fetched[0][i] = all_words[nodes[i]]
+    fetched[1][i] = x[np.uint64(word >> 32 & mask)]
 
 
 @inline
 def _step_exactly(forest: Any, tree: int, node: Any, x: Any) -> tuple[int, int]:
     child = forest.node_start[np.uint64(tree)] + forest.child[node] + branch(forest, tree, node, x)
-    return child, np.int64(forest.child[np.uint64(child)] != 0)
+    return child, np.int64(forest.child[np.uint64(child)] == 0)
 
 
 @inline
@@ -61,12 +96,13 @@ def average_row(forest: Any, n_trees: int, x: Any, out: Any) -> None:
     leaves = on_stack(TOGETHER, np.int64)
     for value in range(forest.n_values):
         out[value] = 0
-    for first in range(0, n_trees, TOGETHER):
-        count = lesser(TOGETHER, n_trees - first)
-        descend_together(forest, first, count, x, leaves)
+    first = 0
+    while first < n_trees:
+        count = descend_together(forest, first, n_trees, x, leaves)
         for place in range(count):
             leaf = np.uint64(leaves[place])
-            add_packed_leaf(forest, (first + place, leaf), forest.words[leaf], 1.0, out)
+            add_packed_leaf(forest, (first + place, leaf), forest.words[leaf], out)
+        first += count
     for value in range(forest.n_values):
         out[value] /= n_trees
 
@@ -97,16 +133,16 @@ def descend_rows(job: Job, chunk: int) -> None:
 @subroutine
 def _descend_row(job: Job, row: int) -> None:
     forest, leaves = job.forest, on_stack(TOGETHER, np.int64)
-    for first in range(0, forest.n_trees, TOGETHER):
-        count = lesser(TOGETHER, forest.n_trees - first)
-        descend_together(forest, first, count, job.x, leaves)
-        for tree in range(first, first + count):
+    stop = 0
+    while stop < forest.n_trees:
+        first, stop = stop, stop + descend_together(forest, stop, forest.n_trees, job.x, leaves)
+        for tree in range(first, stop):
             leaf = leaves[tree - first]
             if is_set(job.out_of_bag) and not is_out_of_bag(job.out_of_bag + tree * job.tree_bytes, row):
                 continue
             if is_set(job.leaves):
                 job.leaves[tree * job.matrix.n_rows + row] = leaf - forest.node_start[tree]
                 continue
-            add_packed_leaf(forest, (tree, leaf), forest.words[leaf], 1.0, job.sums + row * forest.n_values)
+            add_packed_leaf(forest, (tree, leaf), forest.words[leaf], job.sums + row * forest.n_values)
             if is_set(job.n_votes):
                 job.n_votes[row] += 1

@@ -4,6 +4,7 @@ A kernel gets one pointer instead of dozens of array descriptors, so it compiles
 whatever the layout or writability of the arrays behind it.
 """
 
+import ctypes
 import functools
 import inspect
 from typing import Annotated, Any, ClassVar, Self, TypeAlias, get_args
@@ -73,7 +74,8 @@ class Struct:
 
 
 def address_of(array: np.ndarray) -> int:
-    return array.ctypes.data
+    """`array.ctypes.data`, five times as fast: in NumPy's C interface it is the first field after the header."""
+    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
 
 
 def aligned_empty(size: int, dtype: Any = np.float64) -> np.ndarray:
