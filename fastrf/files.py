@@ -45,15 +45,13 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     check_is_fitted(estimator)
     arrays: list[np.ndarray] = []
     header = json.dumps(_encode(estimator, arrays)).encode()
+    pieces: list[Any] = [_PREFIX.pack(_MAGIC, FORMAT_VERSION, len(header)), header]
+    pieces += [array.ravel().view(np.uint8).data for array in arrays]
     path, checksum = Path(path), 0
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
         with partial.open("xb") as file:
-            for piece in (
-                _PREFIX.pack(_MAGIC, FORMAT_VERSION, len(header)),
-                header,
-                *(a.ravel().view("u1").data for a in arrays),
-            ):
+            for piece in pieces:
                 file.write(piece)
                 checksum = zlib.crc32(piece, checksum)
             file.write(_CHECKSUM.pack(checksum))

@@ -46,9 +46,11 @@ class Training(NamedTuple):
         return cls(sampling, data.response.weight, x_print, checksum(data.response.y), reweighed)
 
     def equals(self, other: "Training | None") -> bool:
-        return other is not None and all(
-            map(np.array_equal, (*self.sampling, *self[1:]), (*other.sampling, *other[1:]))
-        )
+        return other is not None and all(map(_equal, (*self.sampling, *self[1:]), (*other.sampling, *other[1:])))
+
+
+def _equal(first: Any, second: Any) -> bool:
+    return np.array_equal(first, second)
 
 
 def checksum(y: np.ndarray) -> int:

@@ -62,7 +62,7 @@ def margins(report: OOBReport, ax: Axes | None = None) -> Axes:
     if report.margins is None or report.strength is None:
         raise ValueError("margins are defined for classification only")
     ax = _axes(ax)
-    ax.hist(report.margins[~np.isnan(report.margins)], np.linspace(-1, 1, 41))
+    ax.hist(report.margins[~np.isnan(report.margins)], bins=40, range=(-1, 1))
     ax.axvline(0, color="0.3", linewidth=1)
     ax.axvline(report.strength, color="C1", label=f"strength {report.strength:.2f}")
     ax.set(xlabel="out-of-bag margin (below 0 is an error)", ylabel="rows")
@@ -136,7 +136,7 @@ def partial_dependence(result: Dependence, ax: Axes | None = None, output: int |
 
 
 def _scatter_by_label(ax: Axes, x: np.ndarray, y: np.ndarray, labels: Any) -> None:
-    options = {
+    options: dict[str, Any] = {
         "s": float(np.clip(20_000 / len(x), 1, 20)),
         "linewidths": 0,
         "alpha": 0.7,
@@ -195,10 +195,10 @@ def tree(estimator: Any, ax: Axes | None = None, max_depth: int | None = 3) -> A
     edges, total = np.cumsum(widths) - 2, sum(widths) + max(len(branch.outcome) for branch in nodes)
     ax = _axes(ax, (0.5 + 0.075 * total, 0.6 + 0.38 * len(ends)))
     for branch in nodes:
-        x, y = edges[branch.depth], np.mean(heights[branch.node])
+        x, y = edges[branch.depth], float(np.mean(heights[branch.node]))
         if branch.depth:
             start = edges[branch.depth - 1]
-            ax.plot([start, start, x], [np.mean(heights[branch.parent]), y, y], color="0.55", linewidth=1)
+            ax.plot([start, start, x], [float(np.mean(heights[branch.parent])), y, y], color="0.55", linewidth=1)
             ax.annotate(_literal(branch.condition), (start, y), (4, 3), textcoords="offset points", fontsize=9)
         if branch.outcome:
             box = {"boxstyle": "round", "facecolor": "#e3eefa", "edgecolor": "C0"}

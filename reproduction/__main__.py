@@ -11,7 +11,12 @@ from . import __doc__ as description
 from . import data, experiments
 from .experiments import RC, RI, Columns
 
-CURVES = {"sonar": (RI, [1, 2, 3, 5, 8, 12, 20, 35, 50]), "breast_cancer": (RC, [1, 2, 3, 5, 8, 12, 25]), "sat_images": (RC, [1, 2, 3, 5, 8, 12, 25]), "twonorm": (RI, [1, 2, 3, 5, 8, 12, 20])}
+CURVES = {
+    "sonar": (RI, [1, 2, 3, 5, 8, 12, 20, 35, 50]),
+    "breast_cancer": (RC, [1, 2, 3, 5, 8, 12, 25]),
+    "sat_images": (RC, [1, 2, 3, 5, 8, 12, 25]),
+    "twonorm": (RI, [1, 2, 3, 5, 8, 12, 20]),
+}
 
 
 def quietly(experiment: Any, *arguments: Any) -> Any:
@@ -35,38 +40,60 @@ def cell(values: list[float], theirs: float | None, rule: str) -> str:
     return f"{f'**{text}**' if mean > allowed else text} ({theirs:,.6g})"
 
 
-def print_table(title: str, results: dict[str, Columns], columns: dict[str, tuple[str, int, str, str]], folder: Path | None) -> None:
+def print_table(
+    title: str, results: dict[str, Columns], columns: dict[str, tuple[str, int, str, str]], folder: Path | None
+) -> None:
     """Each heading has our column, the paper's table and column, and the rule for a miss."""
     published = data.published(folder)
     print(f"\n## {title}\n\n| data | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 1)}")
     for name, own in results.items():
-        cells = (cell(own[ours], published.get((table, name, theirs)), rule) for ours, table, theirs, rule in columns.values())
+        cells = (
+            cell(own[ours], published.get((table, name, theirs)), rule)
+            for ours, table, theirs, rule in columns.values()
+        )
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 def classification(folder: Path | None) -> None:
     names = [*data.LARGE, *data.SMALL, *data.SYNTHETIC]
     boosted = run(experiments.boosting, names, folder)
-    found = {size: run(experiments.selection, [*names, "soybean"], folder, lambda _, size=size: (size,)) for size in (RI, RC)}
-    for size, title, table, heading, fewer in (RI, "Forest-RI", 2, "one input", "single_input"), (RC, "Forest-RC", 3, "two features", "two_features"):
+    found = {
+        size: run(experiments.selection, [*names, "soybean"], folder, lambda _, size=size: (size,)) for size in (RI, RC)
+    }
+    for size, title, table, heading, fewer in (
+        (RI, "Forest-RI", 2, "one input", "single_input"),
+        (RC, "Forest-RC", 3, "two features", "two_features"),
+    ):
         columns = {"selection": ("selection", table, "selection", "points"), heading: ("fewer", table, fewer, "points")}
         columns["one tree"] = ("one_tree", table, "one_tree", "")
         if size == RI:
             columns["AdaBoost"] = ("adaboost", table, "adaboost", "")
-        print_table(f"{title}: test error, %", {name: {**found[size][name], **own} for name, own in boosted.items()}, columns, folder)
+        print_table(
+            f"{title}: test error, %",
+            {name: {**found[size][name], **own} for name, own in boosted.items()},
+            columns,
+            folder,
+        )
 
     def uses_more(name: str) -> tuple[dict[int, bool]]:
         return ({size: bool(np.mean(own[name]["more"]) < np.mean(own[name]["fewer"])) for size, own in found.items()},)
 
     if noisy := run(experiments.label_noise, ["soybean", *data.SMALL], folder, uses_more):
         headings = {"AdaBoost": "adaboost", "Forest-RI": "forest_ri", "Forest-RC": "forest_rc"}
-        print_table("5% label noise: rise in error, %", noisy, {name: (own, 4, own, "") for name, own in headings.items()}, folder)
+        print_table(
+            "5% label noise: rise in error, %",
+            noisy,
+            {name: (own, 4, own, "") for name, own in headings.items()},
+            folder,
+        )
 
 
 def draw(curves: dict[str, np.ndarray], path: Path) -> None:
     import matplotlib.pyplot as plt
 
-    figure, axes = plt.subplots(2, len(curves), figsize=(0.8 + 2.6 * len(curves), 5), sharex="col", squeeze=False, layout="constrained")
+    figure, axes = plt.subplots(
+        2, len(curves), figsize=(0.8 + 2.6 * len(curves), 5), sharex="col", squeeze=False, layout="constrained"
+    )
     for (name, points), (upper, lower) in zip(curves.items(), axes.T):
         size, counts = CURVES[name]
         upper.plot(counts, points[:, :2], marker=".", label=["strength", "correlation"])
@@ -89,8 +116,16 @@ def main() -> None:
         parser.error(f"{options.folder} has no published_results.csv")
     classification(options.folder)
     columns = {"forest": ("forest", 6, "forest", "share"), "bagging": ("bagging", 6, "bagging", "share")}
-    columns |= {name: (own, 7, own, "digits") for name, own in {"out of bag": "oob_error", "one tree": "pe_tree", "correlation": "correlation"}.items()}
-    print_table("Regression: mean squared error", run(experiments.regression, data.REGRESSION, options.folder), columns, options.folder)
+    columns |= {
+        name: (own, 7, own, "digits")
+        for name, own in {"out of bag": "oob_error", "one tree": "pe_tree", "correlation": "correlation"}.items()
+    }
+    print_table(
+        "Regression: mean squared error",
+        run(experiments.regression, data.REGRESSION, options.folder),
+        columns,
+        options.folder,
+    )
     draw(run(experiments.curves, list(CURVES), options.folder, CURVES.get), options.figure)
     print(f"\nThe curves are in {options.figure}. This took {time.perf_counter() - start:.0f} s.")
 

@@ -17,8 +17,15 @@ RI, RC = 1, 3  # inputs in a split
 
 
 def forest(name: str, split: Split, combined: int, n_candidates: int) -> RandomForestClassifier:
-    options = {"categorical_features": categorical_columns(name), "voting": "hard", "n_jobs": 1, "random_state": split.seed}
-    model = RandomForestClassifier(200 if name == "zip_code" else 100, combined_features=combined, max_features=n_candidates, **options)
+    options = {
+        "categorical_features": categorical_columns(name),
+        "voting": "hard",
+        "n_jobs": 1,
+        "random_state": split.seed,
+    }
+    model = RandomForestClassifier(
+        200 if name == "zip_code" else 100, combined_features=combined, max_features=n_candidates, **options
+    )
     return model.fit(split.X, split.y)
 
 
@@ -28,7 +35,9 @@ def adaboost(name: str, split: Split) -> float:
     n_leaves, n_rounds = tree.fit(split.X, split.y).get_n_leaves(), 100 if name == "zip_code" else 50
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):  # our trees take the gaps
         while (n_leaves := n_leaves // 2) >= 2:
-            model = AdaBoostClassifier(tree.set_params(max_leaf_nodes=n_leaves), n_estimators=n_rounds, random_state=split.seed)
+            model = AdaBoostClassifier(
+                tree.set_params(max_leaf_nodes=n_leaves), n_estimators=n_rounds, random_state=split.seed
+            )
             if len(model.fit(split.X, split.y).estimators_) == n_rounds:
                 return split.error(model)
     raise RuntimeError(f"AdaBoost stopped early on {name}")
@@ -46,7 +55,12 @@ def selection(name: str, folder: Path | None, combined: int) -> Columns:
         forests = [forest(name, split, combined, count) for count in candidate_counts(name, split, combined)]
         reports, errors = [oob_report(own, split.X, split.y) for own in forests], [split.error(own) for own in forests]
         better = int(reports[1].error < reports[0].error)
-        found = {"selection": errors[better], "fewer": errors[0], "more": errors[1], "one_tree": 100 * reports[better].tree_errors.mean()}
+        found = {
+            "selection": errors[better],
+            "fewer": errors[0],
+            "more": errors[1],
+            "one_tree": 100 * reports[better].tree_errors.mean(),
+        }
         for column, value in found.items():
             columns[column].append(value)
     return columns
@@ -74,8 +88,16 @@ def regression(name: str, folder: Path | None) -> Columns:
     """Tables 6 and 7."""
     columns: Columns = defaultdict(list)
     for split in splits(name, folder):
-        options = {"min_samples_split": 5, "categorical_features": categorical_columns(name), "n_jobs": 1, "random_state": split.seed}
-        bagging, model = (RandomForestRegressor(**options, **own).fit(split.X, split.y) for own in ({}, {"combined_features": 2, "max_features": 25}))
+        options = {
+            "min_samples_split": 5,
+            "categorical_features": categorical_columns(name),
+            "n_jobs": 1,
+            "random_state": split.seed,
+        }
+        bagging, model = (
+            RandomForestRegressor(**options, **own).fit(split.X, split.y)
+            for own in ({}, {"combined_features": 2, "max_features": 25})
+        )
         report = oob_report(model, split.X, split.y)
         found = {"bagging": split.error(bagging), "forest": split.error(model), "oob_error": report.error}
         for column, value in {**found, "pe_tree": report.tree_errors.mean(), "correlation": report.correlation}.items():

@@ -108,7 +108,7 @@ def medium() -> Workload:
 
 
 def binary_columns() -> Workload:
-    return classes(40_000, 20_000, 200, 30, flip_y=0.05).converted(lambda X: (X > X.std(axis=0)).astype(np.float32))
+    return classes(40_000, 20_000, 200, 30, flip_y=0.05).converted(lambda X: (X.std(axis=0) < X).astype(np.float32))
 
 
 def adult() -> Workload:

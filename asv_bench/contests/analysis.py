@@ -14,7 +14,8 @@ from . import SHARED, print_race, print_race_header
 
 
 def ranger_importance(workload: Workload, seed: int = 1) -> tuple[float, np.ndarray]:
-    code = f'f <- ranger(x=X, y=factor(y), num.trees=100, importance="permutation", num.threads={THREADS}, seed={seed}, verbose=F)'
+    options = f'num.trees=100, importance="permutation", num.threads={THREADS}, seed={seed}, verbose=F'
+    code = f"f <- ranger(x=X, y=factor(y), {options})"
     return run_r("ranger", code, "f$variable.importance", X=workload.X, y=workload.y)
 
 
@@ -124,5 +125,6 @@ def soundness() -> None:
         low, high = fastrf.RandomForestQuantileRegressor(**SHARED).fit(X[~test], y[~test]).predict_interval(X[test]).T
         covered.append(np.mean((low <= y[test]) & (y[test] <= high)))
     print(
-        f"\n90% intervals cover {np.mean(covered):.1%} of held-out abalone ({min(covered):.1%} to {max(covered):.1%} in 10 splits)"
+        f"\n90% intervals cover {np.mean(covered):.1%} of held-out abalone "
+        f"({min(covered):.1%} to {max(covered):.1%} in 10 splits)"
     )

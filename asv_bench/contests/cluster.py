@@ -1,5 +1,7 @@
 """Partitions sorted by class, together larger than a worker's memory, on two processes of this machine."""
 
+import os
+import signal
 import threading
 
 import dask
@@ -34,7 +36,7 @@ def main() -> None:
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(**options, memory_limit=MEMORY_LIMIT) as cluster, Client(cluster) as client:
         results = {"on the cluster": timed(lambda: fastrf.dask.fit(forest(), X, y))}
-        killer = threading.Timer(0.7 * results["on the cluster"][0], cluster.workers[0].process.process.kill)
+        killer = threading.Timer(0.7 * results["on the cluster"][0], os.kill, (cluster.workers[0].pid, signal.SIGKILL))
         killer.start()
         results["with a worker killed"] = timed(lambda: fastrf.dask.fit(forest(), X, y, client))
         killer.join()

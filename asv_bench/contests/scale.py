@@ -38,6 +38,5 @@ def threads() -> None:
         [timed(lambda n=n: fastrf.RandomForestClassifier(40, n_jobs=n, random_state=0).fit(X, y))[0] for n in (1, 2)]
         for _ in range(7)
     ]
-    print(
-        f"\nTwo threads fit the tall workload {np.median([one / two for one, two in rounds]):.2f}× as fast as one (median of 7)"
-    )
+    ratio = np.median([one / two for one, two in rounds])
+    print(f"\nTwo threads fit the tall workload {ratio:.2f}× as fast as one (median of 7)")

@@ -69,7 +69,7 @@ def _axis(values: np.ndarray, column: Column, resolution: int) -> np.ndarray:
     axis = np.unique(values[(values >= 0) if column.levels else np.isfinite(values)])
     if len(axis) > resolution and not column.levels:
         low, high = np.quantile(values[np.isfinite(values)], _PERCENTILES)
-        steps = np.linspace(*((low, high) if low < high else axis[[0, -1]]), resolution)
+        steps = np.linspace(low, high, resolution) if low < high else np.linspace(axis[0], axis[-1], resolution)
         axis = steps if np.any(axis % 1) else np.unique(np.rint(steps))
     return np.append(axis, np.nan) if np.isnan(values).any() or not axis.size else axis
 

@@ -30,7 +30,7 @@ class Importance:
 
     @functools.cached_property
     def per_case(self) -> np.ndarray:
-        """Rows by features; NaN for a row that was never out of bag. It is as large as X, so it is made on first use."""
+        """Rows by features; NaN for a row never out of bag. It is as large as X, so it is made on first use."""
         return self._by_row()
 
     @property

@@ -27,7 +27,8 @@ def fit(forest: Any, X: Any, y: Any, client: Client | None = None, *, sample_wei
     with client.as_current():
         if dask.is_dask_collection(X) and not fits_one_worker(X, client):
             return fit_on_partitions(forest, X, y, sample_weight, client)
-        return fit_by_spreading(forest, *dask.compute(X, y, sample_weight, scheduler=client, traverse=False), client)
+        X, y, sample_weight = dask.compute(X, y, sample_weight, scheduler=client, traverse=False)
+        return fit_by_spreading(forest, X, y, sample_weight, client)
 
 
 def predict(forest: Any, X: Any, method: str = "predict") -> da.Array:

@@ -156,7 +156,8 @@ def _wave(template: _Template, parts: list[Any], seeds: np.ndarray, counts: np.n
 
 def _draw_pieces(template: _Template, part: Any, place: int, seeds: np.ndarray, quotas: np.ndarray) -> list[Piece]:
     survey, X = template.survey, template.survey.schema.encode(part[0])
-    y, weight = as_outputs(part[1], X.shape[0]), check_weights(1 if part[2] is None else part[2], X.shape[0])
+    y, weight = as_outputs(part[1], X.shape[0]), check_weights(part[2], X.shape[0])
+    weight = np.ones(len(y)) if weight is None else weight
     y = encode_labels(y, survey.classes)[0] if survey.classes else encode_targets(y)
     strata = [np.flatnonzero((weight > 0) & (quotas.shape[1] == 1 or y[:, 0] == own)) for own in range(quotas.shape[1])]
     pieces = []

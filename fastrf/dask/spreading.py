@@ -51,4 +51,5 @@ class _Cargo:
 
 
 def _grow(cargo: _Cargo, seeds: np.ndarray) -> Any:
-    return grow_forest(*cargo.arguments, seeds)
+    inputs, response, settings, sampling = cargo.arguments
+    return grow_forest(inputs, response, settings, sampling, seeds)

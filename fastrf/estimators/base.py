@@ -104,7 +104,8 @@ class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
         if model.classes:
             self.classes_: Any = list(model.classes) if model.n_outputs > 1 else model.classes[0]
             self.n_classes_ = list(model.n_classes) if model.n_outputs > 1 else model.n_classes[0]
-        vars(self).update(attributes)
+        for name, value in attributes.items():
+            setattr(self, name, value)
         return self
 
     def _paths(self, X: Any) -> sparse.csr_matrix:
@@ -144,7 +145,7 @@ def _encode_like(schema: Schema, X: Any) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
         matrix = schema.encode(X)
-    for index in np.flatnonzero(schema.n_levels):
+    for index in np.flatnonzero(schema.n_levels).tolist():
         if np.any(matrix[:, index] == OTHER_LEVEL):
             raise ValueError(f"column {schema.name(index)!r} has levels that the existing trees were not fitted on")
     return matrix

@@ -101,8 +101,8 @@ class Forest(Grown):
         )
         scored = ~np.isnan(means[:, 0])
         if not scored.all():
-            message = f"{np.sum(~scored)} of {len(scored)} rows were never out of bag, so they are NaN and left out of oob_score_."
-            warn(message + " More trees would cover them.", UserWarning)
+            counts = f"{np.sum(~scored)} of {len(scored)} rows were never out of bag"
+            warn(f"{counts}, so they are NaN and left out of oob_score_. More trees would cover them.", UserWarning)
         scored &= True if weight is None else weight > 0
         if model.classes:
             shares = means.reshape(len(means), model.n_outputs, -1).transpose(0, 2, 1)
@@ -151,16 +151,16 @@ class Forest(Grown):
             vars(model)["trees"] = tuple(self.estimator_._adopt(coded.tree(index)) for index in range(len(model.seeds)))
         return vars(model)["trees"]
 
-    def tree(self, index: int) -> Any:
-        """One tree that, unlike those of `estimators_`, speaks of the classes by their own names."""
-        return self.estimator_._adopt(self._fitted.tree(range(len(self))[index]))
-
     @estimators_.setter
     def estimators_(self, trees: Iterable[Any]) -> None:
         joined = join_models([tree._fitted for tree in trees])
         if joined.schema != self._fitted.schema or joined.n_classes != self._fitted.n_classes:
             raise ValueError("the trees were fitted on other columns or classes than the forest")
         self._adopt(joined.replace(classes=self._fitted.classes))
+
+    def tree(self, index: int) -> Any:
+        """One tree that, unlike those of `estimators_`, speaks of the classes by their own names."""
+        return self.estimator_._adopt(self._fitted.tree(range(len(self))[index]))
 
     @property
     def estimators_samples_(self) -> list[np.ndarray]:

@@ -102,8 +102,11 @@ class C45Classifier(MultiwayTree):
 
 def _flattened(root: Node, data: Data, rows: Rows, units: Units) -> ForestArrays:
     """Where some level has no rows at a split, one empty child takes them all and predicts as its parent would."""
-    nodes, records, table, X = [root], [], [], data.inputs.X
-    n_levels = {index: np.sum(np.unique(X[rows.index, index]) >= 0) for index in np.flatnonzero(data.schema.n_levels)}
+    table: list[float] = []
+    nodes, records, X = [root], [], data.inputs.X
+    n_levels = {
+        index: np.sum(np.unique(X[rows.ids, index]) >= 0) for index in np.flatnonzero(data.schema.n_levels).tolist()
+    }
     for node in nodes:
         kind, threshold, first, children = LEAF, 0.0, len(nodes) if node.children else 0, node.children
         if children and node.levels is None:

@@ -46,7 +46,7 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         return self.predict(X, _central(coverage))
 
     def oob_quantiles(self, quantiles: Any = 0.5) -> np.ndarray:
-        """For each training row, from the trees that did not see it and without its own target; NaN if there are none."""
+        """For each training row, from the trees that did not see it and without its own target; else NaN."""
         sampling, order = self._training.sampling, self.target_order_
         if not sampling.draws.size:
             raise ValueError("no row is out of bag: this needs a forest fitted with bootstrap=True")
@@ -79,7 +79,7 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
             is_whole = leaves.shape == (len(self), len(self.sorted_targets_)) == (len(self), len(self.target_order_))
             if not is_whole or leaves.min() < 0 or np.any(leaves.max(axis=1) >= np.diff(starts)):
                 raise ValueError("the model is damaged: a training row's leaf is out of range")
-            index = {"members": group_by_leaf(leaves, starts, self._threads)}
+            index: dict[str, Any] = {"members": group_by_leaf(leaves, starts, self._threads)}
             if weight is not None:
                 index["weight"] = weight[self.target_order_] / model.units.weight
                 index["running"] = running_weights(index["members"], index["weight"])

@@ -19,7 +19,7 @@ class Table(NamedTuple):
 
 
 def fill_from_donors(matrix: ProximityMatrix, donors: Table, table: Table, schema: Schema) -> float:
-    """Refill the table in place. Gives the mean change of a gap: its squared move over the variance, or 1 for a level."""
+    """Refill in place. Gives the mean change of a gap: its squared move over the variance, or 1 for a level."""
     columns, change = np.flatnonzero(table.gaps.any(axis=0) & ~donors.gaps.all(axis=0)), 0.0
     numeric = columns[schema.n_levels[columns] == 0]
     for first in range(0, len(numeric), _BLOCK // 2):

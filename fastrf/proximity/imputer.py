@@ -54,7 +54,7 @@ class ProximityImputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
         filled = _dense_copy(encoded)
         missing, statistic = np.isnan(filled), getattr(np, self.initial_strategy)
         rough = np.array([typical_value(own, schema.column(index), statistic) for index, own in enumerate(filled.T)])
-        for index in np.flatnonzero(missing.all(axis=0)):
+        for index in np.flatnonzero(missing.all(axis=0)).tolist():
             warn(f"column {schema.name(index)!r} has no value at all, so it stays missing")
         np.copyto(filled, rough, where=missing)
         labelled, n_rounds, change = None if y is None else _labelled(as_outputs(y, len(filled))), 0, np.inf
@@ -67,7 +67,8 @@ class ProximityImputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
                 n_rounds + 1,
             )
         describe_columns(self, schema)
-        self.forest_, self.n_iter_, self.rough_fill_ = forest, n_rounds, rough
+        self.forest_: Any = forest
+        self.n_iter_, self.rough_fill_ = n_rounds, rough
         self.donors_, self.donor_gaps_, self.gap_fills_ = placed, missing, filled[missing]
         return self
 

@@ -25,7 +25,8 @@ def training_factors(model: Model, training: Training | None, leaves: np.ndarray
         if drawn.max() > _COPIES_MAX:
             raise ValueError(f"proximities allow a row {_COPIES_MAX:,} copies in a bag; lower max_samples")
     if kind == "oob":
-        return Factors(*[Side(leaves, ones, OUT_OF_BAG, copies)] * 2, node_start)
+        side = Side(leaves, ones, OUT_OF_BAG, copies)
+        return Factors(side, side, node_start)
     if training.reweighed:
         raise ValueError('kind="gap" is not available with class_weight="balanced_subsample"; "balanced" works')
     weight = ones if training.weight is None else training.weight / model.units.weight

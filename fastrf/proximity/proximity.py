@@ -42,7 +42,7 @@ class Proximity(ProximityMatrix):
         return ProximityMatrix(factors, self._members, None, self._threads)
 
     def neighbors(self, k: int, X_new: Any = None) -> tuple[np.ndarray, np.ndarray]:
-        """The indices and proximities of each row's k nearest other rows, nearest first; -1 and 0 where there are fewer."""
+        """The indices and proximities of each row's k nearest others, in order; -1 and 0 where there are fewer."""
         return super().neighbors(k) if X_new is None else self.query(X_new).neighbors(k)
 
     def outliers(self, y: Any = None, X_new: Any = None, y_new: Any = None) -> np.ndarray:

@@ -16,8 +16,8 @@ def with_gaps_filled(X: Any, schema: Schema, filled: np.ndarray, gaps: np.ndarra
     """A copy of X whose gaps hold the encoded values of `filled`. Columns of whole numbers get whole numbers."""
     source, gaps = as_source(X), gaps & ~np.isnan(filled)
     order = schema.order_in(source, "the imputer") or range(schema.n_features)
-    table = source.frame if isinstance(source, FrameSource) else _writable(source)
-    for index in np.flatnonzero(gaps.any(axis=0)):
+    table: Any = source.frame if isinstance(source, FrameSource) else _writable(source)
+    for index in np.flatnonzero(gaps.any(axis=0)).tolist():
         rows, column = np.flatnonzero(gaps[:, index]), schema.column(index)
         if isinstance(source, FrameSource):
             series = table.get_column(source.labels[order[index]])

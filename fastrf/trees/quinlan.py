@@ -16,7 +16,7 @@ _MANY_LEVELS = 0.3  # of the rows; such a column's gain says little, so it is le
 
 
 class Rows(NamedTuple):
-    index: np.ndarray
+    ids: np.ndarray
     weight: np.ndarray
 
 
@@ -62,7 +62,7 @@ class Quinlan:
         return _unwound(self._grow(self.rows, max_depth))[0]
 
     def _leaf(self, rows: Rows) -> Node:
-        return Node(len(rows.index), np.bincount(self.labels[rows.index], rows.weight, self.n_classes))
+        return Node(len(rows.ids), np.bincount(self.labels[rows.ids], rows.weight, self.n_classes))
 
     def _grow(self, rows: Rows, depth_left: float) -> Generator[Any, Any, tuple[Node, float]]:
         """Gives the subtree and its training errors."""
@@ -97,7 +97,7 @@ class Quinlan:
 
     def _training_value_between(self, feature: int, low: float, high: float) -> float:
         if feature not in self._distinct:
-            self._distinct[feature] = np.unique(self.X[self.rows.index, feature]).astype(np.float64)
+            self._distinct[feature] = np.unique(self.X[self.rows.ids, feature]).astype(np.float64)
         middle = float(low) / 2 + float(high) / 2
         return self._distinct[feature][
             np.searchsorted(self._distinct[feature], middle if low <= middle < high else low, "right") - 1
@@ -105,10 +105,10 @@ class Quinlan:
 
     def _parts(self, node: Node, rows: Rows) -> list[Rows]:
         """Each child's rows. A multiway split gets a child for each level that the rows have."""
-        values = self.X[rows.index, node.feature].astype(np.float64)
+        values = self.X[rows.ids, node.feature].astype(np.float64)
         values = values if self.is_c45 else np.nan_to_num(values, nan=MISSING_LEVEL)
         unknown = np.isnan(values)
-        index, weight, values = rows.index[~unknown], rows.weight[~unknown], values[~unknown]
+        index, weight, values = rows.ids[~unknown], rows.weight[~unknown], values[~unknown]
         if self.n_levels[node.feature]:
             node.levels = np.unique(values) if node.levels is None else np.union1d(node.levels, values)
         branches = (
@@ -121,7 +121,7 @@ class Quinlan:
         if not unknown.any():
             return [Rows(index[own], weight[own]) for own in places]
         shares = np.bincount(branches, weight, n_branches) / weight.sum()
-        strays, stray_weight = rows.index[unknown], rows.weight[unknown]
+        strays, stray_weight = rows.ids[unknown], rows.weight[unknown]
         return [
             Rows(np.append(index[own], strays), np.append(weight[own], stray_weight * share))
             for own, share in zip(places, shares)

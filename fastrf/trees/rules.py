@@ -85,9 +85,9 @@ def _conditions(model: Model, node: int) -> list[str]:
         return [f"{name} <= {threshold:.6g}", f"{name} > {threshold:.6g}"]
     if tree.threshold[node] == np.inf and default:
         return [f"{name} is present", f"{name} is missing"]
-    threshold = column.decode(tree.threshold[node])
-    threshold = _shortest(threshold) if isinstance(threshold, float) and not column.levels else _text(threshold)
-    return [f"{name} <= {threshold}", f"{name} > {threshold}"]
+    value = column.decode(tree.threshold[node])
+    text = _shortest(value) if isinstance(value, float) and not column.levels else _text(value)
+    return [f"{name} <= {text}", f"{name} > {text}"]
 
 
 def _shortest(number: float) -> str:

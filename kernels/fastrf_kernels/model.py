@@ -16,7 +16,7 @@ split's kind is its default side (1 is right), which NaN and unlisted levels tak
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class ForestArrays(NamedTuple):
     feature: np.ndarray
     threshold: np.ndarray
     child: np.ndarray  # the first child; 0 at a leaf
-    count: np.ndarray  # distinct training rows
+    count: np.ndarray  # type: ignore[assignment]  # distinct training rows
     weight: np.ndarray  # their weight, in the fit's unit of weight
     impurity: np.ndarray  # per unit of weight, in the fit's unit of impurity
     table: np.ndarray
@@ -54,9 +54,6 @@ class ForestArrays(NamedTuple):
     table_start: np.ndarray
     n_features: int
     n_values: int  # outputs of a prediction: classes or targets
-
-
-Arrays = TypeVar("Arrays", bound=ForestArrays)
 
 
 def n_trees(forest: ForestArrays) -> int:
@@ -71,15 +68,19 @@ def select_trees(forest: ForestArrays, first: int, stop: int) -> ForestArrays:
     return forest._replace(**views)
 
 
-def read_only(forest: Arrays) -> Arrays:
-    views = {name: value.view() for name, value in forest._asdict().items() if isinstance(value, np.ndarray)}
+def read_only(forest: ForestArrays) -> ForestArrays:
+    views: dict[str, Any] = {
+        name: value.view() for name, value in forest._asdict().items() if isinstance(value, np.ndarray)
+    }
     for view in views.values():
         view.flags.writeable = False
     return forest._replace(**views)
 
 
 def join_forests(forests: Sequence[ForestArrays]) -> ForestArrays:
-    joined = {name: np.concatenate([getattr(forest, name) for forest in forests]) for name in (*NODE_ARRAYS, "table")}
+    joined: dict[str, Any] = {
+        name: np.concatenate([getattr(forest, name) for forest in forests]) for name in (*NODE_ARRAYS, "table")
+    }
     for name in "node_start", "table_start":
         joined[name] = starts_of(np.concatenate([np.diff(getattr(forest, name)) for forest in forests]))
     return forests[0]._replace(**joined)

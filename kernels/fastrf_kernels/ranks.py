@@ -11,7 +11,7 @@ import numpy as np
 from .matrix import Matrix, read_down_column
 from .runtime import lanes
 from .runtime.compiler import inline, step
-from .runtime.machine import fetch_add, lesser, set_unaligned, unaligned, view, zero_bytes
+from .runtime.machine import fetch_add, int64, lesser, set_unaligned, unaligned, view, zero_bytes
 from .runtime.structs import CACHE_LINE, Bytes, Float64s, Int32s, Int64s, Struct, aligned_empty
 from .runtime.threads import run
 from .sorting import Sorter, float_key, new_sorter, sort
@@ -111,7 +111,7 @@ def _rank_group(ranker: _Ranker, group: int) -> None:
         values = ranker.values + j * stride
         low, span, missing = _survey(values, n_rows)
         if span < n_rows:
-            n_distinct = _rank_by_table(values, n_rows, low - 1, np.int64(span) + 2, ranker.sorter.items)
+            n_distinct = _rank_by_table(values, n_rows, low - 1, int64(span) + 2, ranker.sorter.items)
         else:
             n_distinct = _rank_by_sorting(values, n_rows, ranker.sorter)
         ranks.n_distinct[first + j], ranks.has_missing[first + j] = n_distinct, missing

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .runtime.compiler import call, inline, step, subroutine
-from .runtime.machine import bit_length, bits_as, greater, lesser, lowest_bit, pick, zero_bytes
+from .runtime.machine import bit_length, bits_as, greater, int64, lesser, lowest_bit, pick, zero_bytes
 from .runtime.structs import Address, Int32s, Int64s, Struct
 
 _INSERTION_MAX = 24
@@ -71,7 +71,7 @@ def _sort_leading_bits(sorter: Sorter, size: int, wanted_bits: int) -> None:
     low, high, differing = keys[0], keys[0], 0
     for i in range(size):
         low, high, differing = lesser(low, keys[i]), greater(high, keys[i]), differing | (keys[i] ^ keys[0])
-    stop = bit_length(np.int64(np.uint64(high) - np.uint64(low)))
+    stop = bit_length(int64(np.uint64(high) - np.uint64(low)))
     shift = greater(lowest_bit(differing), stop - wanted_bits)
     widest = lesser(bit_length(size) + 2, _DIGIT_BITS_MAX)
     while shift < stop:
@@ -85,11 +85,11 @@ def _sort_leading_bits(sorter: Sorter, size: int, wanted_bits: int) -> None:
 def _sort_digit(sorter: Sorter, size: int, low: np.uint64, shift: np.uint64, mask: np.uint64) -> None:
     keys, items, counts = sorter.keys, sorter.items, sorter.counts
     sorted_keys, sorted_items = sorter.spare_keys, sorter.spare_items
-    zero_bytes(counts, 4 * np.int64(mask) + 4)
+    zero_bytes(counts, 4 * int64(mask) + 4)
     for i in range(size):
         counts[(np.uint64(keys[i]) - low) >> shift & mask] += 1
     before = 0
-    for digit in range(np.int64(mask) + 1):
+    for digit in range(int64(mask) + 1):
         before, counts[digit] = before + counts[digit], before
     for i in range(size):
         key = keys[i]

@@ -5,7 +5,7 @@ import numpy as np
 from ..model import LINEAR, LINEAR_TERM, MULTIWAY, ForestArrays, Nodes, as_nodes, point_at_tree
 from ..predicting.routing import n_branches
 from ..runtime.compiler import step
-from ..runtime.machine import greater
+from ..runtime.machine import greater, int64
 from ..runtime.structs import Float64s, Struct
 
 
@@ -38,9 +38,9 @@ def _add_trees(tally: _Tally) -> None:
             total += falls[node]
         for node in range(n_nodes):
             if falls[node] and LINEAR <= tree.kind[node] < MULTIWAY:
-                entry = tree.table + np.int64(tree.threshold[node])
-                n_terms = np.int64(entry[0]) // LINEAR_TERM
+                entry = tree.table + int64(tree.threshold[node])
+                n_terms = int64(entry[0]) // LINEAR_TERM
                 for term in range(n_terms):
-                    tally.shares[np.int64(entry[2 + term * LINEAR_TERM])] += falls[node] / total / n_terms
+                    tally.shares[int64(entry[2 + term * LINEAR_TERM])] += falls[node] / total / n_terms
             elif falls[node]:
                 tally.shares[tree.feature[node]] += falls[node] / total

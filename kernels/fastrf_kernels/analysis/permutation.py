@@ -14,7 +14,7 @@ from ..matrix import Matrix, Stored, as_matrix, cell, is_sparse
 from ..model import DEFAULT_RIGHT, LINEAR, LINEAR_TERM, MULTIWAY, NUMERIC, ForestArrays, Nodes, as_nodes, point_at_tree
 from ..predicting.routing import branch
 from ..runtime.compiler import call, inline, step, subroutine
-from ..runtime.machine import is_set, pick, unaligned, view
+from ..runtime.machine import int64, is_set, pick, unaligned, view
 from ..runtime.random import random_below, random_bits
 from ..runtime.structs import Address, Float64s, Int32s, Int64s, Struct
 from ..runtime.threads import Progress, Worker, run
@@ -193,8 +193,8 @@ def _inputs_of(job: _Permuter, node: int) -> tuple[Float64s, int]:
     """A linear split's terms and their number. Any other split has one input and no terms."""
     if not LINEAR <= job.tree.kind[node] < MULTIWAY:
         return view(0, np.float64), 1
-    entry = job.tree.table + np.int64(job.tree.threshold[node])
-    return entry + 2, np.int64(entry[0]) // LINEAR_TERM
+    entry = job.tree.table + int64(job.tree.threshold[node])
+    return entry + 2, int64(entry[0]) // LINEAR_TERM
 
 
 @inline
@@ -211,7 +211,7 @@ def _child(job: _Permuter, node: int, row: int, changed: int, borrowed: float) -
 def _child_by_table(job: _Permuter, node: int, row: int, changed: int, borrowed: float) -> int:
     terms, n_inputs = _inputs_of(job, node)
     for i in range(n_inputs):
-        feature = np.int64(terms[i * LINEAR_TERM]) if is_set(terms) else job.tree.feature[node]
+        feature = int64(terms[i * LINEAR_TERM]) if is_set(terms) else job.tree.feature[node]
         job.x[feature] = borrowed if feature == changed else _value(job, row, feature)
     return job.tree.child[node] + branch(
         job.forest, job.index, np.uint64(job.forest.node_start[job.index] + node), job.x
@@ -233,7 +233,7 @@ def _descend_block(job: _Permuter, size: int) -> int:
             row, (terms, n_inputs) = job.circle[place], _inputs_of(job, node)
             own = _child(job, node, row, -1, 0.0)
             for term in range(n_inputs):
-                feature = np.int64(terms[term * LINEAR_TERM]) if is_set(terms) else tree.feature[node]
+                feature = int64(terms[term * LINEAR_TERM]) if is_set(terms) else tree.feature[node]
                 donor = place + job.distance[feature]
                 borrowed = _value(job, job.circle[donor - job.n_circle * (donor >= job.n_circle)], feature)
                 other, turned = (

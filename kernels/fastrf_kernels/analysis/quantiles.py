@@ -173,7 +173,7 @@ def _merge(job: _Ranker) -> int:
         for i in range(size):
             keys[count], trees[count] = keys[i], trees[i]
             count += keys[i] != job.own and _weight_of(job, keys[i]) > 0
-    sort(job.sorter, count, 8)
+    sort(job.sorter, count, 2)
     return count
 
 

@@ -15,7 +15,7 @@ from ..predicting.routing import branch, n_branches
 from ..runtime import lanes
 from ..runtime.compiler import inline, step
 from ..runtime.lanes import WIDTH, Lanes
-from ..runtime.machine import lesser, zero_bytes
+from ..runtime.machine import int64, lesser, zero_bytes
 from ..runtime.structs import Float64s, Int32s, Int64s, Struct, aligned_empty
 from ..runtime.threads import Progress, Worker, run
 
@@ -168,9 +168,9 @@ def _add_leaf(job: _Explainer, depth: int) -> None:
         if tree.kind[node] == LEAF:
             _add_effect(job, feature, tree.feature[node], effect * tree.threshold[node])
             continue
-        entry = tree.table + np.int64(tree.threshold[node])
-        for pair in range(1, np.int64(entry[0]), 2):
-            _add_effect(job, feature, np.int64(entry[pair]), effect * entry[pair + 1])
+        entry = tree.table + int64(tree.threshold[node])
+        for pair in range(1, int64(entry[0]), 2):
+            _add_effect(job, feature, int64(entry[pair]), effect * entry[pair + 1])
 
 
 @inline

@@ -5,7 +5,7 @@ import numpy as np
 from ..model import NUMERIC
 from ..runtime import lanes
 from ..runtime.compiler import inline, step, unrolled
-from ..runtime.machine import on_stack, prefetch, unaligned, view
+from ..runtime.machine import int64, on_stack, prefetch, unaligned, view
 from ..runtime.random import random_below
 from ..runtime.structs import CACHE_LINE, Bytes, Int32s, Int64s
 from .state import BETWEEN_ROWS, DEFAULT_UNSEEN, Grower
@@ -103,7 +103,7 @@ def _gather_by_column(grower: Grower, n_slots: int) -> None:
     batch, ranks, rows = grower.batch, grower.ranks, grower.node.rows
     for slot in range(n_slots):
         feature, keys = batch.feature[slot], batch.keys + slot * batch.stride
-        column, width = ranks.by_column + ranks.column_start[feature], np.int64(ranks.column_width[feature])
+        column, width = ranks.by_column + ranks.column_start[feature], int64(ranks.column_width[feature])
         for first in range(0, grower.node.size, _GROUP):
             unrolled(_GROUP, _read_word, keys + first, column, rows + first, width)
 

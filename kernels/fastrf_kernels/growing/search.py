@@ -13,7 +13,7 @@ import numpy as np
 from ..runtime import lanes
 from ..runtime.compaction import store_chosen
 from ..runtime.compiler import inline, step
-from ..runtime.machine import count_bits, is_set, on_stack, view
+from ..runtime.machine import count_bits, int64, is_set, on_stack, view
 from ..runtime.structs import Int32s
 from .buckets import Histogram, fill_histogram, plan_histogram, score_edges
 from .pairs import leaves_enough_rows, search_pairs
@@ -32,7 +32,7 @@ def search(grower: Grower) -> None:
         return
     plans, sums = on_stack(128, np.int64), grower.scratch.histograms
     for slot in range(batch.size):
-        histogram = plan_histogram(grower, sums, sample.size, np.int64(batch.low[slot]), np.int64(batch.high[slot]))
+        histogram = plan_histogram(grower, sums, sample.size, int64(batch.low[slot]), int64(batch.high[slot]))
         fill_histogram(grower, sample, batch.keys + slot * batch.stride, histogram)
         score_edges(grower, sample, histogram, slot)
         plan = plans + 4 * slot
@@ -61,7 +61,7 @@ def _search_inside(grower: Grower, histogram: Histogram, slot: int, free: Sums) 
             return
         n_windows -= 1
         window = scratch.windows + n_windows * WINDOW_FIELDS
-        start, size = np.int64(window[0]), np.int64(window[1])
+        start, size = int64(window[0]), int64(window[1])
         keys, places = scratch.window_keys + start, scratch.window_places + start
         target = start - scratch.spare_stride if start >= scratch.spare_stride else start + scratch.spare_stride
         part.base = scratch.window_bases + n_windows * (grower.node.n_channels + 2)
@@ -70,7 +70,7 @@ def _search_inside(grower: Grower, histogram: Histogram, slot: int, free: Sums) 
             search_pairs(grower, part, keys, slot, 1)
             histogram = Histogram(free, 0, 0, 0, 0)
         else:
-            histogram = plan_histogram(grower, free, size, np.int64(window[2]), np.int64(window[3]))
+            histogram = plan_histogram(grower, free, size, int64(window[2]), int64(window[3]))
             fill_histogram(grower, part, keys, histogram)
             score_edges(grower, part, histogram, slot)
 

@@ -11,7 +11,7 @@ from ..runtime import lanes
 from ..runtime.compaction import store_chosen
 from ..runtime.compiler import inline, step
 from ..runtime.lanes import Lanes
-from ..runtime.machine import bits_as, count_bits, greater, is_set, lesser, view
+from ..runtime.machine import bits_as, count_bits, greater, int64, is_set, lesser, view
 from .state import Grower
 
 NARROW_CLASS_WEIGHT_MAX = 1 << 24  # float32 holds whole numbers up to here
@@ -95,7 +95,7 @@ def summarise_classes(grower: Grower) -> int:
         lanes.store(sample.weight + i, weight)
         if i + lanes.WIDTH < size and labels[i] == labels[i + lanes.WIDTH]:  # within one class
             lanes.store(sample.channel + i, n_channels)
-            lanes.store(sample.amount + i, weight * np.int64(n_channels == 0))
+            lanes.store(sample.amount + i, weight * int64(n_channels == 0))
             passed += weight
             continue
         if i:

@@ -15,7 +15,7 @@ _BLOCK_ROOM = BLOCK + lanes.WIDTH
 
 @inline
 def fill_keys(job: Job, first: int, size: int) -> None:
-    """If the chunk holds NaN, each feature is written twice, with NaN as minus infinity and as itself; a node's NaN bit picks one."""
+    """With NaN about, each feature is written twice, with NaN lowest and highest. A node's NaN bit picks one."""
     second_copy = 1 << job.forest.feature_bits
     job.block_keys, job.key_mask, job.inexact = job.forest.n_features * BLOCK, second_copy - 1, 0
     start = 0

@@ -17,7 +17,7 @@ import numpy as np
 
 from ..model import CATEGORY, DEFAULT_RIGHT, LEAF, LINEAR, ForestArrays, Nodes, as_nodes, n_trees
 from ..runtime.compiler import inline, step
-from ..runtime.machine import bits_as, is_set, pick, view
+from ..runtime.machine import bits_as, int64, is_set, pick, view
 from ..runtime.structs import Int32s, Struct
 from ..runtime.threads import run
 from .routing import add_leaf, table_entry
@@ -29,10 +29,23 @@ _HOT_SHARE = 1 / 28  # testing every row of a block at a node costs as much as l
 _FEATURE_BITS_MAX = 17
 
 
-# ForestArrays with its packed words, for `embed.predict_row`.
-PackedForest = NamedTuple(  # type: ignore[misc]  # noqa: UP014
-    "PackedForest", [*ForestArrays.__annotations__.items(), ("words", np.ndarray), ("feature_bits", int)]
-)
+class PackedForest(NamedTuple):
+    """ForestArrays and its packed words, for `embed.predict_row`."""
+
+    kind: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    child: np.ndarray
+    count: np.ndarray  # type: ignore[assignment]
+    weight: np.ndarray
+    impurity: np.ndarray
+    table: np.ndarray
+    node_start: np.ndarray
+    table_start: np.ndarray
+    n_features: int
+    n_values: int
+    words: np.ndarray
+    feature_bits: int
 
 
 class Packed(Struct):
@@ -94,7 +107,7 @@ def _pack_tree(packed: Packed, tree: int) -> None:
 @inline
 def _leaf_word(forest: Nodes, tree: int, node: int) -> int:
     """The amount for one value, the second class's share for two, the class for more; otherwise -1, which is a NaN."""
-    amount, output = forest.threshold[node], np.int64(forest.feature[node])
+    amount, output = forest.threshold[node], int64(forest.feature[node])
     if forest.n_values == 1:
         return bits_as(amount, np.int64)
     if forest.kind[node] == LEAF:
@@ -120,7 +133,7 @@ def add_packed_leaf(forest: Any, tree_and_leaf: tuple[int, Any], word: int, out:
 @inline
 def _split_words(packed: Packed, tree: int, node: int, distance: int) -> tuple[int, int]:
     forest, bits = packed.forest, packed.forest.feature_bits
-    feature, default_right = np.int64(forest.feature[node]), forest.kind[node] & DEFAULT_RIGHT
+    feature, default_right = int64(forest.feature[node]), forest.kind[node] & DEFAULT_RIGHT
     slow, tests_levels = distance >> 31 - bits - DISTANCE_BIT != 0, forest.kind[node] >= CATEGORY
     if forest.kind[node] >= LINEAR or forest.n_features > 1 << bits:
         return 0, 1 << SLOW_BIT + bits
@@ -128,14 +141,14 @@ def _split_words(packed: Packed, tree: int, node: int, distance: int) -> tuple[i
     if tests_levels:
         entry, listed = table_entry(forest, tree, node), 0
         slow |= not is_set(packed.n_levels) or packed.n_levels[feature] == 0
-        for place in range(0 if slow else np.int64(forest.table[entry])):
-            level = np.int64(forest.table[entry + 1 + place])
+        for place in range(0 if slow else int64(forest.table[entry])):
+            level = int64(forest.table[entry + 1 + place])
             listed |= 1 << (MISSING_KEY if level < 0 else level % UNSEEN_KEY)
         shared = not slow and packed.n_levels[feature] > UNSEEN_KEY
-        first = listed ^ -np.int64(default_right)
+        first = listed ^ -int64(default_right)
     else:
         nearest = np.float32(forest.threshold[node])
-        word = np.int64(bits_as(nearest, np.int32))
+        word = int64(bits_as(nearest, np.int32))
         first = word + (nearest > forest.threshold[node]) * pick(word < 0, 1, -1)
     flags = (
         pick(slow, 1 << SLOW_BIT, distance << DISTANCE_BIT | tests_levels << LEVELS_BIT | shared << SLOW_BIT)

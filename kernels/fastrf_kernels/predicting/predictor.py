@@ -47,7 +47,8 @@ class Predictor:
     @functools.cached_property
     def arrays(self) -> PackedForest:
         """For `embed.predict_row`. Read-only."""
-        return read_only(PackedForest(*self.forest, self._nodes.words, self._nodes.feature_bits))
+        words = self._nodes.words
+        return PackedForest(*read_only(self.forest), np.broadcast_to(words, words.shape), self._nodes.feature_bits)
 
     def average(self, X: Any, threads: int = 1) -> np.ndarray:
         """Rows by values: the mean over trees."""

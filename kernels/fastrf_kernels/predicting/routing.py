@@ -6,6 +6,7 @@ import numpy as np
 
 from ..model import CATEGORY, DEFAULT_RIGHT, LEAF, LINEAR, LINEAR_TERM, MISSING_LEVEL, MULTIWAY, NUMERIC, OTHER_LEVEL
 from ..runtime.compiler import inline, step, subroutine
+from ..runtime.machine import int64
 from ..runtime.random import random_bits
 from ..runtime.structs import Bytes, Struct
 
@@ -17,15 +18,15 @@ def branch(forest: Any, tree: int, node: Any, x: Any) -> int:
     if kind > NUMERIC | DEFAULT_RIGHT:
         return _branch_by_table(forest, tree, node, x)
     value = x[np.uint32(forest.feature[node])]
-    return np.int64((value > forest.threshold[node]) | (value != value) & (kind & DEFAULT_RIGHT))  # type: ignore[return-value]
+    return int64((value > forest.threshold[node]) | (value != value) & (kind & DEFAULT_RIGHT))
 
 
 @subroutine
 def _branch_by_table(forest: Any, tree: int, node: Any, x: Any) -> int:
     kind, table, entry = forest.kind[node], forest.table, table_entry(forest, tree, node)
     if kind & ~DEFAULT_RIGHT == LINEAR:
-        value = projection(table, entry + 2, np.int64(table[entry]) // LINEAR_TERM, x)
-        return np.int64(value > table[entry + 1])  # type: ignore[return-value]
+        value = projection(table, entry + 2, int64(table[entry]) // LINEAR_TERM, x)
+        return int64(value > table[entry + 1])
     value = x[forest.feature[node]]
     place = find_level(table, entry, value if value == value else MISSING_LEVEL)
     if kind == MULTIWAY:
@@ -38,18 +39,18 @@ def _branch_by_table(forest: Any, tree: int, node: Any, x: Any) -> int:
 
 @inline
 def table_entry(forest: Any, tree: int, node: Any) -> int:
-    return forest.table_start[tree] + np.int64(forest.threshold[node])
+    return forest.table_start[tree] + int64(forest.threshold[node])
 
 
 @inline
 def n_branches(forest: Any, tree: int, node: Any) -> int:
-    return np.int64(forest.table[table_entry(forest, tree, node)]) if forest.kind[node] == MULTIWAY else 2
+    return int64(forest.table[table_entry(forest, tree, node)]) if forest.kind[node] == MULTIWAY else 2
 
 
 @inline
 def find_level(table: Any, entry: int, level: float) -> int:
     """The level's place among an entry's sorted values, or -1."""
-    low, size = entry + 1, np.int64(table[entry])
+    low, size = entry + 1, int64(table[entry])
     while size > 1:
         half = size >> 1
         low, size = low + half * (table[low + half] <= level), size - half
@@ -59,7 +60,7 @@ def find_level(table: Any, entry: int, level: float) -> int:
 @inline
 def _heaviest_child(forest: Any, first: int, n_children: float) -> int:
     heaviest = 0
-    for child in range(np.int64(n_children)):
+    for child in range(int64(n_children)):
         if forest.weight[first + child] > forest.weight[first + heaviest]:
             heaviest = child
     return heaviest
@@ -76,7 +77,7 @@ def term_value(value: float, centre: float, factor: float, level_seed: float) ->
 
 @inline
 def in_subset(level_seed: float, level: float) -> int:
-    return random_bits(np.int64(level_seed), np.int64(level)) & 1
+    return random_bits(int64(level_seed), int64(level)) & 1
 
 
 class _Subset(Struct):
@@ -99,7 +100,7 @@ def subset_of(level_seed: float, n_levels: int) -> np.ndarray:
 def projection(table: Any, first: int, n_terms: int, x: Any) -> float:
     total = 0.0
     for term in range(first, first + n_terms * LINEAR_TERM, LINEAR_TERM):
-        total += term_value(np.float64(x[np.int64(table[term])]), table[term + 1], table[term + 2], table[term + 3])
+        total += term_value(np.float64(x[int64(table[term])]), table[term + 1], table[term + 2], table[term + 3])
     return total
 
 
@@ -109,5 +110,5 @@ def add_leaf(forest: Any, tree: int, leaf: Any, out: Any) -> None:
         out[np.uint32(forest.feature[leaf])] += forest.threshold[leaf]
         return
     entry = table_entry(forest, tree, leaf)
-    for pair in range(entry + 1, entry + 1 + np.int64(forest.table[entry]), 2):
-        out[np.int64(forest.table[pair])] += forest.table[pair + 1]
+    for pair in range(entry + 1, entry + 1 + int64(forest.table[entry]), 2):
+        out[int64(forest.table[pair])] += forest.table[pair + 1]

@@ -14,7 +14,18 @@ from ..runtime import lanes
 from ..runtime.compaction import store_chosen
 from ..runtime.compiler import inline, step, subroutine, unrolled
 from ..runtime.lanes import WIDTH
-from ..runtime.machine import count_bits, data_of, is_set, lesser, lowest_bit, on_stack, pointer_to, prefetch, view
+from ..runtime.machine import (
+    count_bits,
+    data_of,
+    int64,
+    is_set,
+    lesser,
+    lowest_bit,
+    on_stack,
+    pointer_to,
+    prefetch,
+    view,
+)
 from ..runtime.structs import Int32s, Int64s
 from .job import Job
 from .packing import DISTANCE_BIT, LEAF_BITS, LEVELS_BIT, SLOW_BIT, add_packed_leaf
@@ -26,7 +37,7 @@ _ROOM = TOGETHER + 2 * WIDTH
 
 @inline
 def descend_together(forest: Any, first_tree: int, stop_tree: int, x: Any, leaves: Any) -> int:
-    """Write the row's leaf in each of the next few trees, and give their number. blocks.py does the same for many rows."""
+    """Write the row's leaf in each of the next few trees, and give their number."""
     start, n_trees = forest.node_start[first_tree], lesser(TOGETHER, stop_tree - first_tree)
     while forest.node_start[first_tree + n_trees] - start >= 2**31:
         n_trees >>= 1
@@ -87,7 +98,7 @@ def _fetch(i: int, all_words: Int64s, nodes: Int32s, x: Any, mask: int, fetched:
 @inline
 def _step_exactly(forest: Any, tree: int, node: Any, x: Any) -> tuple[int, int]:
     child = forest.node_start[np.uint64(tree)] + forest.child[node] + branch(forest, tree, node, x)
-    return child, np.int64(forest.child[np.uint64(child)] == 0)
+    return child, int64(forest.child[np.uint64(child)] == 0)
 
 
 @inline

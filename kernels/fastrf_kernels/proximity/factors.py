@@ -11,12 +11,12 @@ import numpy as np
 
 from ..runtime import lanes
 from ..runtime.compiler import inline, step
-from ..runtime.machine import is_set, lesser, zero_bytes
+from ..runtime.machine import is_set, lesser, prefetch, zero_bytes
 from ..runtime.structs import Float64s, Int32s, Int64s, Struct, Uint16s, aligned_empty
 from ..runtime.threads import run
 
 EVERY_TREE, IN_BAG, OUT_OF_BAG = range(3)
-_CHUNK = 1 << 13
+_CHUNK, _AHEAD = 1 << 13, 32
 _SUMS_CELLS = 1 << 22
 
 
@@ -110,6 +110,14 @@ def _add_scaled(target: Float64s, source: Float64s, factor: float, width: int) -
         lanes.store(target, lanes.load(target) + lanes.load(source) * factor)
 
 
+@inline
+def _prefetch_sums(sums: Float64s, side: SideStruct, at: int, row: int, width: int) -> None:
+    if width > 1 and row + _AHEAD < side.n_rows:
+        wanted = sums + side.leaves[at + row + _AHEAD] * width * (part_of(side, at + row + _AHEAD) > 0)
+        prefetch(wanted)
+        prefetch(wanted + width // 2)
+
+
 @step
 def _sum_into_leaves(job: _Multiplier, task: int) -> None:
     tree, side, width, vectors = job.first_tree + task, job.columns, job.width, job.vectors
@@ -117,6 +125,7 @@ def _sum_into_leaves(job: _Multiplier, task: int) -> None:
     sums, at = job.sums + (first - job.node_start[job.first_tree]) * width, tree * side.n_rows
     zero_bytes(sums, 8 * n_nodes * width)
     for row in range(side.n_rows):
+        _prefetch_sums(sums, side, at, row, width)
         _add_scaled(sums + side.leaves[at + row] * width, vectors + row * width, part_of(side, at + row), width)
     if is_set(job.leaf_factor):
         for node in range(n_nodes):
@@ -130,4 +139,5 @@ def _read_from_leaves(job: _Multiplier, chunk: int) -> None:
     for tree in range(job.first_tree, job.stop_tree):
         sums, at = job.sums + (job.node_start[tree] - job.node_start[job.first_tree]) * width, tree * side.n_rows
         for row in range(chunk * _CHUNK, lesser(chunk * _CHUNK + _CHUNK, side.n_rows)):
+            _prefetch_sums(sums, side, at, row, width)
             _add_scaled(out + row * width, sums + side.leaves[at + row] * width, part_of(side, at + row), width)

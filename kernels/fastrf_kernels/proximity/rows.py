@@ -37,7 +37,11 @@ class Rows:
 
     def __init__(self, factors: Factors, members: Members, own: np.ndarray | None, threads: int) -> None:
         self.shape, self.threads = factors.shape, threads
-        self.shared = {"rows": as_struct(factors.rows), "columns": as_struct(factors.columns), "members": members}
+        self.shared: dict[str, Any] = {
+            "rows": as_struct(factors.rows),
+            "columns": as_struct(factors.columns),
+            "members": members,
+        }
         self.shared.update(leaf_factor=factors.leaf_factor, own=own)
         if factors.columns.role == OUT_OF_BAG:
             row_trees, column_trees = (_tree_sets(side.leaves.shape, side.copies) for side in factors[:2])

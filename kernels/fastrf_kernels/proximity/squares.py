@@ -9,7 +9,7 @@ import numpy as np
 
 from ..members import sort_by_leaf
 from ..runtime.compiler import inline, step
-from ..runtime.machine import greater, view, zero_bytes
+from ..runtime.machine import greater, int64, view, zero_bytes
 from ..runtime.structs import Int32s, Int64s
 from ..runtime.threads import Worker, run
 
@@ -49,7 +49,7 @@ def squared_counts(
         for _ in range(threads)
     ]
     run(_pair_with_later_trees, counters, n_trees)
-    return sum(counter.totals for counter in counters)
+    return np.sum([counter.totals for counter in counters], axis=0)
 
 
 @step
@@ -76,7 +76,7 @@ def _count_both_ways(job: _Counter, tree: int, n_runs: int, times: int) -> None:
     for i in range(job.n_rows):
         others[i] = leaves[rows[i]]
     for i in range(job.n_rows):
-        entry = greater(table[others[i]], np.int64(runs[i]) << 32) + (rows[i] < n_counted)
+        entry = greater(table[others[i]], int64(runs[i]) << 32) + (rows[i] < n_counted)
         table[others[i]], found[i] = entry, found[i] + times * (entry & _COUNT)
     for i in range(job.n_rows - 1, -1, -1):
         entry = greater(table[others[i]], 2 * n_runs + 1 - runs[i] << 32)

@@ -1,14 +1,17 @@
 """Pointer arithmetic and the single instructions that Numba does not expose."""
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, type_callable
 
 I8, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]  # in a kernel, this is what `int` means
 
 
 def llvm_call(builder: Any, name: str, returns: Any, *values: Any) -> Any:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .compiler import inline
-from .machine import high_product
+from .machine import high_product, int64
 
 _GOLDEN, _FIRST, _SECOND = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _30, _27, _31 = np.uint64(30), np.uint64(27), np.uint64(31)
@@ -14,7 +14,7 @@ def random_bits(seed: int, index: int) -> int:
     word = np.uint64(seed) + np.uint64(index + 1) * _GOLDEN
     word = (word ^ (word >> _30)) * _FIRST
     word = (word ^ (word >> _27)) * _SECOND
-    return np.int64(word ^ (word >> _31))  # type: ignore[return-value]
+    return int64(word ^ (word >> _31))
 
 
 @inline

@@ -32,23 +32,23 @@ class Struct:
     """Subclasses list their fields as annotations. Each field takes 8 bytes and starts as zero."""
 
     hints: ClassVar[dict[str, Any]] = {}
-    slots: ClassVar[dict[str, int]] = {}
+    offsets: ClassVar[dict[str, int]] = {}
     address: int
     _words: np.ndarray
     _held: dict[str, Any]
 
     def __init_subclass__(cls) -> None:
         cls.hints = {**cls.hints, **inspect.get_annotations(cls)}
-        cls.slots = {name: slot for slot, name in enumerate(cls.hints)}
+        cls.offsets = {name: slot for slot, name in enumerate(cls.hints)}
 
     def __init__(self, **fields: Any) -> None:
-        words = np.zeros(len(self.slots) + 16, np.int64)  # the margin keeps threads off each other's cache lines
+        words = np.zeros(len(self.offsets) + 16, np.int64)  # the margin keeps threads off each other's cache lines
         vars(self).update(_words=words, _held={}, address=address_of(words))
         self.set(**fields)
 
     def set(self, **fields: Any) -> None:
         for name, value in fields.items():
-            slot, hint = self.slots[name], self.hints[name]
+            slot, hint = self.offsets[name], self.hints[name]
             if hint is int:
                 self._words[slot] = value
             elif hint is float:
@@ -58,7 +58,7 @@ class Struct:
                 self._words[slot] = _checked_address(value, hint, name)
 
     def replace(self, **fields: Any) -> Self:
-        return type(self)(**{**{name: getattr(self, name) for name in self.slots}, **fields})
+        return type(self)(**{**{name: getattr(self, name) for name in self.offsets}, **fields})
 
     def __reduce__(self) -> Any:
         raise TypeError("a struct holds addresses, which mean nothing to a copy")
@@ -67,10 +67,10 @@ class Struct:
         self.set(**{name: value})
 
     def __getattr__(self, name: str) -> Any:
-        if name not in self.slots:
+        if name not in self.offsets:
             raise AttributeError(name)
         hint = self.hints[name]
-        return self._words.view(hint)[self.slots[name]].item() if hint in (int, float) else self._held.get(name)
+        return self._words.view(hint)[self.offsets[name]].item() if hint in (int, float) else self._held.get(name)
 
 
 def address_of(array: np.ndarray) -> int:
@@ -139,7 +139,7 @@ class _FieldTypes(AttributeTemplate):
 
 def _field(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> tuple[Any, Any]:
     field = numba_type(kind.layout.hints[name], kind.traits)
-    slot = builder.gep(struct, [ir.IntType(64)(kind.layout.slots[name])], inbounds=True)
+    slot = builder.gep(struct, [ir.IntType(64)(kind.layout.offsets[name])], inbounds=True)
     return field, builder.bitcast(slot, context.get_value_type(field).as_pointer())
 
 

@@ -15,7 +15,7 @@ import numba
 import numpy as np
 
 from .compiler import Step, call, step
-from .machine import fetch_add, struct_at
+from .machine import fetch_add, int64, struct_at
 from .structs import Address, Int64s, Struct
 
 Progress: TypeAlias = Callable[[int], object] | None  # told how many more tasks are done
@@ -50,7 +50,7 @@ def _work(team: Team, worker: int) -> None:
 
 def _spread(team: int, work: int, n_workers: int) -> None:
     for worker in numba.prange(n_workers):
-        call(work, struct_at(team), np.int64(worker))
+        call(work, struct_at(team), int64(worker))
 
 
 _drive = Step(_spread, parallel=True)

@@ -1,12 +1,10 @@
 """Record the splits that are not between two values of a column: a cut's own value, or a subset of levels."""
 
-import numpy as np
-
 from ...model import CATEGORY, DEFAULT_RIGHT, MISSING_LEVEL
 from ...runtime import lanes
 from ...runtime.compaction import store_chosen
 from ...runtime.compiler import call, inline, step
-from ...runtime.machine import count_bits
+from ...runtime.machine import count_bits, int64
 from ...sorting import sort
 from ..grower import claim_table
 from ..state import BETWEEN_ROWS, Grower
@@ -38,7 +36,7 @@ def _list_lighter_side(grower: Grower) -> None:
     )
     call(grower.values.gather, grower.matrix, rows, n_rows, best.feature, column)
     for i in range(n_rows):
-        level = sorter.keys[n_listed] = np.int64(column[i]) if column[i] == column[i] else MISSING_LEVEL
+        level = sorter.keys[n_listed] = int64(column[i]) if column[i] == column[i] else MISSING_LEVEL
         n_listed, listed[level] = n_listed + 1 - listed[level], 1
     sort(sorter, n_listed, 2)
     tree.kind[node.index], tree.threshold[node.index] = CATEGORY | default_right * DEFAULT_RIGHT, grower.table_size

@@ -7,7 +7,7 @@ is tried, and more levels are ordered along the first principal component of the
 import numpy as np
 
 from ...runtime.compiler import inline, step, subroutine, unrolled
-from ...runtime.machine import is_set, lowest_bit, on_stack, view, zero_bytes
+from ...runtime.machine import int64, is_set, lowest_bit, on_stack, view, zero_bytes
 from ...runtime.random import random_fraction
 from ...runtime.structs import Int32s
 from ...sorting import float_key, sort
@@ -55,7 +55,7 @@ def _tally(grower: Grower, keys: Int32s) -> int:
         for i in range(node.size):
             level = present[n_present] = keys[i]
             n_present += both[level] == 0
-            both[level] += (np.int64(amounts[i]) << 32) + own_weights[i]
+            both[level] += (int64(amounts[i]) << 32) + own_weights[i]
         for place in range(n_present):
             level = present[place]
             weights[level], scores[level], both[level] = np.int32(both[level]), both[level] >> 32, 0

@@ -7,7 +7,7 @@ median a step or so each time, and the loss follows from the sums below it.
 import numpy as np
 
 from ...runtime.compiler import step, subroutine
-from ...runtime.machine import greater, view, zero_bytes
+from ...runtime.machine import greater, int64, view, zero_bytes
 from ...sorting import float_key, sort
 from ..state import Grower
 
@@ -57,11 +57,11 @@ def _add_losses(grower: Grower, output: int, right: int) -> float:
     middle, weight_below, amount_below, whole_loss = 0, 0.0, 0.0, 0.0
     for count in range(size):
         while 2 * weight_below >= weight:
-            middle = np.int64(before[middle])
+            middle = int64(before[middle])
             weight_below, amount_below = weight_below - ordered[3 * middle], amount_below - ordered[3 * middle + 1]
         while 2 * (weight_below + ordered[3 * middle]) < weight:
             weight_below, amount_below = weight_below + ordered[3 * middle], amount_below + ordered[3 * middle + 1]
-            middle = np.int64(after[middle])
+            middle = int64(after[middle])
         median, at = ordered[3 * middle + 2], count if right else size - 1 - count
         loss = amount - 2 * amount_below - median * (weight - 2 * weight_below)
         if count:
@@ -75,5 +75,5 @@ def _add_losses(grower: Grower, output: int, right: int) -> float:
         weight_below, amount_below = weight_below - own_weight * is_below, amount_below - own_amount * is_below
         after[before[gone]], before[after[gone]] = after[gone], before[gone]
         if gone == middle:
-            middle = np.int64(after[gone])
+            middle = int64(after[gone])
     return whole_loss

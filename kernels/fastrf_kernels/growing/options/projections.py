@@ -11,7 +11,7 @@ from ...model import LINEAR, LINEAR_TERM
 from ...predicting.routing import in_subset, term_value
 from ...runtime import lanes
 from ...runtime.compiler import call, inline, step, subroutine
-from ...runtime.machine import greater, lesser
+from ...runtime.machine import greater, int64, lesser
 from ...runtime.random import random_below, random_bits, random_fraction
 from ...runtime.structs import Float64s, Int32s
 from ..grower import claim_table, midpoint
@@ -80,7 +80,7 @@ def _project(grower: Grower) -> None:
         lanes.store(projected + i, 0)
     for count in range(grower.limits.combined):
         term = values.terms + count * LINEAR_TERM
-        call(values.gather, grower.matrix, node.rows, node.size, np.int64(term[0]), column)
+        call(values.gather, grower.matrix, node.rows, node.size, int64(term[0]), column)
         if term[3]:
             for i in range(node.size):
                 projected[i] += term_value(column[i], term[1], term[2], term[3])
@@ -120,8 +120,6 @@ def describe_projection(grower: Grower) -> None:
             value = 0.0
             for count in range(grower.limits.combined):
                 term = entry + (1 + count * LINEAR_TERM)
-                value += term_value(
-                    cell(grower.matrix, grower.node.rows[i], np.int64(term[0])), term[1], term[2], term[3]
-                )
+                value += term_value(cell(grower.matrix, grower.node.rows[i], int64(term[0])), term[1], term[2], term[3])
             low, high = (greater(low, value), high) if keys[i] == key_below else (low, lesser(high, value))
     entry[0] = midpoint(low, high)

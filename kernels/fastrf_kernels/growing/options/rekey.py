@@ -1,10 +1,9 @@
 """Adapt proposed ranks to missing values and to levels, so that the search for a threshold serves them too."""
 
-import numpy as np
-
 from ...model import CATEGORY, DEFAULT_RIGHT, NUMERIC
 from ...runtime import lanes
 from ...runtime.compiler import call, inline, step
+from ...runtime.machine import int64
 from ..state import BETWEEN_ROWS, Grower
 
 MISSING_LEFT = NUMERIC | BETWEEN_ROWS
@@ -33,7 +32,7 @@ def _try_missing_on_both_sides(grower: Grower, slot: int) -> None:
     for i in range(0, size, lanes.WIDTH):
         chunk = lanes.load(keys + i)
         lowest = lanes.minimum(lowest, lanes.where(chunk == 0, high, chunk))
-    low = np.int64(lanes.smallest(lowest))
+    low = int64(lanes.smallest(lowest))
     for i in range(0, size, lanes.WIDTH):
         chunk = lanes.load(keys + i)
         lanes.store(keys + i, lanes.where(chunk == 0, high + 1, chunk))

@@ -6,6 +6,7 @@ Both turn splits back into the leaves that `as_leaves` kept. `editing.tidied` la
 import numpy as np
 
 from ...runtime.compiler import inline, step, subroutine
+from ...runtime.machine import int64
 from ...runtime.structs import Float64s
 from ..grower import add_children, split_node
 from ..state import Grower
@@ -19,11 +20,11 @@ def grow_best_first(grower: Grower) -> None:
     heap = grower.pending
     n_waiting = _consider(grower, (0, 0, 0, grower.bag_size, 0), 0)
     while n_waiting and grower.n_nodes < 2 * grower.limits.max_leaves - 1 and not grower.cancelled:
-        index = np.int64(heap[0])
+        index = int64(heap[0])
         n_waiting -= 1
         _sift_down(grower, n_waiting)
         fields, left = grower.waiting.fields + index * QUEUE_FIELDS, add_children(grower, index)
-        start, size, n_left, depth = np.int64(fields[0]), np.int64(fields[1]), np.int64(fields[2]), fields[3] + 1
+        start, size, n_left, depth = int64(fields[0]), int64(fields[1]), int64(fields[2]), fields[3] + 1
         n_waiting = _consider(grower, (left, index, start, n_left, depth), n_waiting)
         n_waiting = _consider(grower, (left + 1, index, start + n_left, size - n_left, depth), n_waiting)
     for place in range(n_waiting):

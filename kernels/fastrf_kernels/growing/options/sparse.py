@@ -8,7 +8,7 @@ import numpy as np
 from ...matrix import Matrix
 from ...model import NUMERIC
 from ...runtime.compiler import inline, step, subroutine
-from ...runtime.machine import greater, lesser, lowest_bit, view, zero_bytes
+from ...runtime.machine import greater, int64, lesser, lowest_bit, view, zero_bytes
 from ...runtime.random import random_below, random_bits
 from ...runtime.structs import Struct
 from ...sorting import float_key, key_float, sort
@@ -146,7 +146,7 @@ def _search_entries(grower: Grower, feature: int, count: int) -> bool:
     if grower.columns.random_cuts:
         cut = random_cut(random_bits(grower.node.seed, -2 - feature), key_float(low), key_float(high))
         for i in range(n_items):
-            sorter.keys[i] = np.int64(key_float(sorter.keys[i]) > cut) - (cut < 0)
+            sorter.keys[i] = int64(key_float(sorter.keys[i]) > cut) - (cut < 0)
     sort(sorter, n_items, 14)
     pivot = n_items - 1
     while sorter.items[pivot] != size and n_items == count + 1 and not grower.limits.absolute:

@@ -48,7 +48,7 @@ def _sort_rows(sorter: Sorter, keys: Int32s, size: int) -> None:
 
 @subroutine
 def sweep_rows(grower: Grower, feature: int, first: int, stop: int, barred_key: int) -> tuple[float, int]:
-    """Move the sorter's rows across from `first` towards `stop`, either way. Gives the best gain so far, and its last row."""
+    """Move the sorter's rows across from `first` towards `stop`. Gives the best gain so far, and its last row."""
     node, sweep, limits, size = grower.node, grower.sweep, grower.limits, grower.node.size
     keys, places, channels = grower.scratch.sorter.keys, grower.scratch.sorter.items, node.sample.channel
     weights, amounts = view(node.sample.weight, np.float64), view(node.sample.amount, np.float64)
