@@ -12,6 +12,7 @@ from .model import Model
 from .trees.view import TreeView
 
 _SPLITS = {CATEGORY: "sets of categories", LINEAR: "linear combinations", MULTIWAY: "multiway splits"}
+_NOISE_BITS = 8  # midpoints of decimals differ in their last bits
 _FIELDS = {"left_child": "children_left", "right_child": "children_right"}
 
 
@@ -40,6 +41,15 @@ def _refuse_unless_representable(model: Model) -> None:
         raise ValueError(
             f"scikit-learn reads float32 numbers, but column {model.schema.name(index)!r} holds {kind} values"
         )
+    splits = np.flatnonzero(model.arrays.child)
+    splits = splits[np.argsort(model.arrays.feature[splits], kind="stable")]
+    for own in np.split(splits, np.flatnonzero(np.diff(model.arrays.feature[splits])) + 1):
+        thresholds = model.arrays.threshold[own]
+        with np.errstate(over="ignore"):
+            n_kept = len(np.unique(thresholds.astype(np.float32)))
+        if 3 * n_kept < len(np.unique(thresholds.view(np.int64) >> _NOISE_BITS)):
+            name = model.schema.name(int(model.arrays.feature[own[0]]))
+            raise ValueError(f"scikit-learn reads float32 numbers, which merge most thresholds of column {name!r}")
 
 
 def _like(estimator: Any, kind: type) -> Any:

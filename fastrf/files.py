@@ -37,7 +37,7 @@ _RECORDS: dict[str, Any] = {
     kind.__name__: kind for kind in (Model, Training, Schema, Column, Sampling, Units, ForestArrays)
 }
 _NARROWER = ("u1", "<u2", "<i4", "<f4")
-_KEPT = ("_model", "_schema")  # besides the fitted attributes
+_KEPT = ("_model", "_schema", "_sklearn_output_config")  # besides the fitted attributes
 _PROBE = 1024
 
 

@@ -124,8 +124,13 @@ def join_models(models: Sequence[Model]) -> Model:
     """One forest of all their trees."""
     first = models[0]
     for other in models[1:]:
-        if other.schema != first.schema:
-            raise ValueError("the forests were fitted on different columns or levels")
+        if (other.schema.n_features, other.schema.names) != (first.schema.n_features, first.schema.names):
+            raise ValueError("the forests were fitted on different columns")
+        for index in {*first.schema.special, *other.schema.special}:
+            if other.schema.column(index) != first.schema.column(index):
+                raise ValueError(
+                    f"the forests saw different types, levels or origins in column {first.schema.name(index)!r}"
+                )
         if other.arrays.n_values != first.arrays.n_values or [c.tolist() for c in other.classes] != [
             c.tolist() for c in first.classes
         ]:

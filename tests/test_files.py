@@ -152,6 +152,17 @@ def test_merge(kind):
     assert len(fastrf.oob_report(merged, X, y).tree_errors) == merged.n_estimators == 12
 
 
+def test_forests_on_different_dates_merge():
+    X, y = table()
+    parts = [
+        forest_for(0, random_state=first).fit(X[["noise"]][first : first + 30], y[first : first + 30])
+        for first in (0, 30)
+    ]
+    np.testing.assert_allclose(
+        fastrf.merge(parts).predict(X[["noise"]]), np.mean([own.predict(X[["noise"]]) for own in parts], axis=0)
+    )
+
+
 def test_merge_refusals():
     X, y = mixed()
     forest = forest_for(3).fit(X, y)

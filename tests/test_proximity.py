@@ -1,5 +1,9 @@
 """Proximities, and what is built on them, against dense matrices."""
 
+import datetime
+import decimal
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -191,3 +195,50 @@ def test_an_empty_column_stays_missing():
     with pytest.warns(DataWarning, match="'b' has no value"):
         filled = ProximityImputer(5).fit_transform(pl.DataFrame({"a": [1, None, 3], "b": [None] * 3}))
     assert filled.null_count().row(0) == (0, 3)
+
+
+def test_columns_come_back_in_the_fitted_order():
+    X, y = mixed()
+    imputer = ProximityImputer(8, max_iter=1).set_output(transform="pandas").fit(X, y)
+    pd.testing.assert_frame_equal(imputer.transform(X[X.columns[::-1]]), imputer.transform(X))
+
+
+@pytest.mark.parametrize("dtype", [pl.Datetime("us", "Asia/Tokyo"), pl.Float32, pl.UInt8, pl.Categorical])
+def test_an_empty_batch_column_keeps_its_type(dtype):
+    column = pl.Series(["a", "b"] * 10 if dtype == pl.Categorical else range(20)).cast(dtype)
+    X = pl.DataFrame({"a": column.scatter(0, None), "b": range(20)})
+    assert ProximityImputer(8, max_iter=1).fit(X).transform(X[:1]).schema == X.schema
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Series([datetime.time(hour) for hour in range(20)]),
+        pd.Series([decimal.Decimal(i) for i in range(20)]),
+        pd.Series(pd.period_range("2020", periods=20, freq="M")),
+        pd.Series(pd.cut(range(20), 3)).astype("interval[float64, right]"),
+        pl.Series([datetime.time(hour) for hour in range(20)]),
+        pl.Series([b"a", b"b"] * 10),
+    ],
+    ids=lambda column: str(column.dtype),
+)
+def test_unusual_types_are_filled_with_their_own_values(column):
+    is_pandas = isinstance(column, pd.Series)
+    holed = (
+        column.mask(column.index == 7)
+        if is_pandas
+        else column.set(pl.Series(np.arange(20) == 7), None)
+        if column.dtype == pl.Binary
+        else column.clone().scatter(7, None)
+    )
+    filled = ProximityImputer(8, max_iter=1).fit_transform(
+        (pd if is_pandas else pl).DataFrame({"a": holed, "b": range(20)})
+    )["a"]
+    assert filled.dtype == column.dtype
+    assert filled[7] in column.to_list()
+
+
+def test_proximities_can_be_pickled_after_use(case):
+    proximity = case[0]
+    neighbors = proximity.neighbors(3)[0]
+    assert np.array_equal(pickle.loads(pickle.dumps(proximity)).neighbors(3)[0], neighbors)

@@ -117,6 +117,7 @@ def test_export_keeps_missingness_and_hard_votes():
         ({}, mixed(), "sets of categories"),
         ({"combined_features": 2}, numbers(), "linear"),
         ({}, pair(2**60, 2**60 + 1), "large integer"),
+        ({}, (1.7e9 + np.arange(200.0)[:, None], np.arange(200) % 3), "merge most thresholds"),
     ],
 )
 def test_export_refuses_what_it_cannot_hold(options, data, message):

@@ -149,3 +149,14 @@ def test_tables_that_cannot_be_read():
             forest_for(2).fit(X, [0, 1])
     with pytest.raises(ValueError, match="more than one column named 'a'"):
         forest_for(2).fit(pd.DataFrame(np.eye(2), columns=["a", "a"]), [0, 1])
+
+
+def test_whole_numbers_are_names_where_columns_are_named_so():
+    X, y = pd.DataFrame({1: [5, 6], 2: [0.5, 0.7], 0: [1.0, 2.0]}), [0, 1]
+    assert forest_for(2, categorical_features=[1]).fit(X, y).encode(X)[0].tolist() == [0, 0.5, 1]
+
+
+def test_a_dropped_time_zone_is_named():
+    times = pd.Series(pd.date_range("2024", periods=4, tz="Asia/Tokyo"))
+    with pytest.warns(DataWarning, match="'t' has a time zone only at fit"):
+        forest_for(0).fit(times.to_frame("t"), range(4)).predict(times.dt.tz_localize(None).to_frame("t"))

@@ -43,6 +43,8 @@ def partial_dependence(
     if len(indices) not in (1, 2) or len(set(indices)) < len(indices) or grid_resolution < 2:
         raise ValueError("partial dependence needs one or two different features, and a grid_resolution of at least 2")
     given = dict(zip(schema.indices(given, "custom_values"), given.values()))
+    if set(given) - set(indices):
+        raise ValueError("custom_values names a column that is not among the features")
     axes = [
         schema.column(index).encode(read_array(np.array(given[index], object)), schema.name(index))
         if index in given

@@ -76,4 +76,4 @@ def _unified_column(columns: list[Column], name: Any) -> Column:
         if telling[0].kind == ORDERED
         else sorted_levels(level for own in telling for level in own.levels)
     )
-    return Column(telling[0].kind, levels, min(column.origin for column in telling))
+    return Column(telling[0].kind, levels, max((column.origin for column in telling), key=abs), telling[0].zoned)

@@ -118,6 +118,7 @@ def _dense_copy(X: Any) -> np.ndarray:
 
 
 def _labelled(y: np.ndarray) -> tuple[Response, Any]:
+    y = np.array(y.tolist()) if y.dtype == object and all(isinstance(value, Real) for value in y.flat) else y
     if y.dtype.kind in "iuf" and (not np.isfinite(y).all() or np.any(y % 1) or len(np.unique(y)) > _CLASSES_MAX):
         return Response(encode_targets(y)), ()
     codes, classes = encode_labels(y)

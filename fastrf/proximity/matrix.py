@@ -1,14 +1,13 @@
 """A proximity matrix that is formed only on request."""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator
 
-from fastrf_kernels.members import Members
+from fastrf_kernels.members import Members, group_by_leaf
 from fastrf_kernels.proximity.factors import OUT_OF_BAG, Factors, multiply
 from fastrf_kernels.proximity.rows import Rows
 
@@ -17,12 +16,30 @@ STEPS_MAX = 3 * 10**11  # some minutes
 _ROWS_SAMPLED = 16
 
 
+class LazyMembers:
+    """The training rows of each leaf, grouped on first use and shared by all matrices over those rows."""
+
+    def __init__(self, *arguments: Any) -> None:
+        self.arguments = arguments
+
+    @functools.cached_property
+    def grouped(self) -> Members:
+        return group_by_leaf(*self.arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LazyMembers, self.arguments
+
+
 class ProximityMatrix(LinearOperator):
     """Some rows by the training rows, as a SciPy operator: `@` and `.T` work."""
 
-    def __init__(self, factors: Factors, members: Callable[[], Members], own: np.ndarray | None, threads: int) -> None:
+    def __init__(self, factors: Factors, members: LazyMembers, own: np.ndarray | None, threads: int) -> None:
         super().__init__(np.float64, factors.shape)
         self._factors, self._members, self._own, self._threads = factors, members, own, threads
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: Any = super().__getstate__()
+        return {name: value for name, value in state.items() if name not in ("_rows", "_formed")}
 
     def _take(self, rows: np.ndarray) -> "ProximityMatrix":
         factors = self._factors._replace(rows=self._factors.rows.take(rows))
@@ -30,7 +47,7 @@ class ProximityMatrix(LinearOperator):
 
     @functools.cached_property
     def _rows(self) -> Rows:
-        return Rows(self._factors, self._members(), self._own, self._threads)
+        return Rows(self._factors, self._members.grouped, self._own, self._threads)
 
     @functools.cached_property
     def _steps(self) -> int:

@@ -1,18 +1,15 @@
 """How often rows share a leaf, and what follows from that."""
 
-import functools
 from typing import Any
 
 import numpy as np
-
-from fastrf_kernels.members import group_by_leaf
 
 from ..analysis.training import bags_of, model_of
 from ..tables.schema import Encoded
 from ..tables.targets import as_outputs, encode_labels
 from . import outliers, prototypes, spectral
 from .kinds import KINDS, new_row_factors, training_factors
-from .matrix import ProximityMatrix
+from .matrix import LazyMembers, ProximityMatrix
 
 
 class Proximity(ProximityMatrix):
@@ -31,7 +28,7 @@ class Proximity(ProximityMatrix):
         self._model, self.kind, self._X = model_of(forest), kind, forest.encode(X)
         leaves = self._model.soft.leaves(self._X, forest._threads)
         factors = training_factors(self._model, None if kind == "all" else bags_of(forest, self._X), leaves, kind)
-        members = functools.cache(functools.partial(group_by_leaf, leaves, factors.node_start, forest._threads))
+        members = LazyMembers(leaves, factors.node_start, forest._threads)
         super().__init__(factors, members, np.arange(leaves.shape[1], dtype=np.int32), forest._threads)
 
     def query(self, X_new: Any) -> ProximityMatrix:

@@ -8,11 +8,11 @@ import numpy as np
 
 from fastrf_kernels.model import OTHER_LEVEL
 
-from .diagnosis import warn_if_misread, warn_of_unseen
+from .diagnosis import warn, warn_if_misread, warn_of_unseen
 from .reading import CATEGORY, DURATION, EMPTY, NUMBER, ORDERED, TIME, Found, as_levels
 
 EXACT_INTEGERS = 2**53
-_DAY = 86_400 * 10**9
+_SECOND, _DAY = 10**9, 86_400 * 10**9
 _WORDS = {
     NUMBER: "numbers",
     TIME: "dates",
@@ -27,6 +27,7 @@ class Column:
     kind: str = NUMBER
     levels: tuple[Any, ...] = ()  # sorted, unless the column has an order of its own
     origin: int = 0  # subtracted from large integers and from nanoseconds, so that float64 holds them
+    zoned: bool = False
 
     @classmethod
     def learn(cls, found: Found, name: object, categorical: bool = False) -> "Column":
@@ -42,8 +43,10 @@ class Column:
         if found.kind == EMPTY or not present.size:
             return cls(EMPTY)
         is_large = found.kind != NUMBER or has_large_integers(present)
-        column = cls(found.kind, origin=int(present.min()) * found.tick // _DAY * _DAY if is_large else 0)
-        if is_large or present.dtype.itemsize > 8:
+        is_coarse = found.kind != NUMBER and not np.any(present % max(1, _SECOND // found.tick))
+        origin = int(present.min()) * found.tick // _DAY * _DAY if is_large and not is_coarse else 0
+        column = cls(found.kind, origin=origin, zoned=found.zoned)
+        if (is_large and not is_coarse) or present.dtype.itemsize > 8:
             column._refuse_merged_values(found._replace(data=present, missing=None), name)
         return column
 
@@ -72,6 +75,8 @@ class Column:
             raise ValueError(
                 f"column {name!r} held {_WORDS[self.kind]} at fit, but now holds {_WORDS[found.kind]}{example}"
             )
+        if found.zoned != self.zoned:
+            warn(f"column {name!r} has a time zone only {'now' if found.zoned else 'at fit'}; naive times count as UTC")
         values = (
             _minus(found.data, self.origin // found.tick) * found.tick
             if self != PLAIN
@@ -109,7 +114,7 @@ class Column:
             return whole
         unit, tick = next(
             (u, t)
-            for u, t in (("D", _DAY), ("s", 10**9), ("us", 1000), ("ns", 1))
+            for u, t in (("D", _DAY), ("s", _SECOND), ("us", 1000), ("ns", 1))
             if whole % t == 0 or (u == "us" and abs(whole) >= 2**63)
         )
         return (np.datetime64 if self.kind == TIME else np.timedelta64)(whole // tick, unit)  # type: ignore[call-overload]

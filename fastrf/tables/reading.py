@@ -22,6 +22,7 @@ class Found(NamedTuple):
     missing: np.ndarray | None = None  # for integers, which have no NaN
     levels: list[Any] = []
     tick: int = 1  # nanoseconds
+    zoned: bool = False
 
 
 def read_series(series: nw.Series[Any]) -> Found:
@@ -34,7 +35,9 @@ def read_series(series: nw.Series[Any]) -> Found:
         whole = series if dtype.is_integer() else series.cast(nw.Int8)
         return Found(NUMBER, whole.fill_null(0).to_numpy(), series.is_null().to_numpy())
     if dtype in (nw.Datetime, nw.Date, nw.Duration):
-        return read_array(_naive(series).to_numpy(), series.name)
+        zoned = bool(getattr(dtype, "time_zone", None))
+        naive = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if zoned else series
+        return read_array(naive.to_numpy(), series.name)._replace(zoned=zoned)
     if dtype in (nw.List, nw.Array, nw.Struct):
         raise TypeError(f"column {series.name!r} holds {dtype} values; a forest needs one value in each cell")
     if dtype == nw.Categorical and (
@@ -61,11 +64,6 @@ def _read_dictionary(array: Any, name: object) -> Found:
         return Found(ORDERED, codes, levels=levels)
     used = [levels[code] for code in np.unique(codes[codes >= 0])]
     return Found(CATEGORY, places_in(used, levels)[codes], levels=used)
-
-
-def _naive(series: nw.Series[Any]) -> nw.Series[Any]:
-    is_zoned = getattr(series.dtype, "time_zone", None)
-    return series.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if is_zoned else series
 
 
 def _factorize_series(series: nw.Series[Any]) -> tuple[np.ndarray, list[Any]]:
@@ -128,11 +126,11 @@ def _read_objects(codes: np.ndarray, values: list[Any], name: object) -> Found:
     else:
         distinct = np.array([_as_numpy_time(value) for value in values])
     found = read_array(distinct)
-    return found._replace(data=found.data[codes], missing=codes < 0)
+    return found._replace(data=found.data[codes], missing=codes < 0, zoned=bool(getattr(values[0], "tzinfo", None)))
 
 
 def _kind_of(kind: type) -> str:
-    if issubclass(kind, datetime.date | np.datetime64):
+    if issubclass(kind, datetime.date | np.datetime64) or hasattr(kind, "to_timestamp"):
         return TIME
     if issubclass(kind, datetime.timedelta | np.timedelta64 | datetime.time):
         return DURATION
@@ -140,6 +138,7 @@ def _kind_of(kind: type) -> str:
 
 
 def _as_numpy_time(value: Any) -> Any:
+    value = value.to_timestamp() if hasattr(value, "to_timestamp") else value  # a period is its start
     if hasattr(value, "to_numpy"):  # pandas' own types, which keep nanoseconds
         return value.to_numpy()
     if isinstance(value, datetime.time):

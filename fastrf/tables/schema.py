@@ -8,7 +8,7 @@ import numpy as np
 
 from .columns import PLAIN, Column
 from .diagnosis import warn_if_unsplit
-from .reading import NUMBER, Found
+from .reading import NUMBER, Found, plain
 from .sources import FrameSource, Source, as_source
 
 _FEW_ROWS = 16
@@ -34,7 +34,7 @@ class Schema:
         source = as_source(X)
         schema = cls(source.shape[1], None if source.names is None else tuple(source.names))
         if isinstance(categorical_features, str):
-            categorical_features = range(schema.n_features if categorical_features == ALL_COLUMNS else 0)
+            categorical_features = [True] * schema.n_features if categorical_features == ALL_COLUMNS else []
         chosen = set(schema.indices(categorical_features, "categorical_features"))
         if source.numbers is not None and not chosen:
             return schema, source.numbers
@@ -141,10 +141,10 @@ class Schema:
             if len(features) != self.n_features:
                 raise ValueError(f"{parameter} has {len(features)} flags for {self.n_features} columns")
             return np.flatnonzero(features).tolist()
-        for feature in features:
-            is_position = isinstance(feature, int | np.integer) and -self.n_features <= feature < self.n_features
-            if not (is_position or (isinstance(feature, str) and feature in (self.names or ()))):
-                raise ValueError(f"{parameter} names {feature!r}, which is no column of X")
-        return [
-            self.names.index(f) if isinstance(f, str) and self.names else int(f) % self.n_features for f in features
-        ]
+        places = {name: index for index, name in enumerate(self.names or ())}
+        if not any(type(name) is int for name in places):  # whole numbers are positions unless columns are named so
+            whole = (feature for feature in features if isinstance(feature, int | np.integer))
+            places |= {own: int(own) % self.n_features for own in whole if -self.n_features <= own < self.n_features}
+        if strangers := [feature for feature in features if plain(feature) not in places]:
+            raise ValueError(f"{parameter} names {strangers[0]!r}, which is no column of X")
+        return [places[plain(feature)] for feature in features]

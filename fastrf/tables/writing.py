@@ -11,20 +11,48 @@ from .reading import DURATION, TIME, plain
 from .schema import Schema
 from .sources import FrameSource, as_source
 
+_USUAL_OBJECTS = (str, int, float, datetime.date, datetime.timedelta, np.generic)
+
 
 def with_gaps_filled(X: Any, schema: Schema, filled: np.ndarray, gaps: np.ndarray) -> Any:
-    """A copy of X whose gaps hold the encoded values of `filled`. Columns of whole numbers get whole numbers."""
+    """A copy of X, with its columns in the schema's order, whose gaps hold the encoded values of `filled`."""
     source, gaps = as_source(X), gaps & ~np.isnan(filled)
-    order = schema.order_in(source, "the imputer") or range(schema.n_features)
-    table: Any = source.frame if isinstance(source, FrameSource) else _writable(source)
-    for index in np.flatnonzero(gaps.any(axis=0)).tolist():
-        rows, column = np.flatnonzero(gaps[:, index]), schema.column(index)
-        if isinstance(source, FrameSource):
-            series = table.get_column(source.labels[order[index]])
-            table = table.with_columns(_filled_series(series, rows, _decoded(filled[rows, index], column)))
+    with_gaps = [(index, np.flatnonzero(gaps[:, index])) for index in np.flatnonzero(gaps.any(axis=0)).tolist()]
+    if not isinstance(source, FrameSource):
+        array = _writable(source)
+        for index, rows in with_gaps:
+            array[rows, index] = _decoded(filled[rows, index], schema.column(index))
+        return array
+    frame = source.frame[:, schema.order_in(source, "the imputer") or slice(None)]
+    for index, rows in with_gaps:
+        series, column = frame.get_column(frame.columns[index]), schema.column(index)
+        if _can_build_values(series):
+            frame = frame.with_columns(_filled_series(series, rows, _decoded(filled[rows, index], column)))
         else:
-            table[rows, index] = _decoded(filled[rows, index], column)
-    return table.to_native() if isinstance(source, FrameSource) else table
+            frame = frame.with_columns(_with_nearest_cells(series, rows, filled[:, index], column))
+    return frame.to_native()
+
+
+def _can_build_values(series: nw.Series[Any]) -> bool:
+    if series.implementation.is_pandas() and series.dtype in (nw.Object, nw.String, nw.Unknown):
+        native = series.to_native()
+        is_usual = all(isinstance(value, _USUAL_OBJECTS) for value in native.dropna()[:1])
+        return is_usual and not str(native.dtype).startswith(("Sparse", "interval", "period"))
+    return series.dtype not in (nw.Time, nw.Binary)
+
+
+def _with_nearest_cells(series: nw.Series[Any], rows: np.ndarray, values: np.ndarray, column: Column) -> Any:
+    """For a type that a model does not keep, such as a time of day, copy the observed cell nearest to each fill."""
+    places = np.arange(len(values))
+    observed = np.delete(places, rows)
+    observed = observed[np.argsort(values[observed])]
+    if not observed.size or (column.n_levels and not np.isin(values[rows], values[observed]).all()):
+        raise ValueError(f"column {series.name!r} has a type that cannot be rebuilt; convert it to text or numbers")
+    places[rows] = observed[np.searchsorted(values[observed][:-1] / 2 + values[observed][1:] / 2, values[rows], "left")]
+    taken = series[places.tolist()].to_native()
+    if series.implementation.is_pandas():
+        taken = taken.set_axis(series.to_native().index)
+    return nw.from_native(taken, series_only=True).alias(series.name)
 
 
 def _writable(source: Any) -> np.ndarray:
@@ -94,7 +122,9 @@ def _write_polars(series: Any, rows: np.ndarray, values: np.ndarray) -> Any:
     import polars as pl
 
     fills = pl.Series(values.tolist() if values.dtype == object else values)
-    dtype = series.dtype if series.null_count() < len(series) or series.dtype == pl.Enum else fills.dtype
+    # An empty column's type may be a guess of the reader's.
+    is_guess = series.dtype == pl.Null or (series.dtype.is_float() and fills.dtype == pl.String)
+    dtype = fills.dtype if is_guess else series.dtype
     return pl.concat([series.cast(dtype), fills.cast(dtype)]).gather(_places(len(series), rows))
 
 

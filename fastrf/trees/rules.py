@@ -1,12 +1,23 @@
 """A tree in words, with the names of features, levels and classes."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastrf_kernels.editing import entry_of, node_values
-from fastrf_kernels.model import CATEGORY, DEFAULT_RIGHT, LINEAR, LINEAR_TERM, MISSING_LEVEL, MULTIWAY, OTHER_LEVEL
+from fastrf_kernels.model import (
+    CATEGORY,
+    DEFAULT_RIGHT,
+    LINEAR,
+    LINEAR_TERM,
+    MISSING_LEVEL,
+    MULTIWAY,
+    NUMERIC,
+    OTHER_LEVEL,
+    ForestArrays,
+)
 from fastrf_kernels.predicting.routing import subset_of
 
 from ..model import Model
@@ -26,6 +37,7 @@ class Branch(NamedTuple):
 def branches(model: Model, max_depth: int | None = None) -> Iterator[Branch]:
     """The nodes of a one-tree model, depth first."""
     tree, values, pending = model.arrays, node_values(model.arrays), [(0, -1, 0, "")]
+    digits = functools.cache(functools.partial(_digits, tree))
     while pending:
         depth, parent, node, condition = pending.pop()
         is_last = tree.child[node] == 0 or depth == max_depth
@@ -37,7 +49,10 @@ def branches(model: Model, max_depth: int | None = None) -> Iterator[Branch]:
         yield Branch(depth, parent, node, condition, outcome)
         if not is_last:
             pending += reversed(
-                [(depth + 1, node, tree.child[node] + i, text) for i, text in enumerate(_conditions(model, node))]
+                [
+                    (depth + 1, node, tree.child[node] + i, text)
+                    for i, text in enumerate(_conditions(model, node, digits))
+                ]
             )
 
 
@@ -67,10 +82,10 @@ def _text(value: Any) -> str:
     return str(value) if str(value).isprintable() and str(value) else repr(str(value))
 
 
-def _conditions(model: Model, node: int) -> list[str]:
+def _conditions(model: Model, node: int, digits: Callable[[int], int]) -> list[str]:
     tree, feature = model.arrays, model.arrays.feature[node]
     name, column = _text(model.schema.label(feature)), model.schema.column(feature)
-    family, default = tree.kind[node] & ~np.uint8(DEFAULT_RIGHT), tree.kind[node] & DEFAULT_RIGHT
+    family, default = tree.kind[node] & ~np.uint8(DEFAULT_RIGHT), int(tree.kind[node] & DEFAULT_RIGHT)
     if family == MULTIWAY:
         special = {OTHER_LEVEL: f"{name} is anything else", MISSING_LEVEL: f"{name} is missing"}
         return [
@@ -86,13 +101,20 @@ def _conditions(model: Model, node: int) -> list[str]:
     if tree.threshold[node] == np.inf and default:
         return [f"{name} is present", f"{name} is missing"]
     value = column.decode(tree.threshold[node])
-    text = _shortest(value) if isinstance(value, float) and not column.levels else _text(value)
-    return [f"{name} <= {text}", f"{name} > {text}"]
+    is_number = isinstance(value, float) and not column.levels
+    text = f"{value:.{digits(feature)}g}" if is_number else _text(value) + " UTC" * column.zoned
+    weights = tree.weight[tree.child[node] : tree.child[node] + 2]
+    learned = default if default != bool(weights[1] >= weights[0]) else None  # otherwise missing takes the heavier side
+    return [f"{name} {sign} {text}" + " or missing" * (side == learned) for side, sign in enumerate(("<=", ">"))]
 
 
-def _shortest(number: float) -> str:
-    """Six digits, but never so few that large values run together."""
-    return f"{number:.6g}" if abs(number) < 1e4 else f"{number:.15g}"
+def _digits(tree: ForestArrays, feature: int) -> int:
+    """Enough to keep a column's thresholds apart, and to show every whole digit and one more."""
+    own = np.unique(tree.threshold[(tree.feature == feature) & (tree.kind & ~np.uint8(DEFAULT_RIGHT) == NUMERIC)])
+    own = own[np.isfinite(own)]
+    least = int(np.clip(np.log10(np.abs(own).max(initial=1)) + 2, 6, 15))
+    counts = {digits: len({f"{value:.{digits}g}" for value in own}) for digits in range(least, 16)}
+    return min(digits for digits, count in counts.items() if count == counts[15])
 
 
 def _levels(column: Column, codes: Any) -> str:
