@@ -29,15 +29,19 @@ def run(experiment: Any, names: list[str], folder: Path | None, options: Any = l
     return dict(zip(names, Parallel(-1)(delayed(quietly)(experiment, name, folder, *options(name)) for name in names)))
 
 
+def standard_error(values: list[float]) -> float:
+    return np.std(values, ddof=1) / np.sqrt(len(values)) if len(values) > 1 else 0
+
+
 def cell(values: list[float], theirs: float | None, rule: str) -> str:
     """Ours ± its standard error (theirs), in bold if it is further above theirs than the rule allows."""
-    mean, error = np.mean(values), np.std(values, ddof=1) / np.sqrt(len(values)) if len(values) > 1 else 0
+    mean, error = np.mean(values), standard_error(values)
     digits = max(0, 2 - int(np.log10(mean) // 1)) if rule in ("share", "digits") else 1
     text = f"{mean:,.{digits}f}" + (f" ± {error:,.{digits}f}" if len(values) > 1 else "")
     if theirs is None:
         return text
-    allowed = {"points": theirs + max(1, 2 * error), "share": 1.1 * theirs}.get(rule, np.inf)
-    return f"{f'**{text}**' if mean > allowed else text} ({theirs:,.6g})"
+    missed = is_miss(values, theirs) if rule == "points" else rule == "share" and mean > 1.1 * theirs
+    return f"{f'**{text}**' if missed else text} ({theirs:,.6g})"
 
 
 def print_table(
@@ -52,6 +56,32 @@ def print_table(
             for ours, table, theirs, rule in columns.values()
         )
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def is_miss(values: list[float], theirs: float) -> bool:
+    return np.mean(values) > theirs + max(1, 2 * standard_error(values))
+
+
+def look_again(found: dict[int, dict[str, Columns]], folder: Path | None) -> None:
+    """For each small data set with a miss, tell luck in the splits from a difference in method."""
+    published, rows = data.published(folder), []
+    for size, table, fewer in (RI, 2, "single_input"), (RC, 3, "two_features"):
+        theirs = {
+            name: (published.get((table, name, "selection")), published.get((table, name, fewer)))
+            for name in data.SMALL
+        }
+        missed = [
+            name
+            for name in data.SMALL
+            if folder and any(map(is_miss, map(found[size][name].get, ("selection", "fewer")), theirs[name]))
+        ]
+        for name, own in run(experiments.second_look, missed, folder, lambda _, size=size: (size,)).items():
+            cells = [cell(own[column], None, "") for column in ("ours", "other")]
+            rows.append(f"| {name}, Forest-{'RI' if size == RI else 'RC'} | {theirs[name][1]} | {' | '.join(cells)} |")
+    if rows:
+        print("\n## The misses again, with the fewer features\n")
+        print("| data | published | 1,000 repeats | RI: scikit-learn, 100 repeats; RC: not standardised, 1,000 |")
+        print("| --- | --- | --- | --- |", *rows, sep="\n", flush=True)
 
 
 def classification(folder: Path | None) -> None:
@@ -75,6 +105,8 @@ def classification(folder: Path | None) -> None:
             folder,
         )
 
+    look_again(found, folder)
+
     def uses_more(name: str) -> tuple[dict[int, bool]]:
         return ({size: bool(np.mean(own[name]["more"]) < np.mean(own[name]["fewer"])) for size, own in found.items()},)
 
@@ -97,7 +129,7 @@ def draw(curves: dict[str, np.ndarray], path: Path) -> None:
     for (name, points), (upper, lower) in zip(curves.items(), axes.T):
         size, counts = CURVES[name]
         upper.plot(counts, points[:, :2], marker=".", label=["strength", "correlation"])
-        lower.set_prop_cycle(color=["C2", "C3"])
+        lower.set_prop_cycle(color=["tab:green", "tab:red"])
         lower.plot(counts, points[:, 2:], marker=".", label=["out of bag", "test"])
         upper.set(title=f"{name}, Forest-{'RI' if size == RI else 'RC'}", ylim=(0, 1))
         lower.set_xlabel("max_features")

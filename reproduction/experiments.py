@@ -3,12 +3,14 @@
 import math
 from collections import defaultdict
 from pathlib import Path
+from typing import Self
 
 import numpy as np
-import sklearn
+import sklearn.ensemble
 from sklearn.ensemble import AdaBoostClassifier
 
 from fastrf import DecisionTreeClassifier, RandomForestClassifier, RandomForestRegressor, oob_report
+from fastrf.model import Data
 
 from .data import LARGE, Split, categorical_columns, splits
 
@@ -63,6 +65,26 @@ def selection(name: str, folder: Path | None, combined: int) -> Columns:
         }
         for column, value in found.items():
             columns[column].append(value)
+    return columns
+
+
+class _Unstandardised(RandomForestClassifier):
+    def _fit_data(self, data: Data) -> Self:
+        vars(data.inputs)["standardisation"] = np.zeros(data.schema.n_features), np.ones(data.schema.n_features)
+        return super()._fit_data(data)
+
+
+def second_look(name: str, folder: Path | None, combined: int) -> Columns:
+    """Ten times the repeats; and scikit-learn's forest for Forest-RI, or raw inputs for Forest-RC."""
+    columns: Columns = defaultdict(list)
+    for split in splits(name, folder, 1_000):
+        ours = forest(name, split, combined, candidate_counts(name, split, combined)[0])
+        columns["ours"].append(split.error(ours))
+        if combined == RC:
+            columns["other"].append(split.error(_Unstandardised(**ours.get_params()).fit(split.X, split.y)))
+        elif split.seed < 100:
+            peer = sklearn.ensemble.RandomForestClassifier(max_features=1, random_state=split.seed)
+            columns["other"].append(split.error(peer.fit(split.X, split.y)))
     return columns
 
 
