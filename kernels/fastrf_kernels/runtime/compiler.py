@@ -7,10 +7,12 @@ An *inline* function or a *subroutine* is compiled into each step that calls it.
 
 import ctypes
 import functools
+import gc
 import inspect
 import marshal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from llvmlite import binding as llvm
@@ -28,6 +30,7 @@ from . import cache
 from .structs import Struct, numba_type
 
 UNREAD_RESULT = ctypes.byref(ctypes.c_int64())  # for calling a step that returns nothing through `foreign`
+_signatures: dict[Any, Any] = {}
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -100,6 +103,28 @@ def subroutine(function: Function) -> Function:
     return _register(function)
 
 
+@contextmanager
+def _hurrying() -> Iterator[None]:
+    """Spare Numba's front end two repeated jobs: typing the same call again, and collecting garbage."""
+    context, collects = cpu_target.typing_context, gc.isenabled()
+    resolve = context.resolve_function_type
+
+    def resolve_once(function: Any, arguments: Any, keywords: Any) -> Any:
+        key = function, tuple(arguments)
+        if keywords or key not in _signatures:
+            _signatures[key] = resolve(function, arguments, keywords)
+        return _signatures.pop(key) if keywords else _signatures[key]
+
+    context.resolve_function_type = resolve_once
+    gc.disable()
+    try:
+        yield
+    finally:
+        del context.resolve_function_type
+        if collects:
+            gc.enable()
+
+
 @functools.cache
 def _announce() -> None:
     print("fastrf: compiling kernels for this machine; later runs load them from disk.", file=sys.stderr)
@@ -147,7 +172,8 @@ class Step:
             library = _StepLibrary(cpu_target.target_context.codegen(), self.function.__name__)
             library.enable_object_caching()
             options = {"auto_parallel": ParallelOptions(True), "nrt": True} if self.parallel else {"library": library}
-            result = _compile(self.function, tuple(numba_type(hint, self.traits) for hint in hints), **options)
+            with _hurrying():
+                result = _compile(self.function, tuple(numba_type(hint, self.traits) for hint in hints), **options)
             symbol, self._library = result.fndesc.llvm_func_name, result.library
             cache.write(name, marshal.dumps((symbol, self._library.serialize_using_object_code())))
         return self._library.get_pointer_to_function(symbol)
