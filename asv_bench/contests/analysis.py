@@ -14,13 +14,13 @@ from . import SHARED, print_race, print_race_header
 
 
 def ranger_importance(workload: Workload, seed: int = 1) -> tuple[float, np.ndarray]:
-    options = f'num.trees=100, importance="permutation", num.threads={THREADS}, seed={seed}, verbose=F'
+    options = f'num.trees={workload.parameters.get("n_estimators", 100)}, importance="permutation", num.threads={THREADS}, seed={seed}, verbose=F'
     code = f"f <- ranger(x=X, y=factor(y), {options})"
     return run_r("ranger", code, "f$variable.importance", X=workload.X, y=workload.y)
 
 
 def fitted(workload: Workload, **parameters: object) -> fastrf.RandomForestClassifier:
-    return fastrf.RandomForestClassifier(**SHARED, **parameters).fit(workload.X, workload.y)
+    return fastrf.RandomForestClassifier(**SHARED | workload.parameters | parameters).fit(workload.X, workload.y)
 
 
 def importance(workload: Workload) -> np.ndarray:
@@ -29,11 +29,11 @@ def importance(workload: Workload) -> np.ndarray:
 
 def main() -> None:
     print_race_header()
-    for name in "letters", "fashion":
-        workload = CORE[name]()
+    for name, n_trees in ("letters", 100), ("fashion", 2):  # ranger takes over ten minutes for 100 on Fashion-MNIST
+        workload = CORE[name]().given(n_estimators=n_trees)
         importance(workload._replace(X=workload.X[:500], y=workload.y[:500]))
         print_race(
-            f"fit with importance, {name} (ranger)",
+            f"fit with importance, {name}, {n_trees} trees (ranger)",
             best_time(lambda own=workload: importance(own))[0],
             ranger_importance(workload)[0],
         )

@@ -71,11 +71,16 @@ def on_adult() -> None:
         print_row([name, f"{np.sqrt(squares.mean()):.3f}", f"{wrong.mean():.1%}", f"{error:.2%}"])
 
 
-def measure_jobs(kind: str, n_rows: int) -> dict[str, tuple[float, int]]:
-    """Seconds, and the whole process's peak bytes, of each job."""
+def rows_of(kind: str, n_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     X, y, X_new, *_ = classes(n_rows, 1_000, 20, 10, flip_y=0.1)
     if kind == "separable":
         X[:, 0], X_new[:, 0] = X[:, 0] + 100 * y, X_new[:, 0] + 100 * (np.arange(1_000) % 2)
+    return X, y, X_new
+
+
+def measure_jobs(kind: str, n_rows: int) -> dict[str, tuple[float, int]]:
+    """Seconds, and the whole process's peak bytes, of each job."""
+    X, y, X_new = rows_of(kind, n_rows)
     forest, results = fastrf.RandomForestClassifier(**SHARED).fit(X, y), {}
     jobs = {
         "outliers": lambda own: own.outliers(y),
@@ -87,11 +92,16 @@ def measure_jobs(kind: str, n_rows: int) -> dict[str, tuple[float, int]]:
             lambda job=job, model=forest: timed(lambda: job(fastrf.Proximity(model, X))), beyond_start=False
         )
         results[name] = seconds, peak
-    del forest
+    del forest, X
+    return {**results, "imputation, 2 rounds": measure_imputation(kind, n_rows)}
+
+
+def measure_imputation(kind: str, n_rows: int) -> tuple[float, int]:
+    X, y, _ = rows_of(kind, n_rows)
     X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
     imputer = fastrf.ProximityImputer(**SHARED, max_iter=2, tol=0)
     peak, (seconds, _) = with_peak(lambda: timed(lambda: imputer.fit_transform(X, y)), beyond_start=False)
-    return {**results, "imputation, 2 rounds": (seconds, peak)}
+    return seconds, peak
 
 
 def at_scale() -> None:
