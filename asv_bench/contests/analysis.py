@@ -14,7 +14,8 @@ from . import SHARED, print_race, print_race_header
 
 
 def ranger_importance(workload: Workload, seed: int = 1) -> tuple[float, np.ndarray]:
-    options = f'num.trees={workload.parameters.get("n_estimators", 100)}, importance="permutation", num.threads={THREADS}, seed={seed}, verbose=F'
+    n_trees = workload.parameters.get("n_estimators", 100)
+    options = f'num.trees={n_trees}, importance="permutation", num.threads={THREADS}, seed={seed}, verbose=F'
     code = f"f <- ranger(x=X, y=factor(y), {options})"
     return run_r("ranger", code, "f$variable.importance", X=workload.X, y=workload.y)
 

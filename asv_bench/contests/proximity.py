@@ -92,7 +92,7 @@ def measure_jobs(kind: str, n_rows: int) -> dict[str, tuple[float, int]]:
             lambda job=job, model=forest: timed(lambda: job(fastrf.Proximity(model, X))), beyond_start=False
         )
         results[name] = seconds, peak
-    del forest, X
+    del forest
     return {**results, "imputation, 2 rounds": measure_imputation(kind, n_rows)}
 
 
