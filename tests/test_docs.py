@@ -26,7 +26,7 @@ def test_page(page, capsys):
     Path("page.py").write_text(
         "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)), "utf-8"
     )
-    runpy.run_path("page.py", run_name="__main__")
+    runpy.run_path(str(Path("page.py").resolve()), run_name="__main__")
     assert capsys.readouterr().out
 
 

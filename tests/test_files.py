@@ -64,7 +64,7 @@ def test_round_trips(name, tmp_path):
 def test_files_of_every_released_format(name, version):
     folder = SAVED / f"format{version}"
     X, expected = (
-        pd.read_csv(folder / "rows.csv", parse_dates=["noise"], float_precision="round_trip"),
+        pd.read_csv(folder / "rows.csv", parse_dates=["noise"]),
         np.load(folder / "results.npz"),
     )
     estimator = fastrf.load(folder / f"{name}.fastrf")
