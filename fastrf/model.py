@@ -93,6 +93,13 @@ class Model:
     def ancestry(self) -> tuple[np.ndarray, np.ndarray]:
         return ancestry(self.arrays)
 
+    def predictor(self, voting: str | None) -> Predictor:
+        return self.hard if voting == "hard" else self.soft
+
+    def by_output(self, shares: np.ndarray) -> list[np.ndarray]:
+        """Class shares, parted along their last axis."""
+        return np.split(shares, np.cumsum(self.n_classes)[:-1], axis=-1)
+
     def tree(self, index: int) -> "Model":
         return self.replace(arrays=select_trees(self.arrays, index, index + 1), seeds=self.seeds[index : index + 1])
 

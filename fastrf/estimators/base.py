@@ -58,7 +58,7 @@ class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
 
     @property
     def _predictor(self) -> Predictor:
-        return self._fitted.hard if getattr(self, "voting", None) == "hard" else self._fitted.soft
+        return self._fitted.predictor(getattr(self, "voting", None))
 
     @property
     def _threads(self) -> int:
@@ -71,7 +71,7 @@ class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
     def _average(self, X: Any) -> np.ndarray:
         model = self._fitted
         if type(X) is np.ndarray and not model.schema.special and not self._spreads_missing:
-            means = (model.hard if self.__dict__.get("voting") == "hard" else model.soft).average_if_few(X)
+            means = model.predictor(getattr(self, "voting", None)).average_if_few(X)
             if means is not None:
                 return means
         return self._average_encoded(self.encode(X))
@@ -155,7 +155,7 @@ class Classifier(ClassifierMixin, TreeModel):
     def predict_proba(self, X: Any) -> Any:
         """Rows by classes, in the order of `classes_`; a list of such arrays if y had several outputs."""
         shares = self._average(X)
-        return shares if len(self._model.classes) == 1 else self._by_output(shares)
+        return shares if len(self._model.classes) == 1 else self._model.by_output(shares)
 
     def predict_log_proba(self, X: Any) -> Any:
         shares = self.predict_proba(X)
@@ -167,10 +167,9 @@ class Classifier(ClassifierMixin, TreeModel):
         shares, classes = self._average(X), self._model.classes
         if len(classes) == 1:
             return classes[0][shares.argmax(axis=1)]
-        return np.column_stack([labels[own.argmax(axis=1)] for labels, own in zip(classes, self._by_output(shares))])
-
-    def _by_output(self, shares: np.ndarray) -> list[np.ndarray]:
-        return np.split(shares, np.cumsum(self._fitted.n_classes)[:-1], axis=1)
+        return np.column_stack(
+            [labels[own.argmax(axis=1)] for labels, own in zip(classes, self._model.by_output(shares))]
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

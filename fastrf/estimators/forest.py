@@ -93,7 +93,7 @@ class Forest(Grown):
         """The fitted attributes beyond the model."""
         if not self.oob_score or not model.training:
             return {}
-        predictor = model.hard if getattr(self, "voting", None) == "hard" else model.soft
+        predictor = model.predictor(getattr(self, "voting", None))
         out_of_bag = out_of_bag_bits(model.training.sampling, model.seeds, data.inputs.threads)
         means, weight = (
             predictor.average_out_of_bag(data.inputs.X, out_of_bag, data.inputs.threads),

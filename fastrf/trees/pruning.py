@@ -57,9 +57,7 @@ def _losses_as_leaves(model: Model, values: np.ndarray, X: Any, y: np.ndarray, w
     """Each node's loss on the validation rows that reach it, were it a leaf: errors, or absolute or squared error."""
     if model.classes:
         y = encode_labels(y, model.classes)[0]
-        predicted = np.column_stack(
-            [own.argmax(axis=1) for own in np.split(values, np.cumsum(model.n_classes)[:-1], axis=1)]
-        )
+        predicted = np.column_stack([own.argmax(axis=1) for own in model.by_output(values)])
     else:
         y, predicted = encode_targets(y) / model.units.value, values / model.units.value
     if y.shape[1] != predicted.shape[1]:

@@ -68,7 +68,7 @@ def _outcome(model: Model, values: np.ndarray, n_rows: int) -> str:
     rows = f"{n_rows:,} row{'s' * (n_rows != 1)}"
     if not model.classes:
         return f"{', '.join(f'{value:.6g}' for value in values)} ({rows})"
-    shares = np.split(values, np.cumsum(model.n_classes)[:-1])
+    shares = model.by_output(values)
     labels = ", ".join(_text(labels[own.argmax()]) for labels, own in zip(model.classes, shares))
     return (
         f"{labels} ({shares[0].max():.0%} of {rows})"
