@@ -9,6 +9,7 @@ from fastrf import DecisionTreeClassifier, DecisionTreeRegressor
 from fastrf_kernels.growing.buckets import BUCKETS_MAX
 from fastrf_kernels.growing.search import PAIRS_MAX
 from fastrf_kernels.growing.summaries import NARROW_TARGET_WEIGHT_MAX
+from fastrf_kernels.runtime.network import COUNTS
 from samples import forest_for, numbers
 
 CRITERIA = [
@@ -20,7 +21,7 @@ CRITERIA = [
     ("poisson", 0),
     ("absolute_error", 0),
 ]
-SWITCHES = [16, PAIRS_MAX, NARROW_TARGET_WEIGHT_MAX]
+SWITCHES = [16, PAIRS_MAX, *(16 * count for count in COUNTS), NARROW_TARGET_WEIGHT_MAX]
 WEIGHTS = {
     "none": lambda rng, n: np.ones(n),
     "whole": lambda rng, n: rng.integers(1, 6, n).astype(float),
@@ -80,6 +81,13 @@ def test_both_sides_of_each_switch(criterion, n_classes, weights):
             y + (criterion == "poisson" and not y.any()),
             WEIGHTS[weights](rng, n_rows),
         )
+
+
+@pytest.mark.parametrize("weight_bits", range(14, 20))
+def test_rows_that_just_fit_a_sorted_word_or_just_do_not(weight_bits):
+    """Keys and places take up to 8 bits each, and one heavy row takes the rest."""
+    X, y = awkward(np.random.default_rng(weight_bits), 250, "squared_error", 0)
+    check(tree_for("squared_error", 0), X, y, np.r_[2.0**weight_bits - 1, np.ones(249)])
 
 
 @pytest.mark.parametrize("least", [1, 7])

@@ -14,14 +14,15 @@ from .runtime import cache
 from .runtime.compiler import Step
 
 _STORED = [Stored.like(np.empty(0, dtype)) for dtype in (np.float32, np.float64, np.int64, np.int32, np.uint8)]
-_CLASS_SCORES = [score_for(criterion, narrow) for criterion in ("gini", "entropy") for narrow in (True, False)]
+_SCORES = [score_for(name, narrow) for name in ("gini", "entropy", "squared_error") for narrow in (True, False)]
 _TRAITS: dict[str, list[Any]] = {
     "_read_dense": _STORED,
     "gather_column": _STORED,
     "_permute_tree": _STORED,
     "average_rows": _STORED[:2],
-    "summarise_classes": _CLASS_SCORES,
-    "search": [*_CLASS_SCORES, score_for("squared_error", True), score_for("squared_error", False)],
+    "summarise_classes": [score for score in _SCORES if not score.regression],
+    "search": _SCORES,
+    "search_ordered": [score for score in _SCORES if score.narrow_sums],
 }
 
 

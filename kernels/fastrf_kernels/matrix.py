@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .runtime.compiler import call, inline, step, unrolled
-from .runtime.machine import on_stack, unaligned, view
+from .runtime.machine import on_stack, prefetch, unaligned, view
 from .runtime.structs import Address, Bytes, Elements, Float64s, Int32s, Int64s, Struct
 
 
@@ -103,6 +103,11 @@ def read_along_row(matrix: Matrix, row: int, out: Float64s) -> None:
 def read_down_column(matrix: Matrix, row: int, feature: int, count: int, out: Float64s) -> None:
     """Dense only."""
     call(matrix.read, matrix, row, feature, count, 1, out)
+
+
+@inline
+def prefetch_cell(matrix: Matrix, row: int, feature: int) -> None:
+    prefetch(view(matrix.data, np.uint8) + (row * matrix.row_stride + feature * matrix.feature_stride))
 
 
 @inline

@@ -13,7 +13,8 @@ from ..runtime.compaction import store_chosen
 from ..runtime.compiler import inline, subroutine, unrolled
 from ..runtime.machine import bit_length, count_bits, greater, lesser, on_stack, pick
 from ..runtime.structs import Int32s
-from .pairs import allowed_gain, leaves_enough_rows, offer_lanes
+from .leaders import offer
+from .pairs import allowed_gain, leaves_enough_rows
 from .scores import scored_channels, sides_of
 from .state import NO_GAIN, Grower, Sample, Sums
 
@@ -157,7 +158,7 @@ def score_edges(grower: Grower, sample: Sample, histogram: Histogram, slot: int)
             lanes.maximum(top_gains, gains),
             lanes.where(better, lanes.positions() + first, top_buckets),
         )
-    offer_lanes(grower.best, top_gains, slot, ((top_buckets + 1) << shift) + (low - 1))
+    offer(grower.best, top_gains, slot, ((top_buckets + 1) << shift) + (low - 1))
 
 
 @inline

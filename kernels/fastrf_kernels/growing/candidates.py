@@ -8,6 +8,7 @@ from ..runtime.compiler import inline, step, unrolled
 from ..runtime.machine import int64, on_stack, prefetch, unaligned, view
 from ..runtime.random import random_below
 from ..runtime.structs import CACHE_LINE, Bytes, Int32s, Int64s
+from .ordered import MANY_CLASSES_MAX
 from .state import BETWEEN_ROWS, DEFAULT_UNSEEN, Grower
 
 PLAIN_SPLIT = NUMERIC | BETWEEN_ROWS | DEFAULT_UNSEEN
@@ -48,9 +49,8 @@ def propose_ranks(grower: Grower, wanted: int) -> None:
     batch.size = 0
     for slot in range(n_slots):
         _keep_if_varied(grower, slot, 0 if by_column else ranks.field_shift[batch.feature[slot]])
-    node.constants_met = (
-        node.constants_met - (node.constants_met + 7 >> 3) + 8 * (grower.n_drawn - first_draw - batch.size)
-    )
+    n_constant = grower.n_drawn - first_draw - batch.size
+    node.constants_met += 8 * n_constant - (node.constants_met + 7 >> 3)
 
 
 @inline
@@ -113,20 +113,19 @@ def _keep_if_varied(grower: Grower, slot: int, shift: int) -> None:
     """Cut the ranks out of the gathered words into the next free slot, which is kept unless they are all equal."""
     batch, size = grower.batch, grower.node.size
     feature, kept = batch.feature[slot], batch.size
-    words, keys, mask = (
-        batch.keys + slot * batch.stride,
-        batch.keys + kept * batch.stride,
-        grower.ranks.field_mask[feature],
-    )
-    first = lanes.splat(np.int32(words[0] >> shift & mask))
-    low, high = first, first
+    words, keys = batch.keys + slot * batch.stride, batch.keys + kept * batch.stride
+    mask = grower.ranks.field_mask[feature]
+    low = high = first = lanes.splat(np.int32(words[0] >> shift & mask))
     for i in range(0, size, lanes.WIDTH):
         chunk = lanes.where(lanes.positions() < size - i, lanes.load(words + i) >> shift & mask, first)
         lanes.store(keys + i, chunk)
         low, high = lanes.minimum(low, chunk), lanes.maximum(high, chunk)
     batch.feature[kept], batch.kind[kept] = feature, PLAIN_SPLIT
-    batch.low[kept], batch.high[kept] = lanes.smallest(low), lanes.largest(high)
-    if batch.low[kept] != batch.high[kept]:
+    if size > MANY_CLASSES_MAX or grower.recipe.rekey or not grower.node.narrow:
+        batch.low[kept], batch.high[kept] = lanes.smallest(low), lanes.largest(high)
+    else:  # comparing across lanes is slow, and the searches of small nodes gain nothing from it
+        batch.low[kept], batch.high[kept] = 0, grower.ranks.n_distinct[feature] - 1
+    if lanes.bits((low != first) | (high != first)):
         batch.size = kept + 1
 
 

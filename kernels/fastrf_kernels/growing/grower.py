@@ -6,18 +6,19 @@ Rows of a node are a run of three parallel arrays (rows, copies, labels), which 
 import numpy as np
 
 from ..bags import draw_bag
-from ..matrix import cell
+from ..matrix import cell, prefetch_cell
 from ..model import DEFAULT_RIGHT, LEAF, MIXED_LEAF, Nodes, point_at_tree
 from ..runtime import lanes
 from ..runtime.compaction import store_chosen
 from ..runtime.compiler import call, inline, step, unrolled
-from ..runtime.machine import copy_bytes, count_bits, is_set, lesser, view
+from ..runtime.machine import bit_length, copy_bytes, count_bits, is_set, lesser, view
 from ..runtime.random import random_below, random_bits
 from ..runtime.structs import Float64s, Int32s
 from .partition import partition
 from .state import BATCH_MAX, BETWEEN_ROWS, DEFAULT_UNSEEN, NO_GAIN, Grower
 
 PENDING_FIELDS = 5
+_PREFETCH_AHEAD = 16
 
 
 @step
@@ -55,7 +56,10 @@ def _fill_bag(grower: Grower, seed: int) -> None:
         size += count_bits(lanes.bits(in_bag))
     for i in range(size if is_set(whole_weight) else 0):
         copies[i] *= whole_weight[rows[i]]
-    grower.bag_size = size
+    heaviest = lanes.splat(np.int32(0))
+    for i in range(0, size, lanes.WIDTH):
+        heaviest = lanes.maximum(heaviest, lanes.where(lanes.positions() < size - i, lanes.load(copies + i), 0))
+    grower.bag_size, grower.weight_bits = size, bit_length(lanes.largest(heaviest))
 
 
 @inline
@@ -196,7 +200,10 @@ def _resolve_splits(grower: Grower) -> None:
         splits[n_splits] = index
         n_splits += tree.child[index] != 0
     for i in range(n_splits):
-        index = splits[i]
+        index, later = splits[i], splits[lesser(i + _PREFETCH_AHEAD, n_splits - 1)]
+        rows = view(tree.threshold + later, np.int32)
+        prefetch_cell(matrix, rows[0], tree.feature[later])
+        prefetch_cell(matrix, rows[1], tree.feature[later])
         kind, left = tree.kind[index], tree.child[index]
         if kind & BETWEEN_ROWS:
             rows, feature = view(tree.threshold + index, np.int32), tree.feature[index]

@@ -5,30 +5,10 @@ import numpy as np
 from ..runtime import lanes
 from ..runtime.compiler import inline, subroutine
 from ..runtime.lanes import Lanes
-from ..runtime.machine import pick
 from ..runtime.structs import Int32s
+from .leaders import offer
 from .scores import Sides, sides_of
-from .state import NO_GAIN, Best, Grower, Node, Sample
-
-_NO_KEY = 2**31 - 1
-
-
-@inline
-def offer(best: Best, gain: float, slot: int, key: int) -> None:
-    """Ties go to the earlier slot and then the lower key, whichever method finds them and in whatever order."""
-    earlier = (slot < best.slot) | (slot == best.slot) & (key < best.key)
-    better = (gain > best.gain) | (gain == best.gain) & earlier
-    best.gain, best.slot, best.key = (
-        pick(better, gain, best.gain),
-        pick(better, slot, best.slot),
-        pick(better, key, best.key),
-    )
-
-
-@inline
-def offer_lanes(best: Best, gains: Lanes, slot: int, keys: Lanes) -> None:
-    top = lanes.largest(gains)
-    offer(best, top, slot, lanes.smallest(lanes.where(gains == top, keys, _NO_KEY)))
+from .state import NO_GAIN, Grower, Node, Sample
 
 
 @inline
@@ -47,7 +27,6 @@ def leaves_enough_rows(grower: Grower, fewest_left: Lanes, most_left: Lanes) -> 
 def search_pairs(grower: Grower, sample: Sample, keys: Int32s, first_slot: int, n_slots: int) -> None:
     node, size = grower.node, sample.size
     for slot in range(first_slot, first_slot + n_slots):
-        top_gains, top_keys = lanes.splat(node.real(NO_GAIN)), lanes.splat(np.int32(0))
         for first in range(0, size, lanes.WIDTH):
             thresholds = lanes.load(keys + first)
             if node.regression or node.n_channels == 2:
@@ -59,9 +38,7 @@ def search_pairs(grower: Grower, sample: Sample, keys: Int32s, first_slot: int, 
                 for i in range(size):
                     rows = lanes.where(thresholds >= keys[i], rows + 1, rows)
                 gains = lanes.where(leaves_enough_rows(grower, rows, rows), gains, NO_GAIN)
-            better = (gains > top_gains) | (gains == top_gains) & (thresholds < top_keys)
-            top_gains, top_keys = lanes.where(better, gains, top_gains), lanes.where(better, thresholds, top_keys)
-        offer_lanes(grower.best, top_gains, slot, top_keys)
+            offer(grower.best, gains, slot, thresholds)
         keys = keys + grower.batch.stride
 
 
@@ -71,10 +48,8 @@ def _gains_of_one_channel(node: Node, sample: Sample, keys: Int32s, thresholds: 
     weight, left = lanes.splat(sample.base[2]), lanes.splat(sample.base[0])
     for i in range(sample.size):
         goes_left = thresholds >= keys[i]
-        weight, left = (
-            lanes.where(goes_left, weight + weights[i], weight),
-            lanes.where(goes_left, left + amounts[i], left),
-        )
+        weight += lanes.where(goes_left, lanes.splat(weights[i]), 0)
+        left += lanes.where(goes_left, lanes.splat(amounts[i]), 0)
     sides = sides_of(node, weight)
     terms = node.term(node, left, node.totals[0], sides)
     if not node.squared:

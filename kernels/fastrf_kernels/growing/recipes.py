@@ -36,6 +36,7 @@ from .options import (
 )
 from .options.descriptions import describe_split
 from .options.state import Columns, Levels, Queue, Sweep, Values
+from .ordered import search_ordered
 from .plan import Inputs, Settings
 from .scores import score_for
 from .search import search
@@ -82,11 +83,13 @@ def _equip_buckets(grower: Grower, criterion: str, sampling: Sampling) -> None:
         wide_search = search.given(score_for(criterion, False))
         narrow_search = search.given(score_for(criterion, True)) if narrow else wide_search
         grower.recipe.set(summarise=summarise_targets, search_narrow=narrow_search, search_wide=wide_search)
+        grower.recipe.search_ordered = search_ordered.given(score_for(criterion, True)) if narrow else None
         return
     heaviest_bag = max(sampling.n_rows, sampling.draws.sum()) * (1 if whole_weight is None else int(whole_weight.max()))
     score = score_for("gini" if criterion == "gini" else "entropy", narrow and heaviest_bag < NARROW_CLASS_WEIGHT_MAX)
     searcher = search.given(score)
     grower.recipe.set(summarise=summarise_classes.given(score), search_narrow=searcher, search_wide=searcher)
+    grower.recipe.search_ordered = search_ordered.given(score) if score.narrow_sums else None
 
 
 def _equip_sweep(grower: Grower, room: int) -> None:

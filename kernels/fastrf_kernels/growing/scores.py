@@ -119,7 +119,7 @@ def entropy_bound(node: Node, sums: Sums, stride: int) -> Lanes:
 @inline
 def scored_channels(node: Node) -> int:
     """With two classes the second squared term equals the first, so only the first is summed."""
-    return 1 if node.squared and node.n_channels == 2 else node.n_channels
+    return 1 if node.regression or (node.squared and node.n_channels == 2) else node.n_channels
 
 
 class Score(NamedTuple):

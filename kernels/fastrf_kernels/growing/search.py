@@ -12,14 +12,16 @@ import numpy as np
 
 from ..runtime import lanes
 from ..runtime.compaction import store_chosen
-from ..runtime.compiler import inline, step
+from ..runtime.compiler import call, inline, step
 from ..runtime.machine import count_bits, int64, is_set, on_stack, view
 from ..runtime.structs import Int32s
 from .buckets import Histogram, fill_histogram, plan_histogram, score_edges
+from .leaders import leading_gain, settle_leaders, start_leaders
+from .ordered import suits_ordering
 from .pairs import leaves_enough_rows, search_pairs
 from .state import Grower, Sums
 
-PAIRS_MAX = 48
+PAIRS_MAX = 24
 WINDOWS_MAX, WINDOW_FIELDS = 96, 4
 _BOUND_MARGIN = 1 + 2**-10  # rounding must not lose a split that ties with the best
 
@@ -27,11 +29,23 @@ _BOUND_MARGIN = 1 + 2**-10  # rounding must not lose a split that ties with the 
 @step
 def search(grower: Grower) -> None:
     batch, sample = grower.batch, grower.node.sample
+    start_leaders(grower.best)
     if sample.size <= PAIRS_MAX:
         search_pairs(grower, sample, batch.keys, 0, batch.size)
-        return
+    else:
+        _search_many(grower)
+    settle_leaders(grower.best)
+
+
+@inline
+def _search_many(grower: Grower) -> None:
+    batch, sample = grower.batch, grower.node.sample
     plans, sums = on_stack(128, np.int64), grower.scratch.histograms
     for slot in range(batch.size):
+        if grower.narrow_sums and suits_ordering(grower, sample.size, batch.high[slot] - batch.low[slot]):
+            call(grower.recipe.search_ordered, grower, sample, batch.keys + slot * batch.stride, batch.low[slot], slot)
+            plans[4 * slot + 3] = 0
+            continue
         histogram = plan_histogram(grower, sums, sample.size, int64(batch.low[slot]), int64(batch.high[slot]))
         fill_histogram(grower, sample, batch.keys + slot * batch.stride, histogram)
         score_edges(grower, sample, histogram, slot)
@@ -69,6 +83,9 @@ def _search_inside(grower: Grower, histogram: Histogram, slot: int, free: Sums) 
         if size <= PAIRS_MAX:
             search_pairs(grower, part, keys, slot, 1)
             histogram = Histogram(free, 0, 0, 0, 0)
+        elif grower.narrow_sums and suits_ordering(grower, size, window[3] - window[2]):
+            call(grower.recipe.search_ordered, grower, part, keys, window[2], slot)
+            histogram = Histogram(free, 0, 0, 0, 0)
         else:
             histogram = plan_histogram(grower, free, size, int64(window[2]), int64(window[3]))
             fill_histogram(grower, part, keys, histogram)
@@ -104,7 +121,7 @@ def _push_windows(
 @inline
 def _hopeful_buckets(grower: Grower, histogram: Histogram, hopeful: Int32s) -> int:
     node, (sums, stride, n_buckets, _, _) = grower.node, histogram
-    n_hopeful, bar = 0, grower.best.gain / _BOUND_MARGIN
+    n_hopeful, bar = 0, leading_gain(grower.best) / _BOUND_MARGIN
     for first in range(0, n_buckets, lanes.WIDTH):
         weights = sums + (node.n_channels * stride + first)
         before, after = lanes.load(weights + -1), lanes.load(weights)

@@ -20,6 +20,7 @@ from ..sorting import Sorter
 from .options.state import Columns, Contrast, Levels, Queue, Sweep, Values
 
 Sums: TypeAlias = Annotated[Any, "sum"]
+Reals: TypeAlias = Annotated[Any, "real"]
 
 BATCH_MAX = 16  # candidates drawn at a time; those with missing values take two slots
 NO_GAIN = -1.0
@@ -82,7 +83,7 @@ class Batch(Struct):
     feature: Int32s
     seed: Int64s
     kind: Int32s
-    low: Int32s
+    low: Int32s  # no key is lower, though none need be as low
     high: Int32s
     cut: Float64s  # the threshold of a random cut
 
@@ -93,6 +94,9 @@ class Best(Struct):
     key: int
     keys: Int32s
     kept_keys: Int32s
+    lane_gain: Reals  # these three are for leaders.py
+    lane_slot: Int32s
+    lane_key: Int32s
     feature: int
     seed: int
     kind: int
@@ -153,6 +157,7 @@ class Recipe(Struct):
     rekey: Address  # optional; adapts candidates with missing values or levels
     search_narrow: Address
     search_wide: Address
+    search_ordered: Address  # optional; called by search_narrow
     describe: Address  # optional; records splits that are not between two values of a column
     prune: Address  # optional
     order_levels: Address  # optional; called by rekey
@@ -182,6 +187,7 @@ class Grower(Worker):
     real_weight: Float64s
     bag_size: int
     bag_weight: float
+    weight_bits: int  # enough for any of the copies
     pending: Int32s
     pool: Int32s  # features; those before n_drawn were drawn for this node
     pool_size: int

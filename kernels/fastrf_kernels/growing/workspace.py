@@ -95,7 +95,12 @@ def new_grower(inputs: Inputs, targets: Targets, sampling: Sampling, settings: S
             leaf_amount=np.empty(n_channels),
         ),
         batch=_new_batch(room),
-        best=Best(kept_keys=np.empty(room, np.int32)),
+        best=Best(
+            kept_keys=np.empty(room, np.int32),
+            lane_gain=aligned_empty(WIDTH),
+            lane_slot=aligned_empty(WIDTH, np.int32),
+            lane_key=aligned_empty(WIDTH, np.int32),
+        ),
         scratch=Scratch(
             spare=np.zeros(3 * room, np.int32),
             spare_stride=room,

@@ -1,4 +1,4 @@
-"""How Python functions become machine code. All compile options live here.
+"""How Python functions become machine code.
 
 A *step* is compiled on first use, cached on disk and called by address, so a recipe can swap one step for
 another without compiling the rest again. Its first argument is a Struct; any others are integers or pointers.
@@ -7,73 +7,32 @@ An *inline* function or a *subroutine* is compiled into each step that calls it.
 
 import ctypes
 import functools
-import gc
 import inspect
 import marshal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-from llvmlite import binding as llvm
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils, compiler
-from numba.core.codegen import JITCodeLibrary
+from numba import njit, types
+from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.cpu_options import ParallelOptions
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin
 
 from . import cache
+from .pipeline import HelperLibrary, StepLibrary, compile_kernel, hurrying
 from .structs import Struct, numba_type
 
 UNREAD_RESULT = ctypes.byref(ctypes.c_int64())  # for calling a step that returns nothing through `foreign`
-_signatures: dict[Any, Any] = {}
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class _Library(JITCodeLibrary):
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-
-class _UnoptimisedLibrary(_Library):
-    """Holds a helper's LLVM text for its callers. Optimising it alone as well would triple the compile time."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-class _StepLibrary(_Library):
-    """Neither vectorised nor unrolled: kernels do both themselves, and LLVM would turn look-ups into slow gathers."""
-
-    def _optimize_final_module(self) -> None:
-        options = llvm.create_pipeline_tuning_options(2)
-        options.loop_vectorization = options.slp_vectorization = False
-        options.loop_interleaving = options.loop_unrolling = False
-        builder = llvm.create_pass_builder(self._codegen._tm, options)
-        builder.getModulePassManager().run(self._final_module, builder)
-
-
-def _compile(function: Callable[..., Any], arguments: tuple[Any, ...], library: Any = None, **options: Any) -> Any:
-    flags = compiler.Flags()
-    defaults = {"no_compile": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "no_rewrites": True}
-    for name, value in {**defaults, "nrt": False, "error_model": "numpy", **options}.items():
-        setattr(flags, name, value)
-    contexts = cpu_target.typing_context, cpu_target.target_context
-    return compiler.compile_extra(*contexts, function, arguments, None, flags, {}, library=library)
-
-
-def _register(function: Function, **options: Any) -> Function:
+def _register(function: Function, pasted: bool) -> Function:
     @functools.cache
     def compiled(arguments: tuple[Any, ...]) -> Any:
-        library = _UnoptimisedLibrary(cpu_target.target_context.codegen(), function.__name__)
-        return _compile(function, arguments, library, **options)
+        return compile_kernel(function, arguments, HelperLibrary(function.__name__), pasted)
 
     class Typing(AbstractTemplate):
         key = staticmethod(function)
@@ -95,34 +54,12 @@ def _register(function: Function, **options: Any) -> Function:
 
 def inline(function: Function) -> Function:
     """Let compiled code call this function, pasted in at each call."""
-    return _register(function, forceinline=True)
+    return _register(function, pasted=True)
 
 
 def subroutine(function: Function) -> Function:
     """Let compiled code call this function, leaving LLVM to decide whether to paste it in."""
-    return _register(function)
-
-
-@contextmanager
-def _hurrying() -> Iterator[None]:
-    """Spare Numba's front end two repeated jobs: typing the same call again, and collecting garbage."""
-    context, collects = cpu_target.typing_context, gc.isenabled()
-    resolve = context.resolve_function_type
-
-    def resolve_once(function: Any, arguments: Any, keywords: Any) -> Any:
-        key = function, tuple(arguments)
-        if keywords or key not in _signatures:
-            _signatures[key] = resolve(function, arguments, keywords)
-        return _signatures.pop(key) if keywords else _signatures[key]
-
-    context.resolve_function_type = resolve_once
-    gc.disable()
-    try:
-        yield
-    finally:
-        del context.resolve_function_type
-        if collects:
-            gc.enable()
+    return _register(function, pasted=False)
 
 
 @functools.cache
@@ -169,14 +106,20 @@ class Step:
         else:
             _announce()
             hints = [parameter.annotation for parameter in inspect.signature(self.function).parameters.values()]
-            library = _StepLibrary(cpu_target.target_context.codegen(), self.function.__name__)
-            library.enable_object_caching()
-            options = {"auto_parallel": ParallelOptions(True), "nrt": True} if self.parallel else {"library": library}
-            with _hurrying():
-                result = _compile(self.function, tuple(numba_type(hint, self.traits) for hint in hints), **options)
+            with hurrying():
+                result = self._compile(tuple(numba_type(hint, self.traits) for hint in hints))
             symbol, self._library = result.fndesc.llvm_func_name, result.library
             cache.write(name, marshal.dumps((symbol, self._library.serialize_using_object_code())))
         return self._library.get_pointer_to_function(symbol)
+
+    def _compile(self, arguments: tuple[Any, ...]) -> Any:
+        if self.parallel:
+            options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+            driver = njit(arguments, parallel=True, **options)(self.function)
+            return driver.overloads[arguments]
+        library = StepLibrary(self.function.__name__)
+        library.enable_object_caching()
+        return compile_kernel(self.function, arguments, library, inline=False)
 
 
 def step(function: Callable[..., Any]) -> Step:

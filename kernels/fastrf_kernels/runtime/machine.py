@@ -11,6 +11,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, type_callable
 
 I8, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
 int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]  # in a kernel, this is what `int` means
 
 

@@ -121,6 +121,13 @@ class _StructType(types.Type):
         return self.layout, self.traits
 
 
+def trait_of(kind: Any, name: str) -> Any:
+    """What is known of `struct.name` at compile time: a field's type or a trait's value. None for any other type."""
+    if not isinstance(kind, _StructType):
+        return None
+    return numba_type(kind.layout.hints[name], kind.traits) if name in kind.layout.hints else getattr(kind.traits, name)
+
+
 @register_model(_StructType)
 class _StructModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
@@ -137,6 +144,14 @@ class _FieldTypes(AttributeTemplate):
         return self.context.resolve_value_type(getattr(kind.traits, name))
 
 
+def kept_apart(access: Any, name: str) -> Any:
+    """Tell LLVM that a load or store touches no memory of another name, so that it need not read fields again."""
+    module = access.module
+    kind = module.add_metadata([name, module.add_metadata(["fastrf"]), ir.IntType(64)(0)])
+    access.set_metadata("tbaa", module.add_metadata([kind, kind, ir.IntType(64)(0)]))
+    return access
+
+
 def _field(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> tuple[Any, Any]:
     field = numba_type(kind.layout.hints[name], kind.traits)
     slot = builder.gep(struct, [ir.IntType(64)(kind.layout.offsets[name])], inbounds=True)
@@ -147,7 +162,7 @@ def _field(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> tup
 def _read_field(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> Any:
     if name in kind.layout.hints:
         field, slot = _field(context, builder, kind, struct, name)
-        return builder.load(slot, typ=context.get_value_type(field))
+        return kept_apart(builder.load(slot, typ=context.get_value_type(field)), name)
     trait = getattr(kind.traits, name)
     if callable(trait):
         return context.get_dummy_value()
@@ -157,4 +172,4 @@ def _read_field(context: Any, builder: Any, kind: Any, struct: Any, name: str) -
 @lower_setattr_generic(_StructType)
 def _write_field(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
     field, slot = _field(context, builder, signature.args[0], values[0], name)
-    builder.store(context.cast(builder, values[1], signature.args[1], field), slot)
+    kept_apart(builder.store(context.cast(builder, values[1], signature.args[1], field), slot), name)

@@ -1,0 +1,43 @@
+"""The best split so far in each of 16 lanes. Comparing across lanes is slow, so it is done once for a whole batch.
+
+Ties go to the earlier slot and then the lower key, whichever method finds them and in whatever order.
+"""
+
+import numpy as np
+
+from ..runtime import lanes
+from ..runtime.compiler import inline
+from ..runtime.lanes import Lanes
+from .state import Best
+
+_LAST = 2**63 - 1
+
+
+@inline
+def start_leaders(best: Best) -> None:
+    lanes.store(best.lane_gain, best.gain)
+    lanes.store(best.lane_slot, best.slot)
+    lanes.store(best.lane_key, best.key)
+
+
+@inline
+def offer(best: Best, gains: Lanes, slot: int, keys: Lanes) -> None:
+    top_gains, top_slots, top_keys = lanes.load(best.lane_gain), lanes.load(best.lane_slot), lanes.load(best.lane_key)
+    earlier = (top_slots > slot) | (top_slots == slot) & (top_keys > keys)
+    better = (gains > top_gains) | (gains == top_gains) & earlier
+    lanes.store(best.lane_gain, lanes.maximum(top_gains, gains))
+    lanes.store(best.lane_slot, lanes.where(better, slot, top_slots))
+    lanes.store(best.lane_key, lanes.where(better, keys, top_keys))
+
+
+@inline
+def leading_gain(best: Best) -> float:
+    return lanes.largest(lanes.load(best.lane_gain))
+
+
+@inline
+def settle_leaders(best: Best) -> None:
+    slots, keys = lanes.load(best.lane_slot), lanes.load(best.lane_key)
+    places, top = (lanes.convert(slots, np.int64) << 32) + lanes.convert(keys, np.int64), leading_gain(best)
+    first = lanes.smallest(lanes.where(lanes.load(best.lane_gain) == top, places, _LAST))
+    best.gain, best.slot, best.key = top, first >> 32, np.int32(first)
