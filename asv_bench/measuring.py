@@ -21,8 +21,8 @@ def timed(job: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def best_time(job: Callable[[], Any], most: int = 7) -> tuple[float, Any]:
-    """The least of up to `most` runs. A job is repeated while it has taken under three seconds in all."""
+def best_time(job: Callable[[], Any], most: int = 1000) -> tuple[float, Any]:
+    """The least of the runs that start within three seconds: fast and slow jobs get the same chance of a quiet spell."""
     times: list[float] = []
     while len(times) < most and sum(times) < _REPEAT_SECONDS:
         result = None

@@ -8,6 +8,7 @@ import numpy as np
 from ..runtime import lanes
 from ..runtime.compiler import inline
 from ..runtime.lanes import Lanes
+from ..runtime.machine import int64
 from .state import Best
 
 _LAST = 2**63 - 1
@@ -40,4 +41,4 @@ def settle_leaders(best: Best) -> None:
     slots, keys = lanes.load(best.lane_slot), lanes.load(best.lane_key)
     places, top = (lanes.convert(slots, np.int64) << 32) + lanes.convert(keys, np.int64), leading_gain(best)
     first = lanes.smallest(lanes.where(lanes.load(best.lane_gain) == top, places, _LAST))
-    best.gain, best.slot, best.key = top, first >> 32, np.int32(first)
+    best.gain, best.slot, best.key = top, first >> 32, int64(np.int32(first))

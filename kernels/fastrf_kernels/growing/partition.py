@@ -11,11 +11,9 @@ from ..runtime import lanes
 from ..runtime.compaction import store_chosen
 from ..runtime.compiler import inline
 from ..runtime.lanes import Lanes
-from ..runtime.machine import count_bits, is_set, view
+from ..runtime.machine import INT32_MAX, INT32_MIN, count_bits, is_set, view
 from ..runtime.structs import Int32s
 from .state import BETWEEN_ROWS, Grower
-
-_LOWEST, _HIGHEST = -(2**31), 2**31 - 1
 
 
 @inline
@@ -26,7 +24,7 @@ def partition(grower: Grower) -> int:
     rows, copies, labels, n_left, n_right = node.rows, node.copies, node.labels, 0, 0
     # Whole vectors are written, and these belong to another node.
     beyond = lanes.load(rows + size), lanes.load(copies + size), lanes.load(labels + size)
-    below, above = lanes.splat(np.int32(_LOWEST)), lanes.splat(np.int32(_HIGHEST))
+    below, above = lanes.splat(np.int32(INT32_MIN)), lanes.splat(np.int32(INT32_MAX))
     row_below, row_above = below, below
     for i in range(0, size, lanes.WIDTH):
         chunk, own_rows, present = lanes.load(keys + i), lanes.load(rows + i), lanes.positions() < size - i

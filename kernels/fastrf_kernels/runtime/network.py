@@ -60,8 +60,8 @@ class _Network:
 
     def _across(self, own: Any, other: Any, flipped: int, upper: int) -> Any:
         """Each lane meets lane ^ flipped of the other vector, and keeps the larger if it has the bit `upper`."""
-        ends = self._ends(own, self.shuffled(other, other, (lane ^ flipped for lane in range(WIDTH))))
-        return self.shuffled(*ends, (lane + WIDTH * bool(lane & upper) for lane in range(WIDTH)))
+        smaller, larger = self._ends(own, self.shuffled(other, other, (lane ^ flipped for lane in range(WIDTH))))
+        return self.shuffled(smaller, larger, (lane + WIDTH * bool(lane & upper) for lane in range(WIDTH)))
 
     def _exchange(self, pairs: Any) -> None:
         for low, high in pairs:
