@@ -22,7 +22,7 @@ def timed(job: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def best_time(job: Callable[[], Any], most: int = 1000) -> tuple[float, Any]:
-    """The least of the runs that start within three seconds: fast and slow jobs get the same chance of a quiet spell."""
+    """The least of the runs that start within three seconds, so every job has the same chance of a quiet spell."""
     times: list[float] = []
     while len(times) < most and sum(times) < _REPEAT_SECONDS:
         result = None

@@ -6,7 +6,8 @@ import numpy as np
 from sklearn import ensemble, tree
 from sklearn.tree._tree import NODE_DTYPE, Tree
 
-from fastrf_kernels.model import CATEGORY, DEFAULT_RIGHT, LINEAR, MULTIWAY
+from fastrf_kernels.editing import family_of
+from fastrf_kernels.model import CATEGORY, LINEAR, MULTIWAY
 
 from .model import Model
 from .trees.view import TreeView
@@ -34,7 +35,7 @@ def to_sklearn(estimator: Any) -> Any:
 
 
 def _refuse_unless_representable(model: Model) -> None:
-    for family in set(np.unique(model.arrays.kind & ~np.uint8(DEFAULT_RIGHT)).tolist()) & set(_SPLITS):
+    for family in set(np.unique(family_of(model.arrays.kind)).tolist()) & set(_SPLITS):
         raise ValueError(f"scikit-learn's trees cannot hold this model's {_SPLITS[family]}")
     for index in set(np.unique(model.arrays.feature[model.arrays.child != 0]).tolist()) & set(model.schema.special):
         kind = model.schema.column(index).kind.replace("number", "very large integer")

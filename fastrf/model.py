@@ -3,9 +3,9 @@
 import dataclasses
 import functools
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from fastrf_kernels.validation import validate, validate_sampling
 
 from .tables.schema import Schema
 from .tables.targets import Classes
+
+Derived = TypeVar("Derived")
 
 
 class Data(NamedTuple):
@@ -46,11 +48,10 @@ class Training(NamedTuple):
         return cls(sampling, data.response.weight, x_print, checksum(data.response.y), reweighed)
 
     def equals(self, other: "Training | None") -> bool:
-        return other is not None and all(map(_equal, (*self.sampling, *self[1:]), (*other.sampling, *other[1:])))
+        return other is not None and all(map(np.array_equal, self._values(), other._values()))
 
-
-def _equal(first: Any, second: Any) -> bool:
-    return np.array_equal(first, second)
+    def _values(self) -> tuple[Any, ...]:
+        return *self.sampling, *self[1:]
 
 
 def checksum(y: np.ndarray) -> int:
@@ -93,6 +94,12 @@ class Model:
     def ancestry(self) -> tuple[np.ndarray, np.ndarray]:
         return ancestry(self.arrays)
 
+    def cached(self, name: str, make: Callable[[], Derived]) -> Derived:
+        """What follows from the model is made once, and is left out of its pickles."""
+        if name not in vars(self):
+            vars(self)[name] = make()
+        return vars(self)[name]
+
     def predictor(self, voting: str | None) -> Predictor:
         return self.hard if voting == "hard" else self.soft
 
@@ -131,19 +138,7 @@ def join_models(models: Sequence[Model]) -> Model:
     """One forest of all their trees."""
     first = models[0]
     for other in models[1:]:
-        if (other.schema.n_features, other.schema.names) != (first.schema.n_features, first.schema.names):
-            raise ValueError("the forests were fitted on different columns")
-        for index in {*first.schema.special, *other.schema.special}:
-            if other.schema.column(index) != first.schema.column(index):
-                raise ValueError(
-                    f"the forests saw different types, levels or origins in column {first.schema.name(index)!r}"
-                )
-        if other.arrays.n_values != first.arrays.n_values or [c.tolist() for c in other.classes] != [
-            c.tolist() for c in first.classes
-        ]:
-            raise ValueError("the forests have different classes or outputs")
-        if impurity_power(other.criterion) != impurity_power(first.criterion):
-            raise ValueError(f"the forests have different criteria: {first.criterion} and {other.criterion}")
+        _refuse_unless_alike(first, other)
     units = Units(*map(max, zip(*(model.units for model in models))))
     shared = first.training and all(first.training.equals(other.training) for other in models[1:])
     return first.replace(
@@ -152,6 +147,20 @@ def join_models(models: Sequence[Model]) -> Model:
         seeds=np.concatenate([model.seeds for model in models]),
         training=first.training if shared else None,
     )
+
+
+def _refuse_unless_alike(first: Model, other: Model) -> None:
+    if (other.schema.n_features, other.schema.names) != (first.schema.n_features, first.schema.names):
+        raise ValueError("the forests were fitted on different columns")
+    for index in {*first.schema.special, *other.schema.special}:
+        if other.schema.column(index) != first.schema.column(index):
+            name = first.schema.name(index)
+            raise ValueError(f"the forests saw different types, levels or origins in column {name!r}")
+    same_classes = [own.tolist() for own in other.classes] == [own.tolist() for own in first.classes]
+    if other.arrays.n_values != first.arrays.n_values or not same_classes:
+        raise ValueError("the forests have different classes or outputs")
+    if impurity_power(other.criterion) != impurity_power(first.criterion):
+        raise ValueError(f"the forests have different criteria: {first.criterion} and {other.criterion}")
 
 
 def _in_units(model: Model, units: Units) -> ForestArrays:

@@ -12,6 +12,7 @@ from .analysis.importance import Importance
 from .analysis.report import OOBReport
 from .analysis.training import model_of
 from .analysis.tuning import Tuning
+from .tables.reading import is_missing
 from .trees.rules import branches
 
 __all__ = [
@@ -91,48 +92,50 @@ def tuning_curve(tuning: Tuning, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _is_gap(value: Any) -> bool:
-    return value is None or bool(value != value)
-
-
 def _name_ticks(axis: Any, values: np.ndarray, most: int) -> None:
     places = np.unique(np.linspace(0, len(values) - 1, most).round().astype(int))
-    names = ["missing" if _is_gap(v) else f"{v:.4g}" if isinstance(v, float) else _literal(v) for v in values[places]]
+    names = [
+        "missing" if is_missing(v) else f"{v:.4g}" if isinstance(v, float) else _literal(v) for v in values[places]
+    ]
     is_crowded = axis.axis_name == "x" and sum(map(len, names)) > 50
     axis.set_ticks(places, names, **({"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}))
 
 
 def partial_dependence(result: Dependence, ax: Axes | None = None, output: int | None = None) -> Axes:
     """Curves for one feature, or a heat map for two. `output` picks a class by position; a map shows the first."""
-    ax, outputs = _axes(ax), range(len(result.average)) if output is None else [output]
-    names = [result.output_names[index] for index in outputs] if result.output_names else []
-    quantity = (
-        f"mean prediction for {_literal(names[0])}"
-        if len(names) == 1 or (names and result.average.ndim == 3)
-        else "mean prediction"
-    )
+    outputs = list(range(len(result.average))) if output is None else [output]
+    is_map = result.average.ndim == 3
+    names = [result.output_names[index] for index in outputs[: 1 if is_map else None] if result.output_names]
+    ax, quantity = _axes(ax), f"mean prediction for {_literal(names[0])}" if len(names) == 1 else "mean prediction"
     ax.set_xlabel(_literal(result.feature_names[0]))
-    if result.average.ndim == 3:
-        ax.figure.colorbar(
-            ax.imshow(result.average[outputs[0]].T, origin="lower", aspect="auto"), ax=ax, label=quantity
-        )
-        for axis, values, is_categorical in zip((ax.xaxis, ax.yaxis), result.grid_values, result.is_categorical):
-            _name_ticks(axis, values, _TICKS_MAX if is_categorical else 7)
-        ax.set_ylabel(_literal(result.feature_names[1]))
-        return ax
-    values, curves = result.grid_values[0], result.average[list(outputs)]
+    if is_map:
+        _heat_map(ax, result, outputs[0], quantity)
+    else:
+        _legend(ax, _curves(ax, result, result.average[outputs]), names)
+        ax.set_ylabel(quantity)
+    return ax
+
+
+def _heat_map(ax: Axes, result: Dependence, output: int, quantity: str) -> None:
+    ax.figure.colorbar(ax.imshow(result.average[output].T, origin="lower", aspect="auto"), ax=ax, label=quantity)
+    for axis, values, is_categorical in zip((ax.xaxis, ax.yaxis), result.grid_values, result.is_categorical):
+        _name_ticks(axis, values, _TICKS_MAX if is_categorical else 7)
+    ax.set_ylabel(_literal(result.feature_names[1]))
+
+
+def _curves(ax: Axes, result: Dependence, curves: np.ndarray) -> list[Any]:
+    values = result.grid_values[0]
     if result.is_categorical[0]:
         lines = ax.plot(np.arange(len(values)), curves.T, "o")
         _name_ticks(ax.xaxis, values, _TICKS_MAX)
-    else:
-        gaps = np.array([_is_gap(value) for value in values])
-        lines = ax.plot(values[~gaps], curves[:, ~gaps].T)
-        for line, curve in zip(lines, curves) if gaps.any() else ():
+        return lines
+    gaps = np.array([is_missing(value) for value in values])
+    lines = ax.plot(values[~gaps], curves[:, ~gaps].T)
+    if gaps.any():
+        ax.set_xlabel(_literal(result.feature_names[0]) + " (dotted: when it is missing)")
+        for line, curve in zip(lines, curves):
             ax.axhline(curve[gaps][0], color=line.get_color(), linestyle=":")
-            ax.set_xlabel(_literal(result.feature_names[0]) + " (dotted: when it is missing)")
-    ax.set_ylabel(quantity)
-    _legend(ax, lines, names)
-    return ax
+    return lines
 
 
 def _scatter_by_label(ax: Axes, x: np.ndarray, y: np.ndarray, labels: Any) -> None:

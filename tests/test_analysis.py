@@ -223,3 +223,18 @@ def test_quantiles_equal_meinshausens(options, is_weighted):
         quantiles(training[i], out[i], weight * (np.arange(400) != i)) for i in range(50)
     ]
     assert np.array_equal(forest.predict_interval(new, 0.8)[:, 1], forest.predict(new, 0.9))
+
+
+def test_the_grid_of_an_empty_column_is_one_gap():
+    X, y = mixed()
+    X["empty"] = None
+    assert fastrf.partial_dependence(forest_for(3).fit(X, y), X, "empty").grid_values[0].dtype == object
+
+
+def test_a_quantile_forest_keeps_its_trees():
+    X, y = numbers(n_classes=0)
+    forest = fastrf.RandomForestQuantileRegressor(8).fit(X, y)
+    before = forest.predict(X)
+    with pytest.raises(ValueError, match="cannot be replaced"):
+        forest.estimators_ = forest.estimators_[:4]
+    assert np.array_equal(forest.predict(X), before)

@@ -10,7 +10,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import fastrf
-from fastrf.dask import partitions
+from fastrf.dask import layout
 from samples import forest_for, mixed, numbers, same_trees
 
 
@@ -24,7 +24,7 @@ def client():
 @pytest.fixture
 def small_workers(monkeypatch):
     """Room for bags of about 1,500 rows."""
-    monkeypatch.setattr(partitions, "_USABLE", 2.5e-4)
+    monkeypatch.setattr(layout, "_USABLE", 2.5e-4)
 
 
 @pytest.mark.parametrize("n_classes", [0, 3])
@@ -51,6 +51,19 @@ def test_partitions_sorted_by_class(client, small_workers, options):
         fastrf.oob_report(forest, X[:6000], y[:6000])
 
 
+def test_columns_of_one_parquet_frame_stay_aligned(client, small_workers, tmp_path):
+    X, y = mixed(6000)
+    dd.from_pandas(X.assign(y=y), 12).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    forest = fastrf.dask.fit(forest_for(3, max_samples=1000), frame[list(X)], frame.y)
+    assert forest.score(X, y) > 0.65
+
+
+def test_spreading_shows_its_progress(client, capsys):
+    fastrf.dask.fit(forest_for(3, verbose=1), *numbers())
+    assert "12/12" in capsys.readouterr().err
+
+
 def test_what_cannot_fit_is_refused(client, small_workers):
     X, y = numbers(6000, n_classes=0)
     lazy = da.from_array(X, (700, 2))
@@ -71,7 +84,7 @@ def test_a_worker_dies_in_mid_fit(client, is_partitioned, monkeypatch):
     X, y = numbers(40_000, 10)
     if is_partitioned:
         X = da.from_array(X, 5_000)
-        monkeypatch.setattr(partitions, "_USABLE", 5e-3)
+        monkeypatch.setattr(layout, "_USABLE", 5e-3)
     killed = []
 
     def kill_a_busy_worker():

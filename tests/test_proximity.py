@@ -58,7 +58,7 @@ def test_outliers(case, by_class):
     groups, new_groups = y * by_class, y[:30] * by_class
     sums = (dense**2 * (groups[:, None] == groups)).sum(axis=1)
     new_sums = (dense_new**2 * (new_groups[:, None] == groups)).sum(axis=1) + (proximity.kind != "gap")
-    raw, new_raw = (160 / np.where(own > 0, own, 1) for own in (sums, new_sums))
+    raw, new_raw = (160 / np.where(own > 0, own, sums[sums > 0].min()) for own in (sums, new_sums))
     centre = np.array([np.median(raw[groups == group]) for group in np.unique(groups)])
     spread = np.array(
         [1.4826 * np.median(np.abs(raw - centre[groups])[groups == group]) for group in np.unique(groups)]
@@ -68,6 +68,14 @@ def test_outliers(case, by_class):
     np.testing.assert_allclose(
         proximity.outliers(labels, new, y[:30]), (new_raw - centre[new_groups]) / spread[new_groups], atol=1e-8
     )
+
+
+@pytest.mark.parametrize("kind", ["all", "oob", "gap"])
+def test_a_row_with_no_neighbour_of_its_class_is_the_worst_outlier(kind):
+    X, y = make_blobs(200, centers=[[0, 0], [50, 50]], random_state=0)
+    y[0] = 1 - y[0]
+    scores = Proximity(forest_for(2, 100).fit(X, y), X, kind).outliers(y)
+    assert scores[0] == scores[y == y[0]].max() > 0
 
 
 def test_embedding(case):
@@ -195,6 +203,21 @@ def test_an_empty_column_stays_missing():
     with pytest.warns(DataWarning, match="'b' has no value"):
         filled = ProximityImputer(5).fit_transform(pl.DataFrame({"a": [1, None, 3], "b": [None] * 3}))
     assert filled.null_count().row(0) == (0, 3)
+
+
+def test_a_masked_column_stays_hidden():
+    X = np.ma.array(numbers(40, 2)[0], mask=np.tile([False, True], (40, 1)))
+    with pytest.warns(DataWarning, match="has no value"):
+        assert np.isnan(ProximityImputer(5).fit_transform(X)[:, 1]).all()
+
+
+def test_an_unseen_ordered_level_is_not_overwritten():
+    X = pd.DataFrame({"a": pd.Categorical(["s", "m"] * 10, ["s", "m"], ordered=True), "b": range(20)})
+    new = pd.DataFrame({"a": pd.Categorical(["xl", None], ["s", "m", "xl"], ordered=True), "b": [1, 2]})
+    with pytest.warns(DataWarning, match="xl"):
+        filled = ProximityImputer(8, max_iter=1).fit(X).transform(new)
+    assert filled.a[0] == "xl"
+    assert filled.a[1] in ("s", "m")
 
 
 def test_columns_come_back_in_the_fitted_order():

@@ -10,7 +10,7 @@ from fastrf_kernels.growing.buckets import BUCKETS_MAX
 from fastrf_kernels.growing.search import PAIRS_MAX
 from fastrf_kernels.growing.summaries import NARROW_TARGET_WEIGHT_MAX
 from fastrf_kernels.runtime.network import COUNTS
-from samples import forest_for, numbers
+from samples import forest_for, numbers, same_trees
 
 CRITERIA = [
     ("gini", 2),
@@ -182,3 +182,11 @@ def test_more_distinct_values_than_float32_can_count():
     x = np.arange(n_rows, dtype=np.float64)[:, None]
     tree = DecisionTreeClassifier().fit(x, x[:, 0] > boundary).tree_
     assert (tree.node_count, tree.threshold[0], tree.n_node_samples[1]) == (3, boundary + 0.5, boundary + 1)
+
+
+def test_trees_that_overflow_their_slots_are_grown_again(monkeypatch):
+    X, y = numbers(600)
+    expected = forest_for(3, 30, min_samples_leaf=2).fit(X, y)
+    for name, value in {"_BATCH_NODES": 1, "_MARGIN": 1, "_SPARE": 0}.items():
+        monkeypatch.setattr(f"fastrf_kernels.growing.forest.{name}", value)
+    assert same_trees(forest_for(3, 30, min_samples_leaf=2).fit(X, y), expected)

@@ -160,3 +160,22 @@ def test_a_dropped_time_zone_is_named():
     times = pd.Series(pd.date_range("2024", periods=4, tz="Asia/Tokyo"))
     with pytest.warns(DataWarning, match="'t' has a time zone only at fit"):
         forest_for(0).fit(times.to_frame("t"), range(4)).predict(times.dt.tz_localize(None).to_frame("t"))
+
+
+def test_large_integers_beside_a_null_stay_apart():
+    X, y = pl.DataFrame({"id": [2**60, 2**60 + 1, None] * 10}), [0, 1, 2] * 10
+    assert forest_for(3).fit(X, y).predict(X).tolist() == y
+
+
+@pytest.mark.parametrize(("odd", "cause"), [(np.nan, "missing value"), (None, "missing value"), (1, "mixes text")])
+def test_a_list_of_labels_is_not_turned_into_text(odd, cause):
+    with pytest.raises(ValueError, match=cause):
+        forest_for(2).fit(np.eye(3), ["a", odd, "b"])
+
+
+@pytest.mark.parametrize("first", [pd.Categorical(["s", "m"] * 2, ["s", "m"], ordered=True), [None] * 4])
+def test_a_warm_start_refuses_values_that_it_would_ignore(first):
+    forest = forest_for(2, warm_start=True).fit(pd.DataFrame({"a": first, "b": range(4)}), [0, 1] * 2)
+    later = pd.DataFrame({"a": pd.Categorical(["s", "l"] * 2, ["s", "m", "l"], ordered=True), "b": range(4)})
+    with pytest.raises(ValueError, match="column 'a' has levels"):
+        forest.set_params(n_estimators=20).fit(later, [0, 1] * 2)

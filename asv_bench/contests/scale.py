@@ -17,7 +17,7 @@ def measure(folder: str, n_rows: int) -> tuple[float, float, float, float]:
     forest = fastrf.RandomForestClassifier(20, n_jobs=THREADS, random_state=0)
     forest.fit(X[:5000], y[:5000])
     peak, (seconds, _) = with_peak(lambda: timed(lambda: forest.fit(X, y)))
-    model = sum(np.asarray(array).nbytes for array in forest.arrays_)
+    model = sum(np.asarray(array).nbytes for array in forest._fitted.arrays)  # without the words that prediction packs
     return seconds, model, (peak - model) / X.nbytes, timed(lambda: forest.predict(X))[0]
 
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from fastrf_kernels.analysis.dependence import average_on_grid, n_groups_for
+from fastrf_kernels.editing import has_linear_splits
 
 from ..progress import progress_bar
-from ..tables.columns import PLAIN, Column
 from ..tables.reading import read_array
-from .shapley import has_linear_splits
+from ..tables.schema import Schema
+from ..tables.sources import dense
 from .training import model_of
 
 _PERCENTILES = (0.05, 0.95)
@@ -45,29 +45,25 @@ def partial_dependence(
     given = dict(zip(schema.indices(given, "custom_values"), given.values()))
     if set(given) - set(indices):
         raise ValueError("custom_values names a column that is not among the features")
-    axes = [
-        schema.column(index).encode(read_array(np.array(given[index], object)), schema.name(index))
-        if index in given
-        else _axis(
-            X[:, [index]].toarray()[:, 0] if sparse.issparse(X) else X[:, index], schema.column(index), grid_resolution
-        )
-        for index in indices
-    ]
+    axes = [_axis(X, schema, index, grid_resolution, given.get(index)) for index in indices]
     grid = np.column_stack([own.ravel() for own in np.meshgrid(*axes, indexing="ij")]).astype(np.float64)
     average = _average(forest, X, indices, grid, verbose).T.reshape(-1, *map(len, axes))
     names = [str(label) for labels in model.classes for label in labels] or [f"output {i}" for i in range(len(average))]
     shown = slice(model.n_classes == (2,), None)
     return Dependence(
         average=average[shown],
-        grid_values=[_decoded(axis, schema.column(index)) for axis, index in zip(axes, indices)],
+        grid_values=[schema.column(index).decode_all(axis) for axis, index in zip(axes, indices)],
         feature_names=schema.labels[indices].tolist(),
         output_names=names[shown] if model.classes or len(names) > 1 else [],
         is_categorical=[bool(schema.column(index).levels) for index in indices],
     )
 
 
-def _axis(values: np.ndarray, column: Column, resolution: int) -> np.ndarray:
-    values = values.astype(np.float64)
+def _axis(X: Any, schema: Schema, index: int, resolution: int, custom_values: Any) -> np.ndarray:
+    column = schema.column(index)
+    if custom_values is not None:
+        return column.encode(read_array(np.array(custom_values, object)), schema.name(index))
+    values = dense(X[:, [index]])[:, 0].astype(np.float64)
     axis = np.unique(values[(values >= 0) if column.levels else np.isfinite(values)])
     if len(axis) > resolution and not column.levels:
         low, high = np.quantile(values[np.isfinite(values)], _PERCENTILES)
@@ -76,22 +72,13 @@ def _axis(values: np.ndarray, column: Column, resolution: int) -> np.ndarray:
     return np.append(axis, np.nan) if np.isnan(values).any() or not axis.size else axis
 
 
-def _decoded(axis: np.ndarray, column: Column) -> np.ndarray:
-    if column == PLAIN:
-        return axis
-    values = [column.decode(value) if value == value and (value >= 0 or not column.levels) else None for value in axis]
-    return np.array(
-        values, object if column.levels or column.kind == "number" else "M8" if column.kind == "time" else "m8"
-    )
-
-
 def _average(forest: Any, X: Any, indices: list[int], grid: np.ndarray, verbose: int) -> np.ndarray:
     arrays = forest._predictor.forest
     if not (has_linear_splits(arrays) or forest._spreads_missing):
         with progress_bar(verbose, n_groups_for(arrays, len(grid)), "tree") as progress:
             return average_on_grid(arrays, X, indices, grid, forest._threads, progress)
     # A split that mixes grid features with others has to see each pair of a row and a point.
-    changed, means = np.array(X.toarray() if sparse.issparse(X) else X, np.float64), []
+    changed, means = np.array(dense(X), np.float64), []
     with progress_bar(verbose, len(grid), "point") as progress:
         for point in grid:
             changed[:, indices] = point

@@ -40,10 +40,8 @@ class Importance:
 
     def __repr__(self) -> str:
         order = np.argsort(-self.mean, kind="stable")
-        shown, width = (
-            order[:_FEATURES_PRINTED],
-            max(len(name) for name in self.feature_names[order[:_FEATURES_PRINTED]]),
-        )
+        shown = order[:_FEATURES_PRINTED]
+        width = max(map(len, self.feature_names[shown]))
         lines = [f"  {self.feature_names[i]:<{width}}  {self.mean[i]:>10.4g} ± {self.std_error[i]:.2g}" for i in shown]
         more = [f"  and {len(order) - len(shown)} more"] if len(order) > len(shown) else []
         return "\n".join(["Out-of-bag permutation importance", *lines, *more])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastrf_kernels.analysis.permutation import Scoring
-from fastrf_kernels.bags import bag_copies
+from fastrf_kernels.bags import out_of_bag_bits
 from fastrf_kernels.editing import leaf_amounts, n_amounts
 from fastrf_kernels.model import ForestArrays
 
@@ -57,9 +57,9 @@ class OOBReport:
 def oob_report(forest: Any, X: Any, y: Any) -> OOBReport:
     """Error, margins, strength and correlation of a fitted forest. X and y must be its training rows, in order."""
     scoring = out_of_bag_scoring(forest, X, y)
-    leaves = forest._fitted.soft.leaves(scoring.X, forest._threads)
+    trees = _OutOfBag(forest, scoring)
     with np.errstate(invalid="ignore", divide="ignore"):
-        curve, tree_errors, predicted = _errors(scoring, leaves, forest._predictor.forest)
+        curve, tree_errors, predicted = _errors(scoring, trees, forest._predictor.forest)
         scored, unit = ~np.isnan(predicted), squared_unit(forest._fitted)
         if not scored.any():
             raise ValueError("no row was ever out of bag; grow more trees or lower max_samples")
@@ -67,7 +67,7 @@ def oob_report(forest: Any, X: Any, y: Any) -> OOBReport:
             classes = forest.classes_
             pairs = (scoring.y * len(classes) + predicted)[scored].astype(np.int64)
             confusion = np.bincount(pairs, minlength=len(classes) ** 2).reshape(len(classes), -1)
-            theory = {**_strength_and_correlation(scoring, leaves), "confusion": confusion, "classes": classes}
+            theory = {**_strength_and_correlation(scoring, trees), "confusion": confusion, "classes": classes}
         else:
             correlation = curve[-1] / np.nanmean(np.sqrt(tree_errors)) ** 2
             theory = {"correlation": correlation, "bound": np.nan_to_num(correlation) * np.nanmean(tree_errors) * unit}
@@ -76,25 +76,28 @@ def oob_report(forest: Any, X: Any, y: Any) -> OOBReport:
         )
 
 
-def _out_of_bag(scoring: Scoring, leaves: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+class _OutOfBag:
     """For each tree, its out-of-bag rows and their leaves."""
-    for seed, start, own in zip(scoring.seeds, scoring.forest.node_start, leaves):
-        rows = np.flatnonzero((bag_copies(scoring.sampling, seed) == 0) & (scoring.groups >= 0))
-        yield rows, start + own[rows]
+
+    def __init__(self, forest: Any, scoring: Scoring) -> None:
+        self.starts, self.counted = scoring.forest.node_start, scoring.groups >= 0
+        self.leaves = forest._fitted.soft.leaves(scoring.X, forest._threads)
+        self.marks = out_of_bag_bits(scoring.sampling, scoring.seeds, forest._threads)
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for marks, start, leaves in zip(self.marks, self.starts, self.leaves):
+            rows = np.flatnonzero(np.unpackbits(marks, count=len(leaves), bitorder="little").view(bool) & self.counted)
+            yield rows, start + leaves[rows]
 
 
-def _errors(scoring: Scoring, leaves: np.ndarray, voters: ForestArrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _errors(scoring: Scoring, trees: _OutOfBag, voters: ForestArrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     def losses(predicted: np.ndarray, y: np.ndarray) -> np.ndarray:
         return predicted != y if scoring.is_classifier else (predicted - y) ** 2
 
     n_rows, curve, tree_errors = len(scoring.y), [], []
-    sums, n_votes, predicted, loss = (
-        np.zeros((n_rows, voters.n_values)),
-        np.zeros(n_rows),
-        np.full(n_rows, np.nan),
-        np.zeros(n_rows),
-    )
-    for rows, nodes in _out_of_bag(scoring, leaves):
+    sums, n_votes = np.zeros((n_rows, voters.n_values)), np.zeros(n_rows)
+    predicted, loss = np.full(n_rows, np.nan), np.zeros(n_rows)
+    for rows, nodes in trees:
         n_votes[rows] += 1
         if scoring.is_classifier:
             shares = leaf_amounts(voters, nodes)
@@ -109,15 +112,15 @@ def _errors(scoring: Scoring, leaves: np.ndarray, voters: ForestArrays) -> tuple
     return np.array(curve), np.array(tree_errors), predicted
 
 
-def _strength_and_correlation(scoring: Scoring, leaves: np.ndarray) -> dict[str, Any]:
+def _strength_and_correlation(scoring: Scoring, trees: _OutOfBag) -> dict[str, Any]:
     truth, everyone = scoring.y.astype(np.int64), np.arange(len(scoring.y))
     tally = np.zeros((len(truth), max(2, scoring.forest.n_values)), np.int32)
-    for rows, nodes in _out_of_bag(scoring, leaves):
+    for rows, nodes in trees:
         tally[rows, scoring.outcomes[nodes].astype(np.int64)] += 1
     n_votes, n_right = tally.sum(axis=1), tally[everyone, truth]
     tally[everyone, truth] = -1
     rivals, margins, deviations = tally.argmax(axis=1), (n_right - tally.max(axis=1)) / n_votes, []
-    for rows, nodes in _out_of_bag(scoring, leaves):
+    for rows, nodes in trees:
         if rows.size:
             right, rival = (np.mean(scoring.outcomes[nodes] == own[rows]) for own in (truth, rivals))
             deviations.append(np.sqrt(right + rival - (right - rival) ** 2))

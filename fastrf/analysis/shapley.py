@@ -3,19 +3,15 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from fastrf_kernels.analysis.shapley import tree_shap
-from fastrf_kernels.editing import generations, leaf_amounts, shares_of_parents
-from fastrf_kernels.model import LINEAR, MULTIWAY, ForestArrays, n_trees
+from fastrf_kernels.editing import generations, has_linear_splits, leaf_amounts, shares_of_parents
+from fastrf_kernels.model import ForestArrays, n_trees
 from fastrf_kernels.runtime.lanes import WIDTH
 
 from ..progress import progress_bar
+from ..tables.sources import dense
 from .training import model_of
-
-
-def has_linear_splits(forest: ForestArrays) -> bool:
-    return bool(np.any((forest.kind >= LINEAR) & (forest.kind < MULTIWAY)))
 
 
 def shap_values(forest: Any, X: Any, *, return_expected: bool = False, verbose: int = 0) -> Any:
@@ -26,7 +22,7 @@ def shap_values(forest: Any, X: Any, *, return_expected: bool = False, verbose: 
     model, arrays, X = model_of(forest), forest._predictor.forest, forest.encode(X)
     if has_linear_splits(arrays):
         raise ValueError("SHAP values are not defined for splits on linear combinations (combined_features above 1)")
-    X = np.ascontiguousarray(X.toarray() if sparse.issparse(X) else X, np.float64)  # no larger than the result
+    X = np.ascontiguousarray(dense(X), np.float64)  # no larger than the result
     if forest._spreads_missing and np.isnan(X).any():
         raise ValueError("SHAP values are not defined for C4.5's fractional rows; X must have no missing value")
     depths = np.maximum.reduceat(model.ancestry[1], arrays.node_start[:-1])

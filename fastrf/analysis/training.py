@@ -10,9 +10,9 @@ from fastrf_kernels.fingerprint import fingerprint
 from fastrf_kernels.matrix import as_matrix
 
 from ..estimators.base import TreeModel
-from ..estimators.forest import Forest
+from ..estimators.forest import Forest, require_bootstrap
 from ..model import Model, Training, checksum
-from ..tables.targets import as_outputs, encode_labels, encode_targets
+from ..tables.targets import encode_outputs
 
 
 def model_of(estimator: Any) -> Model:
@@ -26,9 +26,8 @@ def model_of(estimator: Any) -> Model:
 def bags_of(forest: Any, X: Any) -> Training:
     """The forest's bags, once encoded X is known to be its training rows."""
     model_of(forest)
-    if not isinstance(forest, Forest) or not forest._training.sampling.draws.size:
-        raise ValueError("no row is out of bag: this needs a forest fitted with bootstrap=True")
-    if fingerprint(as_matrix(X), forest._threads) != forest._training.x_print:
+    require_bootstrap(isinstance(forest, Forest))
+    if fingerprint(as_matrix(X), forest._threads) != forest._bags.x_print:
         raise ValueError("X is not the training rows in their order, which anything out of bag needs")
     return forest._training
 
@@ -36,8 +35,7 @@ def bags_of(forest: Any, X: Any) -> Training:
 def out_of_bag_scoring(forest: Any, X: Any, y: Any) -> Scoring:
     model = model_of(forest)
     X = forest.encode(X)
-    training, y = bags_of(forest, X), as_outputs(y, X.shape[0])
-    y = encode_labels(y, model.classes)[0] if model.classes else encode_targets(y)
+    training, y = bags_of(forest, X), encode_outputs(y, X.shape[0], model.classes)
     if training.sampling.n_rows != len(y):
         raise ValueError("an unsupervised forest's synthetic rows are not kept, so it has no out-of-bag error")
     if checksum(y) != training.y_print:
@@ -57,16 +55,8 @@ def scoring_of(model: Model, training: Training, X: Any, y: np.ndarray) -> Scori
     groups = y[:, 0].astype(np.int32) if model.classes else np.zeros(len(y), np.int32)
     if training.weight is not None:
         groups[training.weight == 0] = -1
-    return Scoring(
-        model.arrays,
-        outcomes,
-        model.seeds,
-        training.sampling,
-        X,
-        y[:, 0] / model.units.value,
-        groups,
-        bool(model.classes),
-    )
+    y = y[:, 0] / model.units.value
+    return Scoring(model.arrays, outcomes, model.seeds, training.sampling, X, y, groups, bool(model.classes))
 
 
 def squared_unit(model: Model) -> float:

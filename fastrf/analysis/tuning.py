@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from ..estimators.forest import Forest
+from ..estimators.forest import require_bootstrap, require_forest
 from ..model import Data
 from ..progress import progress_bar
 
@@ -21,10 +21,8 @@ class Tuning:
 
 def bagged_copy(forest: Any, **parameters: Any) -> Any:
     """An unfitted copy whose rows can be out of bag."""
-    if not isinstance(forest, Forest):
-        raise TypeError(f"expected a fastrf forest, not a {type(forest).__module__}.{type(forest).__name__}")
-    if not forest.bootstrap:
-        raise ValueError("no row is out of bag: this needs a forest with bootstrap=True")
+    require_forest(forest)
+    require_bootstrap(forest.bootstrap)
     copy = clone(forest).set_params(warm_start=False, **parameters)
     copy._validate_params()
     return copy

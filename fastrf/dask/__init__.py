@@ -7,8 +7,10 @@ import dask.array as da
 import numpy as np
 from distributed import Client, get_client
 
-from ..estimators.forest import Forest
-from .partitions import fit_on_partitions, fits_one_worker, row_parts
+from ..estimators.forest import require_forest
+from ..model import Model
+from .layout import Layout, row_parts
+from .partitions import fit_on_partitions
 from .spreading import fit_by_spreading
 
 __all__ = ["fit", "predict"]
@@ -20,13 +22,12 @@ def fit(forest: Any, X: Any, y: Any, client: Client | None = None, *, sample_wei
     Data that fits a worker is sent to each once, and gives the very forest that `forest.fit` would. From a larger Dask
     array or frame, each tree draws a bag of `max_samples` rows out of all the partitions.
     """
-    if not isinstance(forest, Forest):
-        raise TypeError(f"expected a fastrf forest, not a {type(forest).__module__}.{type(forest).__name__}")
+    require_forest(forest)
     forest._validate_params()
     client = client or get_client()
     with client.as_current():
-        if dask.is_dask_collection(X) and not fits_one_worker(X, client):
-            return fit_on_partitions(forest, X, y, sample_weight, client)
+        if dask.is_dask_collection(X) and sum((layout := Layout(X, client)).lengths) > layout.most_rows:
+            return fit_on_partitions(forest, layout, y, sample_weight)
         X, y, sample_weight = dask.compute(X, y, sample_weight, scheduler=client, traverse=False)
         return fit_by_spreading(forest, X, y, sample_weight, client)
 
@@ -38,24 +39,21 @@ def predict(forest: Any, X: Any, method: str = "predict") -> da.Array:
         raise ValueError(f"{type(forest).__name__} has no method {method!r} to run on partitions")
     if method == "predict_proba" and model.n_outputs > 1:
         raise ValueError("predict_proba on partitions needs y with one output")
-    widths = {
-        "predict": (model.n_outputs,) * (model.n_outputs > 1),
-        "predict_proba": (model.arrays.n_values,),
-        "apply": (len(model.seeds),),
-    }
-    dtype = (
-        np.result_type(*model.classes)
-        if method == "predict" and model.classes
-        else np.intp
-        if method == "apply"
-        else np.float64
-    )
-    empty, shared, parts = np.empty((0, *widths[method]), dtype), dask.delayed(forest, traverse=False), row_parts(X)
+    empty, shared, parts = _no_results(model, method), dask.delayed(forest, traverse=False), row_parts(X)
     lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(parts)
     results = [dask.delayed(_predict_part)(shared, method, part, empty) for part in parts]
     return da.concatenate(
-        [da.from_delayed(result, (length, *widths[method]), dtype) for result, length in zip(results, lengths)]
+        [da.from_delayed(own, (n, *empty.shape[1:]), empty.dtype) for own, n in zip(results, lengths)]
     )
+
+
+def _no_results(model: Model, method: str) -> np.ndarray:
+    if method == "apply":
+        return np.empty((0, len(model.seeds)), np.intp)
+    if method == "predict_proba":
+        return np.empty((0, model.arrays.n_values))
+    dtype = np.result_type(*model.classes) if model.classes else np.float64
+    return np.empty((0, model.n_outputs) if model.n_outputs > 1 else 0, dtype)
 
 
 def _predict_part(forest: Any, method: str, part: Any, empty: np.ndarray) -> np.ndarray:

@@ -9,6 +9,9 @@ from distributed import Client
 
 from fastrf_kernels.growing.forest import grow_forest
 from fastrf_kernels.model import join_forests
+from fastrf_kernels.runtime.threads import Progress
+
+from ..progress import progress_bar
 
 _TASKS_PER_THREAD = 2
 _ATTEMPTS = 3
@@ -22,23 +25,25 @@ def fit_by_spreading(forest: Any, X: Any, y: Any, sample_weight: Any, client: Cl
         return forest._finish(data, plan, [])
     # A worker's tasks share its copy, which they presort once. Each task has one thread.
     cargo = _Cargo((dataclasses.replace(data.inputs, threads=1), data.response, plan.settings, plan.sampling))
-    batches, grown = dict(enumerate(np.array_split(plan.seeds, n_tasks))), {}
+    with progress_bar(forest.verbose, len(plan.seeds), "tree") as progress:
+        grown = _grow_batches(client, cargo, np.array_split(plan.seeds, n_tasks), progress)
+    return forest._finish(data, plan, [forest._as_model(data, plan, join_forests(grown))])
+
+
+def _grow_batches(client: Client, cargo: "_Cargo", batches: list[np.ndarray], progress: Progress) -> list[Any]:
+    grown: list[Any] = []
     for attempt in range(_ATTEMPTS):  # Dask reruns a lost task, but cannot replace scattered data that died with it
         [sent] = client.scatter([cargo], broadcast=True, hash=False)
-        futures = {
-            place: client.submit(_grow, sent, seeds, pure=False)
-            for place, seeds in batches.items()
-            if place not in grown
-        }
-        for place, future in futures.items():
-            try:
-                grown[place] = future.result()
-            except CancelledError:
-                if attempt == _ATTEMPTS - 1:
-                    raise
-        if len(grown) == n_tasks:
+        try:
+            for future in [client.submit(_grow, sent, seeds, pure=False) for seeds in batches[len(grown) :]]:
+                grown.append(future.result())
+                if progress:
+                    progress(len(batches[len(grown) - 1]))
             break
-    return forest._finish(data, plan, [forest._as_model(data, plan, join_forests([grown[place] for place in batches]))])
+        except CancelledError:
+            if attempt == _ATTEMPTS - 1:
+                raise
+    return grown
 
 
 @dataclasses.dataclass(frozen=True)

@@ -46,22 +46,16 @@ def unified(surveys: list[Survey | None]) -> Survey:
         for index in indices
     }
     classes = tuple(np.unique(np.concatenate(own)) for own in zip(*(survey.classes for survey in found)))
-    counts, weights = (
-        np.zeros((len(surveys), len(classes[0]) if classes else 1), np.int64),
-        [np.zeros(len(own)) for own in classes],
-    )
+    counts = np.zeros((len(surveys), len(classes[0]) if classes else 1), np.int64)
+    weights = [np.zeros(len(own)) for own in classes]
     for row, survey in zip(counts, surveys):
         if survey:
             places = [np.searchsorted(*pair) for pair in zip(classes, survey.classes)]
             row[places[0] if classes else slice(None)] = survey.counts
             for total, place, own in zip(weights, places, survey.weights):
                 total[place] += own
-    return Survey(
-        Schema(first.n_features, first.names, {i: own for i, own in columns.items() if own != PLAIN}),
-        classes,
-        counts,
-        weights,
-    )
+    special = {index: column for index, column in columns.items() if column != PLAIN}
+    return Survey(Schema(first.n_features, first.names, special), classes, counts, weights)
 
 
 def _unified_column(columns: list[Column], name: Any) -> Column:

@@ -31,10 +31,6 @@ class Saving:
         save(self, path)
 
 
-def not_fitted(estimator: object) -> NotFittedError:
-    return NotFittedError(f"This {type(estimator).__name__} instance is not fitted yet. Call 'fit' first.")
-
-
 def describe_columns(estimator: Any, schema: Schema) -> None:
     """Drop what an earlier fit left, and set scikit-learn's attributes for the columns."""
     for name in [name for name in vars(estimator) if name.endswith("_") and not name.startswith("_")]:
@@ -54,7 +50,7 @@ class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
         try:
             return self._model
         except AttributeError:
-            raise not_fitted(self) from None
+            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.") from None
 
     @property
     def _predictor(self) -> Predictor:
@@ -81,15 +77,17 @@ class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
 
     def _read(self, X: Any, y: Any, sample_weight: Any, like: Model | None = None) -> Data:
         """Check and encode training data, with the columns and classes of an existing model if one is given."""
-        schema, matrix = (
-            (like.schema, _encode_like(like.schema, X)) if like else Schema.learn(X, self.categorical_features)
-        )
+        if like:
+            schema, matrix = like.schema, _encode_like(like.schema, X)
+        else:
+            schema, matrix = Schema.learn(X, self.categorical_features)
         y, weight = as_outputs(y, matrix.shape[0]), check_weights(sample_weight, matrix.shape[0])
         if sparse.issparse(matrix) and np.isnan(matrix.data).any():
             raise ValueError("sparse X contains NaN; missing values need dense X")
-        y, classes = (
-            encode_labels(y, like.classes if like else ()) if isinstance(self, Classifier) else (encode_targets(y), ())
-        )
+        if isinstance(self, Classifier):
+            y, classes = encode_labels(y, like.classes if like else ())
+        else:
+            y, classes = encode_targets(y), ()
         if getattr(self, "class_weight", None) not in (None, "balanced_subsample"):
             weight = class_weights(self.class_weight, y, classes, weight) * (1 if weight is None else weight)
         if weight is not None and not weight.any():
@@ -145,8 +143,9 @@ def _encode_like(schema: Schema, X: Any) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
         matrix = schema.encode(X)
-    for index in np.flatnonzero(schema.n_levels).tolist():
-        if np.any(matrix[:, index] == OTHER_LEVEL):
+    if schema.special:
+        unseen = schema.ignored_cells(X, matrix) | (matrix == OTHER_LEVEL) & (schema.n_levels > 0)
+        for index in np.flatnonzero(unseen.any(axis=0)).tolist():
             raise ValueError(f"column {schema.name(index)!r} has levels that the existing trees were not fitted on")
     return matrix
 

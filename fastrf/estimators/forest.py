@@ -8,12 +8,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
-from fastrf_kernels.bags import bag_rows, out_of_bag_bits
+from fastrf_kernels.bags import bag_rows
 
 from ..model import Data, Model, Training, join_models
 from ..progress import progress_bar
 from ..tables.diagnosis import warn, warn_if_column
 from .growth import Grown, Plan, at_least
+from .out_of_bag import out_of_bag_attributes
 from .sampling import plan_sampling
 
 
@@ -30,6 +31,7 @@ class Forest(Grown):
     sampling: str = "uniform"
 
     _tree_class: ClassVar[Any]
+    _keeps_targets = False  # and their leaves, as a quantile forest does
     _parameter_constraints = {
         **Grown._parameter_constraints,
         "n_estimators": [at_least(1)],
@@ -93,39 +95,11 @@ class Forest(Grown):
         """The fitted attributes beyond the model."""
         if not self.oob_score or not model.training:
             return {}
-        predictor = model.predictor(getattr(self, "voting", None))
-        out_of_bag = out_of_bag_bits(model.training.sampling, model.seeds, data.inputs.threads)
-        means, weight = (
-            predictor.average_out_of_bag(data.inputs.X, out_of_bag, data.inputs.threads),
-            data.response.weight,
-        )
-        scored = ~np.isnan(means[:, 0])
-        if not scored.all():
-            counts = f"{np.sum(~scored)} of {len(scored)} rows were never out of bag"
-            warn(f"{counts}, so they are NaN and left out of oob_score_. More trees would cover them.", UserWarning)
-        scored &= True if weight is None else weight > 0
-        if model.classes:
-            shares = means.reshape(len(means), model.n_outputs, -1).transpose(0, 2, 1)
-            learned, predicted = {"oob_decision_function_": _squeezed(shares)}, shares.argmax(axis=1)[scored]
-        else:
-            learned, predicted = {"oob_prediction_": _squeezed(means)}, means[scored]
-        return {
-            **learned,
-            "oob_score_": self._score_out_of_bag(model, data.response.y[scored], predicted) if scored.any() else np.nan,
-        }
+        return out_of_bag_attributes(self, model, model.training.sampling, data)
 
     def _joined(self, forests: Iterable[Any]) -> dict[str, Any]:
         """The same for a merger of fitted forests."""
         return {}
-
-    def _score_out_of_bag(self, model: Model, y: np.ndarray, predicted: np.ndarray) -> float:
-        if callable(self.oob_score):
-            return self.oob_score(_squeezed(y), _squeezed(predicted))
-        if model.classes:
-            return float(np.all(y == predicted, axis=1).mean())
-        from sklearn.metrics import r2_score
-
-        return r2_score(y / model.units.value, predicted / model.units.value)
 
     def apply(self, X: Any) -> np.ndarray:
         """Rows by trees: the index of the row's leaf."""
@@ -145,18 +119,20 @@ class Forest(Grown):
     @property
     def estimators_(self) -> tuple[Any, ...]:
         """The trees, as views of the forest. A classifier's trees predict positions in `classes_`."""
-        model = self._fitted
-        if "trees" not in vars(model):  # kept with the model, which drops it when pickled
-            coded = model.replace(classes=tuple(np.arange(float(count)) for count in model.n_classes))
-            vars(model)["trees"] = tuple(self.estimator_._adopt(coded.tree(index)) for index in range(len(model.seeds)))
-        return vars(model)["trees"]
+        return self._fitted.cached("trees", self._coded_trees)
 
     @estimators_.setter
     def estimators_(self, trees: Iterable[Any]) -> None:
+        if self._keeps_targets:
+            raise ValueError("a quantile forest's trees cannot be replaced, since it keeps the training rows' leaves")
         joined = join_models([tree._fitted for tree in trees])
         if joined.schema != self._fitted.schema or joined.n_classes != self._fitted.n_classes:
             raise ValueError("the trees were fitted on other columns or classes than the forest")
         self._adopt(joined.replace(classes=self._fitted.classes))
+
+    def _coded_trees(self) -> tuple[Any, ...]:
+        coded = self._fitted.replace(classes=tuple(np.arange(float(count)) for count in self._fitted.n_classes))
+        return tuple(self.estimator_._adopt(coded.tree(index)) for index in range(len(self)))
 
     def tree(self, index: int) -> Any:
         """One tree that, unlike those of `estimators_`, speaks of the classes by their own names."""
@@ -166,6 +142,12 @@ class Forest(Grown):
     def estimators_samples_(self) -> list[np.ndarray]:
         """The rows of each tree's bag, with repeats."""
         return bag_rows(self._training.sampling, self._fitted.seeds)
+
+    @property
+    def _bags(self) -> Training:
+        """For whatever is measured out of bag."""
+        require_bootstrap(self._training.sampling.draws.size)
+        return self._training
 
     @property
     def _training(self) -> Training:
@@ -190,5 +172,11 @@ class NoBagsError(ValueError, AttributeError):
     """Also an AttributeError, so that `hasattr(forest, "estimators_samples_")` is false."""
 
 
-def _squeezed(by_output: np.ndarray) -> np.ndarray:
-    return by_output[..., 0] if by_output.shape[-1] == 1 else by_output
+def require_forest(estimator: Any) -> None:
+    if not isinstance(estimator, Forest):
+        raise TypeError(f"expected a fastrf forest, not a {type(estimator).__module__}.{type(estimator).__name__}")
+
+
+def require_bootstrap(is_bootstrapped: object) -> None:
+    if not is_bootstrapped:
+        raise ValueError("no row is out of bag: this needs a forest with bootstrap=True")

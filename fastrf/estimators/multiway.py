@@ -8,21 +8,18 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils._param_validation import Interval
 
-from fastrf_kernels.editing import LeafAmounts, with_leaves
-from fastrf_kernels.growing.plan import Units, units_of
-from fastrf_kernels.model import DEFAULT_RIGHT, LEAF, MULTIWAY, NODE_ARRAYS, NUMERIC, OTHER_LEVEL, ForestArrays
+from fastrf_kernels.growing.plan import units_of
 from fastrf_kernels.multiway import average_over_branches
 
-from ..information import entropy_of
 from ..model import Data, Model
 from ..tables.diagnosis import warn_if_column
 from ..tables.schema import ALL_COLUMNS
-from ..trees.quinlan import Node, Quinlan, Rows
+from ..tables.sources import dense
+from ..trees.flattening import flattened
+from ..trees.quinlan import Quinlan, Rows
 from .base import Classifier
 from .growth import TABLE_CONSTRAINTS, at_least
 from .tree import SingleTree
-
-_EMPTY_WEIGHT = 1e-30
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -47,17 +44,8 @@ class MultiwayTree(Classifier, SingleTree):
         root, units = grower.grow(self.max_depth or np.inf), units_of(data.response)
         if confidence := getattr(self, "confidence", None):
             grower.prune(root, confidence)
-        return self._adopt(
-            Model(
-                _flattened(root, data, rows, units),
-                data.schema,
-                data.classes,
-                units,
-                "entropy",
-                np.zeros(1, np.int64),
-                None,
-            )
-        )
+        arrays = flattened(root, _levels_present(data, rows), units.weight)
+        return self._adopt(Model(arrays, data.schema, data.classes, units, "entropy", np.zeros(1, np.int64), None))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -97,42 +85,11 @@ class C45Classifier(MultiwayTree):
     }
 
     def _average_encoded(self, X: Any) -> np.ndarray:
-        return average_over_branches(self._model.arrays, X.toarray() if sparse.issparse(X) else X)
+        return average_over_branches(self._model.arrays, dense(X))
 
 
-def _flattened(root: Node, data: Data, rows: Rows, units: Units) -> ForestArrays:
-    """Where some level has no rows at a split, one empty child takes them all and predicts as its parent would."""
-    table: list[float] = []
-    nodes, records, X = [root], [], data.inputs.X
-    n_levels = {
-        index: np.sum(np.unique(X[rows.ids, index]) >= 0) for index in np.flatnonzero(data.schema.n_levels).tolist()
-    }
-    for node in nodes:
-        kind, threshold, first, children = LEAF, 0.0, len(nodes) if node.children else 0, node.children
-        if children and node.levels is None:
-            kind, threshold = (
-                NUMERIC | DEFAULT_RIGHT * (children[1].totals.sum() >= children[0].totals.sum()),
-                node.threshold,
-            )
-        elif children and node.levels is not None:
-            kind, threshold, levels = MULTIWAY, len(table), node.levels.tolist()
-            if np.sum(node.levels >= 0) < n_levels[node.feature]:
-                levels, children = [OTHER_LEVEL, *levels], [Node(0, node.totals * _EMPTY_WEIGHT), *children]
-            table += [len(levels), *levels]
-        weight = node.totals.sum()
-        shares = node.totals[node.totals > 0] / weight
-        stored_weight = max(weight / units.weight, _EMPTY_WEIGHT)
-        records.append((kind, node.feature, threshold, first, node.n_rows, stored_weight, shares @ entropy_of(shares)))
-        nodes += children
-    arrays = {name: np.array(column, dtype) for (name, dtype), column in zip(NODE_ARRAYS.items(), zip(*records))}
-    starts = {"node_start": np.array([0, len(nodes)]), "table_start": np.array([0, len(table)])}
-    tree = ForestArrays(
-        **arrays,
-        **starts,
-        table=np.array(table, np.float64),
-        n_features=data.schema.n_features,
-        n_values=len(root.totals),
-    )
-    totals = np.array([node.totals for node in nodes])
-    leaves, classes = np.nonzero((tree.child == 0)[:, None] & (totals > 0))
-    return with_leaves(tree, LeafAmounts(leaves, classes, totals[leaves, classes] / totals.sum(axis=1)[leaves]))
+def _levels_present(data: Data, rows: Rows) -> np.ndarray:
+    counts = np.zeros(data.schema.n_features, np.int64)
+    for index in np.flatnonzero(data.schema.n_levels):
+        counts[index] = np.sum(np.unique(data.inputs.X[rows.ids, index]) >= 0)
+    return counts

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.analysis.quantiles import quantile_ranks, running_weights
+from fastrf_kernels.analysis.quantiles import TargetsByLeaf, quantile_ranks, running_weights
 from fastrf_kernels.bags import out_of_bag_bits
 from fastrf_kernels.members import group_by_leaf
 
@@ -22,6 +22,8 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
     Every training row in a leaf counts, in the bag or not, by its `sample_weight`. Importance, SHAP values and
     `oob_score_` describe the forest's mean.
     """
+
+    _keeps_targets = True
 
     def _learned(self, model: Model, data: Data) -> dict[str, Any]:
         if model.n_outputs > 1 or model.training is None:
@@ -47,9 +49,7 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
 
     def oob_quantiles(self, quantiles: Any = 0.5) -> np.ndarray:
         """For each training row, from the trees that did not see it and without its own target; else NaN."""
-        sampling, order = self._training.sampling, self.target_order_
-        if not sampling.draws.size:
-            raise ValueError("no row is out of bag: this needs a forest fitted with bootstrap=True")
+        sampling, order = self._bags.sampling, self.target_order_
         out_of_bag = np.unpackbits(
             out_of_bag_bits(sampling, self._model.seeds, self._threads), axis=1, bitorder="little"
         )
@@ -62,29 +62,20 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         levels = np.array(quantiles, np.float64, ndmin=1)
         if levels.ndim > 1 or not levels.size or not np.all((levels >= 0) & (levels <= 1)):
             raise ValueError(f"quantiles must be numbers from 0 to 1, not {quantiles!r}")
-        ranks = quantile_ranks(
-            leaves=leaves, levels=levels, threads=self._threads, out_of_bag=out_of_bag, **self._index()
-        )
+        ranks = quantile_ranks(self._fitted.cached("targets", self._targets), leaves, levels, self._threads, out_of_bag)
         values = np.where(ranks >= 0, self.sorted_targets_[ranks], np.nan)
         return values if np.ndim(quantiles) else values[:, 0]
 
-    def _index(self) -> dict[str, Any]:
-        model = self._fitted
-        if "index" not in vars(model):  # kept with the model, which drops it when pickled
-            leaves, starts, weight = (
-                np.ascontiguousarray(self.target_leaves_),
-                model.arrays.node_start,
-                self._training.weight,
-            )
-            is_whole = leaves.shape == (len(self), len(self.sorted_targets_)) == (len(self), len(self.target_order_))
-            if not is_whole or leaves.min() < 0 or np.any(leaves.max(axis=1) >= np.diff(starts)):
-                raise ValueError("the model is damaged: a training row's leaf is out of range")
-            index: dict[str, Any] = {"members": group_by_leaf(leaves, starts, self._threads)}
-            if weight is not None:
-                index["weight"] = weight[self.target_order_] / model.units.weight
-                index["running"] = running_weights(index["members"], index["weight"])
-            vars(model)["index"] = index
-        return vars(model)["index"]
+    def _targets(self) -> TargetsByLeaf:
+        leaves, starts = np.ascontiguousarray(self.target_leaves_), self._fitted.arrays.node_start
+        is_whole = leaves.shape == (len(self), len(self.sorted_targets_)) == (len(self), len(self.target_order_))
+        if not is_whole or leaves.min() < 0 or np.any(leaves.max(axis=1) >= np.diff(starts)):
+            raise ValueError("the model is damaged: a training row's leaf is out of range")
+        members = group_by_leaf(leaves, starts, self._threads)
+        if self._training.weight is None:
+            return TargetsByLeaf(members)
+        weight = self._training.weight[self.target_order_] / self._fitted.units.weight
+        return TargetsByLeaf(members, weight, running_weights(members, weight))
 
     def _joined(self, forests: Any) -> dict[str, Any]:
         if not all(self._training.equals(forest._fitted.training) for forest in forests):

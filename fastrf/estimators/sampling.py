@@ -22,21 +22,22 @@ def plan_sampling(
         members = members if members.size else np.arange(n_rows)
         strata = _strata(response, members, kind)
         members, sizes = members[np.argsort(strata, kind="stable")], np.unique(strata, return_counts=True)[1]
-    shares = np.full(len(sizes), sizes.min()) if kind == "balanced" else sizes
-    draws = share_out(bag_size(max_samples, int(shares.sum())), shares) if bootstrap else np.empty(0, np.int64)
+    draws = draws_by_stratum(sizes, max_samples, kind) if bootstrap else np.empty(0, np.int64)
     return Sampling(n_rows, members.astype(np.int32), np.cumsum(sizes), draws)
 
 
-def bag_size(max_samples: float | None, n_rows: int) -> int:
+def draws_by_stratum(sizes: np.ndarray, max_samples: float | None, kind: str) -> np.ndarray:
+    """Whole numbers in proportion to the sizes, or equal if "balanced"; at least one for each stratum that has rows."""
+    shares = np.minimum(sizes, sizes[sizes > 0].min()) if kind == "balanced" else sizes
+    stops = np.rint(np.cumsum(shares) / shares.sum() * _bag_size(max_samples, int(shares.sum())))
+    return np.maximum(np.diff(stops, prepend=0), sizes > 0).astype(np.int64)
+
+
+def _bag_size(max_samples: float | None, n_rows: int) -> int:
     size = int(max_samples) if isinstance(max_samples, Integral) else max(1, int((max_samples or 1) * n_rows))
     if size >= 2**31:
         raise ValueError(f"a bag may have fewer than 2^31 rows, not {size:,}; lower max_samples")
     return size
-
-
-def share_out(total: int, shares: np.ndarray) -> np.ndarray:
-    """Whole numbers in proportion to the shares, at least one each."""
-    return np.maximum(np.diff(np.rint(np.cumsum(shares) / shares.sum() * total), prepend=0), 1).astype(np.int64)
 
 
 def _strata(response: Response, members: np.ndarray, kind: str) -> np.ndarray:

@@ -13,10 +13,7 @@ class SingleTree(TreeModel):
     @property
     def tree_(self) -> TreeView:
         """The nodes, under scikit-learn's names."""
-        model = self._fitted
-        if "view" not in vars(model):  # kept with the model, which drops it when pickled
-            vars(model)["view"] = TreeView(model)
-        return vars(model)["view"]
+        return self._fitted.cached("view", lambda: TreeView(self._fitted))
 
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
         """The index of each row's leaf. Input is always checked, since the kernels trust it."""

@@ -18,7 +18,7 @@ from ..estimators.growth import at_least
 from ..model import Data
 from ..tables.diagnosis import warn
 from ..tables.schema import Encoded, Schema
-from ..tables.targets import as_outputs, encode_labels, encode_targets
+from ..tables.targets import Classes, as_outputs, encode_labels, encode_targets
 from ..tables.writing import with_gaps_filled
 from .donors import Table, fill_from_donors
 from .prototypes import typical_value
@@ -62,25 +62,23 @@ class ProximityImputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
             forest = proximity = None  # only one forest is held at a time
             placed, forest = filled.copy(), self._grow(filled, schema, labelled)
             proximity = Proximity(forest, Encoded(placed), "gap")
-            change, n_rounds = (
-                fill_from_donors(proximity, Table(placed, missing), Table(filled, missing), schema),
-                n_rounds + 1,
-            )
+            change = fill_from_donors(proximity, Table(placed, missing), Table(filled, missing), schema)
+            n_rounds += 1
         describe_columns(self, schema)
         self.forest_: Any = forest
         self.n_iter_, self.rough_fill_ = n_rounds, rough
         self.donors_, self.donor_gaps_, self.gap_fills_ = placed, missing, filled[missing]
         return self
 
-    def _grow(self, filled: np.ndarray, schema: Schema, labelled: tuple[Response, Any] | None) -> Any:
-        forest = self._new_forest()
+    def _grow(self, filled: np.ndarray, schema: Schema, labelled: tuple[Response, Classes] | None) -> Any:
+        if labelled and not labelled[1]:
+            forest = self._new_forest(RandomForestRegressor, min_samples_split=2 * _REGRESSION_LEAF)
+        else:
+            forest = self._new_forest()
         if labelled is None:
             return forest._fit_data(contrasted(filled, schema, forest._threads))
-        if not labelled[1]:
-            forest = self._new_forest(RandomForestRegressor, min_samples_split=2 * _REGRESSION_LEAF)
-        return forest._fit_data(
-            Data(Inputs(filled, schema.n_levels, forest._threads), labelled[0], schema, labelled[1])
-        )
+        response, classes = labelled
+        return forest._fit_data(Data(Inputs(filled, schema.n_levels, forest._threads), response, schema, classes))
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """X with its gaps filled out of bag. This, not `transform`, is the way to fill the training rows."""
@@ -94,7 +92,7 @@ class ProximityImputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
         check_is_fitted(self)
         schema = self.forest_._fitted.schema
         filled = _dense_copy(schema.encode(X, type(self).__name__))
-        missing = np.isnan(filled)
+        missing, ignored = np.isnan(filled), schema.ignored_cells(X, filled)
         rows = np.flatnonzero(missing.any(axis=1))
         gaps, own = missing[rows], np.where(missing[rows], self.rough_fill_, filled[rows])
         for _ in range(self.n_iter_ if rows.size else 0):
@@ -102,13 +100,10 @@ class ProximityImputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
                 self._proximity().query(Encoded(own)), Table(self.donors_, self.donor_gaps_), Table(own, gaps), schema
             )
         filled[rows] = own
-        return with_gaps_filled(X, schema, filled, missing)
+        return with_gaps_filled(X, schema, filled, missing & ~ignored)
 
     def _proximity(self) -> Proximity:
-        model = self.forest_._fitted
-        if "donors" not in vars(model):  # kept with the model, which drops it when pickled
-            vars(model)["donors"] = Proximity(self.forest_, Encoded(self.donors_), "gap")
-        return vars(model)["donors"]
+        return self.forest_._fitted.cached("donors", lambda: Proximity(self.forest_, Encoded(self.donors_), "gap"))
 
 
 def _dense_copy(X: Any) -> np.ndarray:
@@ -117,7 +112,7 @@ def _dense_copy(X: Any) -> np.ndarray:
     return np.array(X, np.float64, order="C")
 
 
-def _labelled(y: np.ndarray) -> tuple[Response, Any]:
+def _labelled(y: np.ndarray) -> tuple[Response, Classes]:
     y = np.array(y.tolist()) if y.dtype == object and all(isinstance(value, Real) for value in y.flat) else y
     if y.dtype.kind in "iuf" and (not np.isfinite(y).all() or np.any(y % 1) or len(np.unique(y)) > _CLASSES_MAX):
         return Response(encode_targets(y)), ()

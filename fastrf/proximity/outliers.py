@@ -5,6 +5,7 @@ import numpy as np
 from fastrf_kernels.proximity.factors import EVERY_TREE
 from fastrf_kernels.proximity.squares import squared_counts
 
+from ..tables.targets import rows_by_code
 from .matrix import ProximityMatrix
 
 _MAD_TO_DEVIATION = 1.4826
@@ -26,11 +27,10 @@ def sums_of_squares(matrix: ProximityMatrix, row_groups: np.ndarray, column_grou
 def standardised(
     sums: np.ndarray, groups: np.ndarray, training_sums: np.ndarray, training_groups: np.ndarray
 ) -> np.ndarray:
-    raw, training_raw = (len(training_sums) / np.where(own > 0, own, 1) for own in (sums, training_sums))
-    by_group = np.split(
-        training_raw[np.argsort(training_groups, kind="stable")], np.cumsum(np.bincount(training_groups))[:-1]
-    )
-    centre, spread = np.array([_centre_and_spread(own) for own in by_group]).T
+    # Under RF-GAP a row may have no neighbour in its group. It is then as far as the farthest that has one.
+    least = training_sums.min(where=training_sums > 0, initial=1)
+    raw, training_raw = (len(training_sums) / np.where(own > 0, own, least) for own in (sums, training_sums))
+    centre, spread = np.array([_centre_and_spread(training_raw[rows]) for rows in rows_by_code(training_groups)]).T
     return (raw - centre[groups]) / spread[groups]
 
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from ..tables.columns import PLAIN, Column
+from ..tables.columns import Column
+from ..tables.sources import dense
+from ..tables.targets import rows_by_code
 
 _NEIGHBORS_MAX = 50
 _CANDIDATES_MAX = 2_000
@@ -23,28 +24,23 @@ class Prototypes:
 def find(proximity: Any, groups: np.ndarray, classes: np.ndarray, n_neighbors: int | None) -> Prototypes:
     schema, sizes = proximity._model.schema, np.bincount(groups)
     count = n_neighbors or int(np.clip(sizes.min() - 1, 1, _NEIGHBORS_MAX))
-    by_class = np.split(np.argsort(groups, kind="stable"), np.cumsum(sizes)[:-1])
     # On large data, evenly spaced rows of each class are the candidates.
     step = (
         np.maximum(sizes * len(sizes) // _CANDIDATES_MAX, 1) if len(groups) > _CANDIDATES_MAX else np.ones_like(sizes)
     )
-    candidates = np.concatenate([rows[::own] for rows, own in zip(by_class, step)])
+    candidates = np.concatenate([rows[::own] for rows, own in zip(rows_by_code(groups), step)])
     neighbors = proximity._take(candidates).neighbors(count)[0]
     alike = (neighbors >= 0) & (groups[neighbors] == groups[candidates, None])
     centres = [np.where(groups[candidates] == group, alike.sum(axis=1), -1).argmax() for group in range(len(classes))]
     values = np.empty((len(classes), schema.n_features), object if schema.special else np.float64)
     for own, centre in zip(values, centres):
-        block = proximity._X[neighbors[centre][alike[centre]] if alike[centre].any() else candidates[[centre]]]
-        block = block.toarray() if sparse.issparse(block) else block
-        own[:] = [
-            _typical(block[:, index].astype(np.float64), schema.column(index)) for index in range(schema.n_features)
-        ]
+        block = dense(proximity._X[neighbors[centre][alike[centre]] if alike[centre].any() else candidates[[centre]]])
+        own[:] = [_typical(cells, schema.column(index)) for index, cells in enumerate(block.astype(np.float64).T)]
     return Prototypes(values, classes, schema.labels, candidates[centres])
 
 
 def _typical(values: np.ndarray, column: Column) -> Any:
-    typical = typical_value(values, column)
-    return typical if column == PLAIN else column.decode(typical) if typical == typical else None
+    return column.decode_all(np.array([typical_value(values, column)]))[0]
 
 
 def typical_value(values: np.ndarray, column: Column, statistic: Any = np.median) -> float:

@@ -119,6 +119,14 @@ class Column:
         )
         return (np.datetime64 if self.kind == TIME else np.timedelta64)(whole // tick, unit)  # type: ignore[call-overload]
 
+    def decode_all(self, values: np.ndarray) -> np.ndarray:
+        """Missing values and unseen levels become NaN, NaT or None."""
+        if self == PLAIN:
+            return values
+        known = values >= 0 if self.levels else values == values
+        decoded = [self.decode(value) if is_known else None for value, is_known in zip(values, known)]
+        return np.array(decoded, {TIME: "M8", DURATION: "m8"}.get(self.kind, object))
+
 
 PLAIN = Column()
 
@@ -133,11 +141,8 @@ def sorted_levels(levels: Any) -> tuple[Any, ...]:
 
 
 def _is_all_missing(found: Found) -> bool:
-    if found.kind in (CATEGORY, ORDERED, EMPTY):
-        return not found.levels or (found.data[0] < 0 and found.data.max() < 0)
-    if found.missing is not None:
-        return bool(found.missing.all())
-    return found.data[0] != found.data[0] and bool(np.isnan(found.data).all())
+    first = found._replace(data=found.data[:1], missing=None if found.missing is None else found.missing[:1])
+    return bool(first.gaps[0] and found.gaps.all())
 
 
 def _minus(values: np.ndarray, origin: int) -> np.ndarray:

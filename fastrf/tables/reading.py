@@ -24,6 +24,12 @@ class Found(NamedTuple):
     tick: int = 1  # nanoseconds
     zoned: bool = False
 
+    @property
+    def gaps(self) -> np.ndarray:
+        if self.kind in (CATEGORY, ORDERED, EMPTY):
+            return self.data < 0
+        return self.data != self.data if self.missing is None else (self.data != self.data) | self.missing
+
 
 def read_series(series: nw.Series[Any]) -> Found:
     dtype = series.dtype
@@ -56,10 +62,8 @@ def read_series(series: nw.Series[Any]) -> Found:
 def _read_dictionary(array: Any, name: object) -> Found:
     array = array.combine_chunks() if hasattr(array, "chunks") else array
     places, values = factorize(array.dictionary.to_pylist(), name)
-    codes, levels = (
-        np.append(places, -1)[array.indices.cast("int64").fill_null(-1).to_numpy()],
-        [plain(v) for v in values],
-    )
+    codes = np.append(places, -1)[array.indices.cast("int64").fill_null(-1).to_numpy()]
+    levels = [plain(value) for value in values]
     if array.type.ordered:
         return Found(ORDERED, codes, levels=levels)
     used = [levels[code] for code in np.unique(codes[codes >= 0])]
@@ -101,11 +105,11 @@ def factorize(values: Iterable[Any], name: object) -> tuple[np.ndarray, list[Any
         codes = np.array([seen.setdefault(value, len(seen)) for value in values], np.int64)
     except TypeError as error:
         raise TypeError(f"column {name!r}: each argument must be a string or a number, not an {error}") from None
-    present = np.array([not _is_missing(value) for value in seen], bool)
+    present = np.array([not is_missing(value) for value in seen], bool)
     return np.where(present, np.cumsum(present) - 1, -1)[codes], [value for value, kept in zip(seen, present) if kept]
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     return value is None or value is getattr(sys.modules.get("pandas"), "NA", None) or bool(value != value)
 
 
@@ -164,7 +168,7 @@ def as_levels(found: Found) -> Found:
     """Treat any column as categories."""
     if found.kind != NUMBER:
         return found._replace(kind=CATEGORY)
-    present = found.data == found.data if found.missing is None else (found.data == found.data) & ~found.missing
+    present = ~found.gaps
     values, codes = np.unique(found.data[present], return_inverse=True)
     places = np.full(len(present), -1)
     places[present] = codes

@@ -8,7 +8,7 @@ import numpy as np
 
 from .columns import PLAIN, Column
 from .diagnosis import warn_if_unsplit
-from .reading import NUMBER, Found, plain
+from .reading import EMPTY, NUMBER, ORDERED, Found, plain
 from .sources import FrameSource, Source, as_source
 
 _FEW_ROWS = 16
@@ -87,6 +87,14 @@ class Schema:
             matrix[:, index] = own.data if is_plain else column.encode(own, self.name(index))
         return matrix
 
+    def ignored_cells(self, X: Any, matrix: np.ndarray) -> np.ndarray:
+        """Where X has a value but its encoding is NaN: a new ordered level, or any in a column that was empty."""
+        source, ignored = as_source(X), np.zeros(matrix.shape, bool)
+        for index, place in enumerate(self.order_in(source, "the model") or range(self.n_features)):
+            if self.column(index).kind in (ORDERED, EMPTY):
+                ignored[:, index] = np.isnan(matrix[:, index]) & ~source.read(place).gaps
+        return ignored
+
     def order_in(self, source: Source, owner: str) -> list[int] | None:
         """Where the source has each of the columns, or None if they are in order."""
         if self.names is None or source.names is None:
@@ -98,10 +106,8 @@ class Schema:
         if tuple(source.names) == self.names:
             return None
         place, known = {name: index for index, name in enumerate(source.names)}, set(self.names)
-        lacking, unseen = (
-            [name for name in self.names if name not in place],
-            [name for name in place if name not in known],
-        )
+        lacking = [name for name in self.names if name not in place]
+        unseen = [name for name in place if name not in known]
         if lacking or unseen:
             problems = [
                 f"{what}: {names[:5]}" for what, names in (("missing", lacking), ("unseen at fit", unseen)) if names

@@ -53,29 +53,25 @@ class SparseSource(Source):
 
 class FrameSource(Source):
     def __init__(self, X: Any) -> None:
-        if nw.dependencies.is_pandas_dataframe(
-            X
-        ):  # narwhals takes longer to list its types than a row takes to predict
+        # narwhals takes longer to list a frame's types than a row takes to predict.
+        if nw.dependencies.is_pandas_dataframe(X):
             self.names, self.shape = X.columns.tolist(), X.shape
-            dtypes = set(X.dtypes.tolist())
-            is_numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes)
+            kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in set(X.dtypes.tolist())}
         else:
             frame = nw.from_native(X, eager_only=True)
-            self.names, self.shape = frame.columns, frame.shape
-            is_numeric = nw.dependencies.is_polars_dataframe(X) and all(
-                d.is_float() or d.is_integer() for d in set(X.dtypes)
-            )
-            dtypes = set(X.dtypes) if is_numeric else set()
+            self.names, self.shape, kinds = frame.columns, frame.shape, {"O"}
+            if nw.dependencies.is_polars_dataframe(X):
+                kinds = {"f" if dtype.is_float() else "i" if dtype.is_integer() else "O" for dtype in set(X.dtypes)}
         if 0 in self.shape:
             raise ValueError(f"X has {self.shape[0]} rows and {self.shape[1]} columns; it needs at least one of each")
         self.native, self.labels, self.names = X, self.names, [n if type(n) is str else plain(n) for n in self.names]
         self._frame: nw.DataFrame[Any] | None = None
         if len(set(self.names)) < len(self.names):
             raise ValueError(f"X has more than one column named {max(self.names, key=self.names.count)!r}")
-        if is_numeric:
+        if kinds <= set("iuf"):
             array = X.to_numpy()
-            # Mixed types were cast to floats, which is exact unless an integer was large.
-            is_exact = len(dtypes) == 1 or not (np.abs(array) >= EXACT_INTEGERS).any()
+            # Integers beside floats or nulls were cast to floats, which is exact unless one was large.
+            is_exact = kinds == {"f"} or array.dtype.kind != "f" or not (np.abs(array) >= EXACT_INTEGERS).any()
             self.numbers = _readable(array) if is_exact else None
 
     @property
@@ -99,6 +95,10 @@ def as_source(X: Any) -> Source:
     if "dask" in sys.modules and hasattr(X, "__dask_graph__"):
         raise TypeError("X is a Dask collection; use fastrf.dask.fit and fastrf.dask.predict, or compute() it first")
     return FrameSource(X) if nw.dependencies.is_into_dataframe(X) else ArraySource(X)
+
+
+def dense(X: Any) -> np.ndarray:
+    return X.toarray() if sparse.issparse(X) else X
 
 
 def _readable(array: np.ndarray) -> np.ndarray | None:

@@ -20,12 +20,21 @@ def as_outputs(y: Any, n_rows: int) -> np.ndarray:
         raise ValueError("sparse multilabel-indicator for y is not supported.")
     if np.ma.is_masked(y):
         raise ValueError("y has masked values; drop those rows")
-    y = np.asarray(y)
+    given, y = y, np.asarray(y)
+    if isinstance(given, list | tuple) and y.dtype.kind == "U":  # NumPy has turned any NaN or number into text
+        objects = np.array(given, object)
+        y = y if all(isinstance(value, str) for value in objects.flat) else objects
     if y.ndim not in (1, 2) or y.size == 0 or len(y) != n_rows:
         raise ValueError(f"Found inconsistent numbers of samples: X has {n_rows} rows, but y has shape {y.shape}")
     if y.dtype.kind == "c":
         raise ValueError("Complex data not supported: y must be real")
     return y.reshape(n_rows, -1)
+
+
+def encode_outputs(y: Any, n_rows: int, classes: Classes) -> np.ndarray:
+    """y as a model with these classes sees it. A regressor has none."""
+    y = as_outputs(y, n_rows)
+    return encode_labels(y, classes)[0] if classes else encode_targets(y)
 
 
 def encode_targets(y: np.ndarray) -> np.ndarray:
@@ -89,6 +98,10 @@ def _distinct_labels(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return labels, codes
 
 
+def rows_by_code(codes: np.ndarray, n_codes: int = 0) -> list[np.ndarray]:
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=n_codes))[:-1])
+
+
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     if sample_weight is None:
         return None
@@ -111,12 +124,15 @@ def class_weights(class_weight: Any, codes: np.ndarray, classes: Classes, weight
     factors = np.ones(len(codes))
     for chosen, own, labels in zip(by_output, codes.T, classes):
         if chosen == "balanced":
-            totals = np.bincount(own, weight, len(labels))
-            by_class = totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, np.inf))
+            by_class = balancing_weights(np.bincount(own, weight, len(labels)))
         else:
             by_class = _listed_weights(chosen, labels.tolist())
         factors *= by_class[own]
     return factors
+
+
+def balancing_weights(totals: np.ndarray) -> np.ndarray:
+    return totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, np.inf))
 
 
 def _listed_weights(chosen: dict[Any, float], labels: list[Any]) -> np.ndarray:

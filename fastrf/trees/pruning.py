@@ -9,7 +9,7 @@ from fastrf_kernels.editing import LeafAmounts, generations, n_children, node_va
 from fastrf_kernels.model import ForestArrays
 
 from ..model import Model
-from ..tables.targets import as_outputs, check_weights, encode_labels, encode_targets
+from ..tables.targets import check_weights, encode_outputs
 
 _TIE = 1e-12
 
@@ -47,7 +47,8 @@ def prune_on_validation(model: Model, X: Any, y: Any, sample_weight: Any, method
     if method not in choosers:
         raise ValueError(f"method must be one of {list(choosers)}, not {method!r}")
     tree, values = model.arrays, node_values(model.arrays)
-    losses = _losses_as_leaves(model, values, X, as_outputs(y, X.shape[0]), check_weights(sample_weight, X.shape[0]))
+    y, weight = encode_outputs(y, X.shape[0], model.classes), check_weights(sample_weight, X.shape[0])
+    losses = _losses_as_leaves(model, values, X, y, weight)
     cut = choosers[method](tree, losses) & (tree.child != 0)
     nodes, outputs = np.nonzero(cut[:, None] & ((values != 0) | (not model.classes)))
     return with_leaves(tree, LeafAmounts(nodes, outputs, values[nodes, outputs]))
@@ -56,10 +57,9 @@ def prune_on_validation(model: Model, X: Any, y: Any, sample_weight: Any, method
 def _losses_as_leaves(model: Model, values: np.ndarray, X: Any, y: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
     """Each node's loss on the validation rows that reach it, were it a leaf: errors, or absolute or squared error."""
     if model.classes:
-        y = encode_labels(y, model.classes)[0]
         predicted = np.column_stack([own.argmax(axis=1) for own in model.by_output(values)])
     else:
-        y, predicted = encode_targets(y) / model.units.value, values / model.units.value
+        y, predicted = y / model.units.value, values / model.units.value
     if y.shape[1] != predicted.shape[1]:
         raise ValueError(f"y has {y.shape[1]} outputs, but the model has {predicted.shape[1]}")
     nodes, parent, losses = model.soft.leaves(X)[0], model.ancestry[0], np.zeros(len(values))

@@ -11,6 +11,8 @@ from fastrf_kernels.growing.plan import Inputs
 from fastrf_kernels.model import MISSING_LEVEL
 from fastrf_kernels.multiway import Tester
 
+from ..tables.targets import rows_by_code
+
 _GAIN_SLACK, _SIMPLER_WITHIN, _TIE = 0.001, 0.1, 1e-9
 _MANY_LEVELS = 0.3  # of the rows; such a column's gain says little, so it is left out of the mean
 
@@ -52,10 +54,8 @@ class Quinlan:
 
     def __init__(self, inputs: Inputs, labels: np.ndarray, n_classes: int, rows: Rows, least: float | None) -> None:
         self.X, self.n_levels, self.labels, self.n_classes, self.rows = inputs.X, inputs.levels, labels, n_classes, rows
-        self.is_c45, self.tester = (
-            least is not None,
-            Tester(inputs, labels, least or 0.0, missing_is_level=least is None),
-        )
+        self.is_c45 = least is not None
+        self.tester = Tester(inputs, labels, least or 0.0, missing_is_level=least is None)
         self._distinct: dict[int, np.ndarray] = {}
 
     def grow(self, max_depth: float) -> Node:
@@ -115,9 +115,7 @@ class Quinlan:
             (values > node.threshold).astype(np.int64) if node.levels is None else np.searchsorted(node.levels, values)
         )
         n_branches = 2 if node.levels is None else len(node.levels)
-        places = np.split(
-            np.argsort(branches, kind="stable"), np.cumsum(np.bincount(branches, minlength=n_branches))[:-1]
-        )
+        places = rows_by_code(branches, n_branches)
         if not unknown.any():
             return [Rows(index[own], weight[own]) for own in places]
         shares = np.bincount(branches, weight, n_branches) / weight.sum()
@@ -158,12 +156,8 @@ class Quinlan:
             return as_leaf
         if as_branch > as_subtree + _SIMPLER_WITHIN:
             return as_subtree
-        node.feature, node.threshold, node.levels, node.children = (
-            largest.feature,
-            largest.threshold,
-            largest.levels,
-            largest.children,
-        )
+        node.feature, node.threshold = largest.feature, largest.threshold
+        node.levels, node.children = largest.levels, largest.children
         return (yield self._prune(node, rows))
 
     def _estimate_with(self, node: Node, rows: Rows) -> Generator[Any, Any, float]:

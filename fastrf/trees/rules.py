@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastrf_kernels.editing import entry_of, node_values
+from fastrf_kernels.editing import entry_of, family_of, node_values
 from fastrf_kernels.model import (
     CATEGORY,
     DEFAULT_RIGHT,
@@ -41,19 +41,11 @@ def branches(model: Model, max_depth: int | None = None) -> Iterator[Branch]:
     while pending:
         depth, parent, node, condition = pending.pop()
         is_last = tree.child[node] == 0 or depth == max_depth
-        outcome = (
-            _outcome(model, values[node], int(tree.count[node])) + (" ..." if tree.child[node] else "")
-            if is_last
-            else ""
-        )
-        yield Branch(depth, parent, node, condition, outcome)
+        outcome = _outcome(model, values[node], int(tree.count[node])) if is_last else ""
+        yield Branch(depth, parent, node, condition, outcome + (" ..." if is_last and tree.child[node] else ""))
         if not is_last:
-            pending += reversed(
-                [
-                    (depth + 1, node, tree.child[node] + i, text)
-                    for i, text in enumerate(_conditions(model, node, digits))
-                ]
-            )
+            children = enumerate(_conditions(model, node, digits), tree.child[node])
+            pending += reversed([(depth + 1, node, child, text) for child, text in children])
 
 
 def rules(model: Model, max_depth: int | None = None) -> str:
@@ -85,7 +77,7 @@ def _text(value: Any) -> str:
 def _conditions(model: Model, node: int, digits: Callable[[int], int]) -> list[str]:
     tree, feature = model.arrays, model.arrays.feature[node]
     name, column = _text(model.schema.label(feature)), model.schema.column(feature)
-    family, default = tree.kind[node] & ~np.uint8(DEFAULT_RIGHT), int(tree.kind[node] & DEFAULT_RIGHT)
+    family, default = family_of(tree.kind[node]), int(tree.kind[node] & DEFAULT_RIGHT)
     if family == MULTIWAY:
         special = {OTHER_LEVEL: f"{name} is anything else", MISSING_LEVEL: f"{name} is missing"}
         return [
@@ -110,7 +102,7 @@ def _conditions(model: Model, node: int, digits: Callable[[int], int]) -> list[s
 
 def _digits(tree: ForestArrays, feature: int) -> int:
     """Enough to keep a column's thresholds apart, and to show every whole digit and one more."""
-    own = np.unique(tree.threshold[(tree.feature == feature) & (tree.kind & ~np.uint8(DEFAULT_RIGHT) == NUMERIC)])
+    own = np.unique(tree.threshold[(tree.feature == feature) & (family_of(tree.kind) == NUMERIC)])
     own = own[np.isfinite(own)]
     least = int(np.clip(np.log10(np.abs(own).max(initial=1)) + 2, 6, 15))
     counts = {digits: len({f"{value:.{digits}g}" for value in own}) for digits in range(least, 16)}

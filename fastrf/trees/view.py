@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from fastrf_kernels.editing import entry_of, n_children, node_values
+from fastrf_kernels.editing import entry_of, family_of, n_children, node_values
 from fastrf_kernels.model import CATEGORY, DEFAULT_RIGHT, LINEAR, MULTIWAY, NUMERIC, read_only
 
 from ..model import Model
@@ -21,7 +21,7 @@ class TreeView:
 
     def __init__(self, model: Model) -> None:
         self._model, tree = model, read_only(model.arrays)
-        is_leaf, family = tree.child == 0, tree.kind & ~np.uint8(DEFAULT_RIGHT)
+        is_leaf, family = tree.child == 0, family_of(tree.kind)
         self.node_count = self.capacity = len(is_leaf)
         self.n_leaves, self.n_features, self.n_outputs = int(is_leaf.sum()), tree.n_features, model.n_outputs
         self.n_classes = np.array(model.n_classes or [1] * model.n_outputs)
@@ -56,7 +56,7 @@ class TreeView:
     def left_levels(self, node: int) -> list[object]:
         """The levels that a categorical split sends left. None stands for missing."""
         tree = self._model.arrays
-        if tree.kind[node] & ~np.uint8(DEFAULT_RIGHT) != CATEGORY:
+        if family_of(tree.kind[node]) != CATEGORY:
             raise ValueError(f"node {node} is not a split into two sets of levels")
         listed, default_right = set(entry_of(tree, node).tolist()), bool(tree.kind[node] & DEFAULT_RIGHT)
         levels = [*enumerate(self._model.schema.column(tree.feature[node]).levels), (-1, None)]

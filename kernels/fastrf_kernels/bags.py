@@ -88,10 +88,8 @@ def bag_copies(sampling: Sampling, tree_seed: int) -> np.ndarray:
 
 def bag_rows(sampling: Sampling, seeds: np.ndarray) -> list[np.ndarray]:
     """Each bag's rows as they were drawn."""
-    bagger, bags = (
-        new_bagger(sampling),
-        np.empty((len(seeds), sampling.draws.sum() or sampling.stratum_stop[-1]), np.int32),
-    )
+    bagger, size = new_bagger(sampling), sampling.draws.sum() or sampling.stratum_stop[-1]
+    bags = np.empty((len(seeds), size), np.int32)
     for bag, seed in zip(bags, seeds.tolist()):
         bagger.listed = bag
         _draw(bagger, seed)

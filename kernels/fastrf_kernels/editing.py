@@ -5,7 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .model import CATEGORY, LEAF, MIXED_LEAF, MULTIWAY, NODE_ARRAYS, ForestArrays, n_trees, starts_of
+from .model import (
+    CATEGORY,
+    DEFAULT_RIGHT,
+    LEAF,
+    LINEAR,
+    MIXED_LEAF,
+    MULTIWAY,
+    NODE_ARRAYS,
+    ForestArrays,
+    n_trees,
+    starts_of,
+)
 
 
 class LeafAmounts(NamedTuple):
@@ -23,6 +34,15 @@ def runs(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 def tree_of(forest: ForestArrays, nodes: np.ndarray) -> np.ndarray:
     return np.searchsorted(forest.node_start, nodes, "right") - 1
+
+
+def family_of(kind: np.ndarray) -> np.ndarray:
+    """A node's kind without its default side. All leaves are LEAF."""
+    return kind & ~np.uint8(DEFAULT_RIGHT)
+
+
+def has_linear_splits(forest: ForestArrays) -> bool:
+    return bool(np.any(family_of(forest.kind) == LINEAR))
 
 
 def has_entry(kind: np.ndarray) -> np.ndarray:
@@ -49,11 +69,8 @@ def generations(forest: ForestArrays) -> Iterator[tuple[np.ndarray, np.ndarray]]
     """The nodes at each depth from 1 down, with the parent of each."""
     nodes = roots = forest.node_start[:-1]
     while (counts := n_children(forest, nodes)).any():
-        parents, nodes, roots = (
-            np.repeat(nodes, counts),
-            runs(roots + forest.child[nodes], counts),
-            np.repeat(roots, counts),
-        )
+        parents, nodes = np.repeat(nodes, counts), runs(roots + forest.child[nodes], counts)
+        roots = np.repeat(roots, counts)
         yield nodes, parents
 
 
@@ -67,11 +84,8 @@ def leaf_amounts(forest: ForestArrays, leaves: np.ndarray | None = None) -> Leaf
     """For all leaves, or for the given ones in their order."""
     leaves = np.flatnonzero(forest.child == 0) if leaves is None else leaves
     mixed, sizes = forest.kind[leaves] == MIXED_LEAF, n_amounts(forest, leaves)
-    nodes, from_table, pairs = (
-        np.repeat(leaves, sizes),
-        np.repeat(mixed, sizes),
-        forest.table[runs(*entries_of(forest, leaves[mixed]))],
-    )
+    nodes, from_table = np.repeat(leaves, sizes), np.repeat(mixed, sizes)
+    pairs = forest.table[runs(*entries_of(forest, leaves[mixed]))]
     outputs, amounts = forest.feature[nodes], forest.threshold[nodes]
     outputs[from_table], amounts[from_table] = pairs[::2], pairs[1::2]
     return LeafAmounts(nodes, outputs, amounts)
@@ -96,18 +110,13 @@ def node_values(forest: ForestArrays) -> np.ndarray:
 def with_leaves(forest: ForestArrays, leaves: LeafAmounts) -> ForestArrays:
     """The forest with the given nodes as leaves, whatever they were before."""
     nodes, first, sizes = np.unique(leaves.node, return_index=True, return_counts=True)
-    kind, feature, threshold, child = (
-        getattr(forest, name).copy() for name in ("kind", "feature", "threshold", "child")
-    )
+    kind, feature, threshold, child = map(np.copy, (forest.kind, forest.feature, forest.threshold, forest.child))
     kind[nodes], feature[nodes], threshold[nodes], child[nodes] = LEAF, leaves.output[first], leaves.amount[first], 0
     mixed, in_mixed = sizes > 1, np.repeat(sizes > 1, sizes)
     starts = starts_of(2 * sizes[mixed] + 1)
     added, pairs = np.empty(starts[-1]), runs(starts[:-1] + 1, 2 * sizes[mixed])
-    added[starts[:-1]], added[pairs[::2]], added[pairs[1::2]] = (
-        2 * sizes[mixed],
-        leaves.output[in_mixed],
-        leaves.amount[in_mixed],
-    )
+    added[starts[:-1]] = 2 * sizes[mixed]
+    added[pairs[::2]], added[pairs[1::2]] = leaves.output[in_mixed], leaves.amount[in_mixed]
     nodes = nodes[mixed]
     kind[nodes], feature[nodes] = MIXED_LEAF, 0
     threshold[nodes] = len(forest.table) + starts[:-1] - forest.table_start[tree_of(forest, nodes)]
@@ -122,11 +131,8 @@ def tidied(forest: ForestArrays) -> ForestArrays:
     for nodes, _ in generations(forest):
         reached[nodes] = True
     kept, new_index = np.flatnonzero(reached), starts_of(reached)
-    arrays, trees, node_start = (
-        {name: getattr(forest, name)[kept] for name in NODE_ARRAYS},
-        tree_of(forest, kept),
-        new_index[forest.node_start],
-    )
+    arrays = {name: getattr(forest, name)[kept] for name in NODE_ARRAYS}
+    trees, node_start = tree_of(forest, kept), new_index[forest.node_start]
     arrays["child"] = (new_index[forest.node_start[trees] + arrays["child"]] - node_start[trees]).astype(np.int32)
     listed = has_entry(arrays["kind"])
     starts, sizes = entries_of(forest, kept[listed])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .bags import Sampling
-from .editing import entries_of, has_entry, n_children, runs, tree_of
+from .editing import entries_of, family_of, has_entry, n_children, runs, tree_of
 from .model import CATEGORY, LEAF, LINEAR, LINEAR_TERM, MIXED_LEAF, MULTIWAY, NODE_ARRAYS, OTHER_LEVEL, ForestArrays
 
 _DTYPES = {**NODE_ARRAYS, "table": np.float64, "node_start": np.int64, "table_start": np.int64}
@@ -57,7 +57,7 @@ def _check_table(forest: ForestArrays, nodes: np.ndarray) -> None:
         _within(forest.table[forest.table_start[trees] + positions.astype(np.int64)], room - positions), "a table entry"
     )
     starts, sizes = entries_of(forest, nodes)
-    mixed, linear = kind == MIXED_LEAF, (kind >= LINEAR) & (kind < MULTIWAY)
+    mixed, linear = kind == MIXED_LEAF, family_of(kind) == LINEAR
     _require(
         np.all((sizes[mixed] % 2 == 0) & (sizes[mixed] > 0)) and np.all(sizes[linear] % LINEAR_TERM == 1),
         "a table entry",

@@ -65,6 +65,7 @@ class _Permuter(Worker):
     sums: Float64s  # trees by groups by features; by_case, rows by features
     counts: Int32s  # trees by groups; by_case, rows
     by_case: int
+    n_parts: int  # of the rows, by_case
     permute: Address
     circle: Int32s
     n_circle: int
@@ -107,10 +108,8 @@ def rises_by_tree(
     """The mean rise in loss: trees by features, and its mean over trees as groups by features."""
     n_trees, n_groups, n_features = len(scoring.seeds), int(scoring.groups.max()) + 1, scoring.forest.n_features
     by_tree, by_group = np.empty((n_trees, n_features)), np.zeros((n_groups, n_features))
-    permuters, batch = (
-        _permuters(scoring, seed, threads, n_groups=n_groups),
-        max(threads, _BATCH_CELLS // by_group.size),
-    )
+    permuters = _permuters(scoring, seed, threads, n_groups=n_groups)
+    batch = max(threads, _BATCH_CELLS // by_group.size)
     for first in range(0, n_trees, batch):
         count = min(batch, n_trees - first)
         sums, counts = np.zeros((count, n_groups, n_features)), np.zeros((count, n_groups, 1), np.int32)
@@ -126,21 +125,16 @@ def rises_by_tree(
 def rises_by_row(scoring: Scoring, seed: int, threads: int) -> np.ndarray:
     """Rows by features: the mean rise in loss over the trees that did not see the row."""
     sums, counts = np.zeros((len(scoring.y), scoring.forest.n_features)), np.zeros((len(scoring.y), 1), np.int32)
-    run(
-        _permute_for_rows,
-        _permuters(scoring, seed, threads, sums=sums, counts=counts, by_case=1, n_groups=threads),
-        threads,
-    )
+    permuters = _permuters(scoring, seed, threads, sums=sums, counts=counts, by_case=1, n_parts=threads)
+    run(_permute_for_rows, permuters, threads)
     with np.errstate(invalid="ignore"):
         return np.divide(sums, counts, out=sums)
 
 
 @step
 def _permute_for_rows(job: _Permuter, part: int) -> None:
-    job.first_row, job.stop_row = (
-        job.matrix.n_rows * part // job.n_groups,
-        job.matrix.n_rows * (part + 1) // job.n_groups,
-    )
+    job.first_row = job.matrix.n_rows * part // job.n_parts
+    job.stop_row = job.matrix.n_rows * (part + 1) // job.n_parts
     for tree in range(job.forest.n_trees):
         if not job.cancelled:
             call(job.permute, job, tree)
@@ -236,10 +230,8 @@ def _descend_block(job: _Permuter, size: int) -> int:
                 feature = int64(terms[term * LINEAR_TERM]) if is_set(terms) else tree.feature[node]
                 donor = place + job.distance[feature]
                 borrowed = _value(job, job.circle[donor - job.n_circle * (donor >= job.n_circle)], feature)
-                other, turned = (
-                    _child(job, node, row, feature, borrowed),
-                    job.turned + (i * job.forest.n_features + feature),
-                )
+                other = _child(job, node, row, feature, borrowed)
+                turned = job.turned + (i * job.forest.n_features + feature)
                 detours.place[n_detours], detours.node[n_detours] = i, other
                 detours.feature[n_detours], detours.value[n_detours] = feature, borrowed
                 begins = (other != own) & (turned[0] == 0)

@@ -4,6 +4,8 @@ Training rows are numbered in the order of their targets, so each leaf's members
 sorting. Large ones are first narrowed by bisection, so that the cost does not follow their size.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..members import Members, span_of
@@ -58,20 +60,19 @@ def _add_up_leaves(job: _Ranker) -> None:
                 job.running[at] = total
 
 
+class TargetsByLeaf(NamedTuple):
+    members: Members
+    weight: np.ndarray | None = None
+    running: np.ndarray | None = None  # from `running_weights`
+
+
 def quantile_ranks(
-    members: Members, leaves: np.ndarray, levels: np.ndarray, threads: int, **optional: np.ndarray | None
+    targets: TargetsByLeaf, leaves: np.ndarray, levels: np.ndarray, threads: int, out_of_bag: np.ndarray | None
 ) -> np.ndarray:
     """Rows by levels: the training row that is the quantile, or -1 where no tree can say."""
     n_trees, n_rows = leaves.shape
     out = np.empty((n_rows, len(levels)), np.int32)
-    shared = {
-        "members": members,
-        "leaves": leaves,
-        "n_rows": n_rows,
-        "levels": levels,
-        "n_levels": len(levels),
-        "out": out,
-    }
+    shared = {"leaves": leaves, "n_rows": n_rows, "levels": levels, "n_levels": len(levels), "out_of_bag": out_of_bag}
     rankers = [
         _Ranker(
             sorter=new_sorter(_SORTED_PER_TREE * n_trees),
@@ -79,7 +80,8 @@ def quantile_ranks(
             spans=np.empty(2 * _CHUNK * n_trees, np.int64),
             **{name: np.empty(n_trees, np.int64) for name in ("first", "stop", "low", "high", "middle")},
             **shared,
-            **optional,
+            **targets._asdict(),
+            out=out,
         )
         for _ in range(threads if n_rows > _CHUNK else 1)
     ]

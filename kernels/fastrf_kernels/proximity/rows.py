@@ -7,10 +7,12 @@ import numpy as np
 from ..members import Members, span_of
 from ..model import starts_of
 from ..runtime.compiler import Step, inline, step, subroutine
-from ..runtime.machine import count_bits, is_set
+from ..runtime.machine import count_bits, is_set, lesser
 from ..runtime.structs import Float64s, Int32s, Int64s, Struct
 from ..runtime.threads import run
 from .factors import OUT_OF_BAG, Factors, SideStruct, as_struct, part_of
+
+_COUNTED_ROWS = 4096  # in one task
 
 
 class _Former(Struct):
@@ -61,7 +63,7 @@ class Rows:
         run(
             _count_members,
             [_Former(counts=counts, **self.shared)] * self.threads,
-            -(-self.shape[0] // 4096),
+            -(-self.shape[0] // _COUNTED_ROWS),
             long=False,
         )
         return int(counts.sum())
@@ -102,9 +104,9 @@ def _tree_sets(shape: tuple[int, ...], copies: np.ndarray | None) -> np.ndarray:
 
 @step
 def _count_members(job: _Former, chunk: int) -> None:
-    first_row, rows = chunk * 4096, job.rows
+    first_row, rows = chunk * _COUNTED_ROWS, job.rows
     for tree in range(job.members.n_trees):
-        for row in range(first_row, first_row + 4096 if first_row + 4096 < rows.n_rows else rows.n_rows):
+        for row in range(first_row, lesser(first_row + _COUNTED_ROWS, rows.n_rows)):
             first, stop = span_of(job.members, tree, rows.leaves[tree * rows.n_rows + row])
             job.counts[row] = (job.counts[row] if tree else 0) + (stop - first) * (
                 part_of(rows, tree * rows.n_rows + row) > 0

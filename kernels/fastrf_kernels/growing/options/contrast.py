@@ -50,10 +50,8 @@ def redraw_contrast(grower: Grower, tree_seed: int) -> None:
             continue
         zero_bytes(ranks.by_row + row * ranks.row_bytes, ranks.row_bytes)
         for feature in range(contrast.n_features):
-            fields, mask = (
-                ranks.by_row + ranks.field_byte[feature],
-                ranks.field_mask[feature] << ranks.field_shift[feature],
-            )
+            fields = ranks.by_row + ranks.field_byte[feature]
+            mask = ranks.field_mask[feature] << ranks.field_shift[feature]
             drawn = unaligned(fields + _donor(contrast, row, feature) * ranks.row_bytes, np.int32) & mask
             set_unaligned(
                 fields + row * ranks.row_bytes, np.int32(unaligned(fields + row * ranks.row_bytes, np.int32) | drawn)

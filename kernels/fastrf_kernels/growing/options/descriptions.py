@@ -28,12 +28,8 @@ def _list_lighter_side(grower: Grower) -> None:
         chosen = (goes_left if default_right else ~goes_left) & (lanes.positions() < node.size - i)
         store_chosen(rows + n_rows, lanes.load(node.rows + i), chosen)
         n_rows += count_bits(lanes.bits(chosen))
-    sorter, column, listed, n_listed = (
-        grower.scratch.sorter,
-        grower.values.column,
-        grower.levels.both + -MISSING_LEVEL,
-        0,
-    )
+    sorter, column = grower.scratch.sorter, grower.values.column
+    listed, n_listed = grower.levels.both + -MISSING_LEVEL, 0
     call(grower.values.gather, grower.matrix, rows, n_rows, best.feature, column)
     for i in range(n_rows):
         level = sorter.keys[n_listed] = int64(column[i]) if column[i] == column[i] else MISSING_LEVEL

@@ -38,12 +38,8 @@ def _consider(grower: Grower, node: tuple[int, int, int, int, int], n_waiting: i
     n_left = split_node(grower, index, parent, start, size, depth)
     if not n_left:
         return n_waiting
-    heap, gains, fields, place = (
-        grower.pending,
-        grower.waiting.gain,
-        grower.waiting.fields + index * QUEUE_FIELDS,
-        n_waiting,
-    )
+    heap, gains, place = grower.pending, grower.waiting.gain, n_waiting
+    fields = grower.waiting.fields + index * QUEUE_FIELDS
     fields[0], fields[1], fields[2], fields[3] = start, size, n_left, depth
     gains[index] = grower.best.gain * grower.node.gain_unit
     while place and gains[heap[place - 1 >> 1]] < gains[index]:

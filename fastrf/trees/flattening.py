@@ -1,0 +1,45 @@
+"""From the linked nodes of a Quinlan tree to the flat arrays that every model has."""
+
+import numpy as np
+
+from fastrf_kernels.editing import LeafAmounts, with_leaves
+from fastrf_kernels.model import DEFAULT_RIGHT, LEAF, MULTIWAY, NODE_ARRAYS, NUMERIC, OTHER_LEVEL, ForestArrays
+
+from ..information import entropy_of
+from .quinlan import Node
+
+_EMPTY_WEIGHT = 1e-30
+
+
+def flattened(root: Node, n_levels: np.ndarray, weight_unit: float) -> ForestArrays:
+    """`n_levels` counts the levels that the training rows have in each column."""
+    table: list[float] = []
+    nodes, records = [root], []
+    for node in nodes:
+        kind, threshold, children = _split_of(node, n_levels[node.feature], table)
+        first, weight = len(nodes) if children else 0, node.totals.sum()
+        shares, stored_weight = node.totals[node.totals > 0] / weight, max(weight / weight_unit, _EMPTY_WEIGHT)
+        records.append((kind, node.feature, threshold, first, node.n_rows, stored_weight, shares @ entropy_of(shares)))
+        nodes += children
+    arrays = {name: np.array(column, dtype) for (name, dtype), column in zip(NODE_ARRAYS.items(), zip(*records))}
+    arrays.update(table=np.array(table, np.float64), node_start=np.array([0, len(nodes)]))
+    tree = ForestArrays(
+        **arrays, table_start=np.array([0, len(table)]), n_features=len(n_levels), n_values=len(root.totals)
+    )
+    totals = np.array([node.totals for node in nodes])
+    leaves, classes = np.nonzero((tree.child == 0)[:, None] & (totals > 0))
+    return with_leaves(tree, LeafAmounts(leaves, classes, totals[leaves, classes] / totals.sum(axis=1)[leaves]))
+
+
+def _split_of(node: Node, n_levels: int, table: list[float]) -> tuple[int, float, list[Node]]:
+    """Where some level has no rows at a split, one empty child takes them all and predicts as its parent would."""
+    if not node.children:
+        return LEAF, 0.0, []
+    if node.levels is None:
+        left, right = (child.totals.sum() for child in node.children)
+        return NUMERIC | DEFAULT_RIGHT * (right >= left), node.threshold, node.children
+    position, levels, children = len(table), node.levels.tolist(), node.children
+    if np.sum(node.levels >= 0) < n_levels:
+        levels, children = [OTHER_LEVEL, *levels], [Node(0, node.totals * _EMPTY_WEIGHT), *children]
+    table += [len(levels), *levels]
+    return MULTIWAY, position, children
