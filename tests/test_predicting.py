@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import naive
-from fastrf import ExtraTreesRegressor
+from fastrf import DecisionTreeClassifier, ExtraTreesRegressor
 from fastrf.embed import predict_row
 from fastrf.tables.schema import Encoded
 from samples import forest_for, mixed, numbers
@@ -49,6 +49,23 @@ def test_large_trees_and_many_rows():
     forest = forest_for(0, 3).fit(X, y)
     assert np.array_equal(forest.predict(X), forest.predict(sparse.csr_array(X)))
     assert np.array_equal(forest.apply(X)[::997], naive.leaves(forest, X[::997]))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_very_wide_rows(dtype):
+    X, y = numbers(60, 900)
+    forest, X = forest_for(3, 4).fit(X, y), X.astype(dtype)
+    assert np.array_equal(forest.apply(X), naive.leaves(forest, X))
+    assert np.array_equal(forest.predict_proba(X), forest.predict_proba(np.asfortranarray(X)))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("n_rows", [32, 33, 34, 65, 400])
+def test_chains_of_hot_splits(n_rows, sign):
+    X = sign * np.arange(n_rows, dtype=float)[:, None]
+    tree = DecisionTreeClassifier().fit(X, np.arange(n_rows) % 2)
+    assert tree.get_depth() > n_rows - 3
+    assert np.array_equal(tree.predict(X), np.arange(n_rows) % 2)
 
 
 def test_hard_voting_and_paths():

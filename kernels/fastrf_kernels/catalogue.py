@@ -20,6 +20,7 @@ _TRAITS: dict[str, list[Any]] = {
     "gather_column": _STORED,
     "_permute_tree": _STORED,
     "average_rows": _STORED[:2],
+    "descend_rows_in_place": _STORED[:2],
     "summarise_classes": [score for score in _SCORES if not score.regression],
     "search": _SCORES,
     "search_ordered": [score for score in _SCORES if score.narrow_sums],

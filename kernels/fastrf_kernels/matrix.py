@@ -30,6 +30,7 @@ class Matrix(Struct):
     data: Address
     row_stride: int  # in bytes, like feature_stride
     feature_stride: int
+    fits_float32: int
     row_start: Int64s  # this and the next two are CSR's indptr, indices and data
     entry_feature: Int32s
     entry_value: Elements
@@ -44,7 +45,8 @@ def as_matrix(X: Any) -> Matrix:
     n_rows, n_features = X.shape
     if not is_sparse(X):
         layout = {"read": _read_dense.given(Stored.like(X)), "row_stride": X.strides[0], "feature_stride": X.strides[1]}
-        return Matrix(n_rows=n_rows, n_features=n_features, data=X, **layout)
+        fits_float32 = np.can_cast(X.dtype, np.float32)
+        return Matrix(n_rows=n_rows, n_features=n_features, data=X, fits_float32=fits_float32, **layout)
     return Matrix(
         n_rows=n_rows,
         n_features=n_features,

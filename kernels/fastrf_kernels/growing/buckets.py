@@ -10,7 +10,8 @@ import numpy as np
 
 from ..runtime import lanes
 from ..runtime.compaction import store_chosen
-from ..runtime.compiler import inline, subroutine, unrolled
+from ..runtime.compiler import inline, subroutine
+from ..runtime.lookups import add_at
 from ..runtime.machine import bit_length, count_bits, greater, lesser, on_stack, pick
 from ..runtime.structs import Int32s
 from .leaders import offer
@@ -21,6 +22,7 @@ from .state import NO_GAIN, Grower, Sample, Sums
 BUCKETS_MAX = 1024
 _ROWS_PER_BUCKET = 4
 _COPIES = 4  # rows in a run of equal keys take turns among copies of a bucket, so that none waits for the last add
+_COPIED_BUCKETS_MAX = 128  # copies of more would not fit the first-level cache
 _BLOCK, _BLOCK_ROOM = 256, 256 + lanes.WIDTH
 _COMMON_OF_16, _COMMON_ROWS_PER_CHANNEL = 7, 48
 
@@ -48,7 +50,9 @@ def plan_histogram(grower: Grower, sums: Sums, size: int, low: int, high: int) -
     low -= (1 << shift) - 1  # the lowest key is often a crowd of zeros, so it gets a bucket to itself
     n_buckets = ((high - low >> shift) + lanes.WIDTH) & -lanes.WIDTH
     crowded = (
-        size > 16 * n_buckets and n_lines * (_COPIES * n_buckets + 2 * lanes.WIDTH) <= grower.scratch.histogram_room
+        size > 16 * n_buckets
+        and n_buckets <= _COPIED_BUCKETS_MAX
+        and n_lines * (_COPIES * n_buckets + 2 * lanes.WIDTH) <= grower.scratch.histogram_room
     )
     return Histogram(sums + lanes.WIDTH, n_buckets * (_COPIES if crowded else 1) + lanes.WIDTH, n_buckets, low, shift)
 
@@ -80,19 +84,15 @@ def fill_histogram(grower: Grower, sample: Sample, keys: Int32s, histogram: Hist
                 chunk = lanes.load(own_keys + i)
                 bucket, kept = ((chunk - low) >> shift) + copy, (chunk != common) & (lanes.positions() < size - i)
                 store_chosen(places + count, bucket + lanes.load(channels + i) * stride, kept)
-                store_chosen(kept_weights + count, lanes.load(weights + i), kept)
                 if grower.regression or counted:
                     store_chosen(buckets + count, bucket, kept)
                     store_chosen(kept_amounts + count, lanes.load(amounts + i), kept)
-                count += count_bits(lanes.bits(kept))
+                count += store_chosen(kept_weights + count, lanes.load(weights + i), kept)
             weights, amounts = kept_weights, kept_amounts
             _pad(count, (places, buckets), (weights, amounts))
-        for group in range(0, count, 8):  # rows past the last have no weight
-            if grower.regression:
-                unrolled(8, _add_row, sums, places + group, amounts + group)
-                unrolled(8, _add_row, weight_line, buckets + group, weights + group)
-            else:
-                unrolled(8, _add_row, sums, places + group, weights + group)
+        if grower.regression:  # rows past the last have no weight
+            add_at(weight_line, buckets, weights, count)
+        add_at(sums, places, amounts if grower.regression else weights, count)
         for i in range(count if counted else 0):
             row_line[buckets[i]] += 1
     if common >= 0:
@@ -132,11 +132,6 @@ def _add_what_is_missing(grower: Grower, histogram: Histogram, bucket: int) -> N
             sums[line * stride + bucket] += node.size - lanes.total(found)
         elif grower.regression:
             sums[line * stride + bucket] += grower.sum(node.total_weight) - lanes.total(found)
-
-
-@inline
-def _add_row(i: int, sums: Sums, places: Int32s, amounts: Sums) -> None:
-    sums[places[i]] += amounts[i]
 
 
 @subroutine

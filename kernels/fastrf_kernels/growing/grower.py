@@ -11,7 +11,7 @@ from ..model import DEFAULT_RIGHT, LEAF, MIXED_LEAF, Nodes, point_at_tree
 from ..runtime import lanes
 from ..runtime.compaction import store_chosen
 from ..runtime.compiler import call, inline, step, unrolled
-from ..runtime.machine import bit_length, copy_bytes, count_bits, is_set, lesser, view
+from ..runtime.machine import bit_length, copy_bytes, is_set, lesser, view
 from ..runtime.random import random_below, random_bits
 from ..runtime.structs import Float64s, Int32s
 from .partition import partition
@@ -50,10 +50,9 @@ def _fill_bag(grower: Grower, seed: int) -> None:
         counts = lanes.load(copies + size)
         in_bag = (counts != 0) & (lanes.positions() < targets.n_rows - first)
         store_chosen(copies + size, counts, in_bag)
-        store_chosen(rows + size, lanes.load(order + first), in_bag)
         if is_set(labels):
             store_chosen(grower.labels + size, lanes.load(labels + first), in_bag)
-        size += count_bits(lanes.bits(in_bag))
+        size += store_chosen(rows + size, lanes.load(order + first), in_bag)
     for i in range(size if is_set(whole_weight) else 0):
         copies[i] *= whole_weight[rows[i]]
     heaviest = lanes.splat(np.int32(0))

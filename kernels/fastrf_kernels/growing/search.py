@@ -13,7 +13,7 @@ import numpy as np
 from ..runtime import lanes
 from ..runtime.compaction import store_chosen
 from ..runtime.compiler import call, inline, step
-from ..runtime.machine import count_bits, int64, is_set, on_stack, view
+from ..runtime.machine import INT32_MIN, int64, is_set, on_stack, view
 from ..runtime.structs import Int32s
 from .buckets import Histogram, fill_histogram, plan_histogram, score_edges
 from .leaders import leading_gain, settle_leaders, start_leaders
@@ -131,8 +131,7 @@ def _hopeful_buckets(grower: Grower, histogram: Histogram, hopeful: Int32s) -> i
                 grower, lanes.load(weights + (stride - 1)) + 1, lanes.load(weights + stride) - 1
             )
         allowed &= (node.bound(node, sums + first, stride) >= bar) & (lanes.positions() > -first)
-        store_chosen(hopeful + n_hopeful, lanes.positions() + first, allowed)
-        n_hopeful += count_bits(lanes.bits(allowed))
+        n_hopeful += store_chosen(hopeful + n_hopeful, lanes.positions() + first, allowed)
     return n_hopeful
 
 
@@ -141,14 +140,15 @@ def _copy_window(grower: Grower, source: tuple[Int32s, Int32s, int], low: int, h
     """Copy out the keys from low to high, with their places in the node."""
     keys, places, size = source
     out_keys, out_places, count = grower.scratch.window_keys + target, grower.scratch.window_places + target, 0
+    turn = INT32_MIN - low  # makes one comparison of two
     for i in range(0, size, lanes.WIDTH):
-        chunk, place = lanes.load(keys + i), lanes.positions() + i
-        inside = (chunk >= low) & (chunk <= high) & (place < size)
-        if is_set(places):
-            place = lanes.load(places + i)
-        store_chosen(out_keys + count, chunk, inside)
-        store_chosen(out_places + count, place, inside)
-        count += count_bits(lanes.bits(inside))
+        place = lanes.positions() + i
+        count += store_chosen(out_places + count, place, lanes.load(keys + i) + turn <= high + turn)
+    while count and out_places[count - 1] >= size:
+        count -= 1
+    for i in range(count):
+        place = out_places[i]
+        out_keys[i], out_places[i] = keys[place], places[place] if is_set(places) else place
     return count
 
 

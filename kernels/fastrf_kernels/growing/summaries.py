@@ -11,7 +11,8 @@ from ..runtime import lanes
 from ..runtime.compaction import store_chosen
 from ..runtime.compiler import inline, step
 from ..runtime.lanes import Lanes
-from ..runtime.machine import bits_as, count_bits, greater, int64, is_set, lesser, view
+from ..runtime.lookups import look_up
+from ..runtime.machine import bits_as, greater, int64, is_set, lesser, view
 from .state import Grower
 
 NARROW_CLASS_WEIGHT_MAX = 1 << 24  # float32 holds whole numbers up to here
@@ -107,8 +108,7 @@ def summarise_classes(grower: Grower) -> int:
         lanes.store(running + i, weights)
         lanes.store(sample.amount + i, lanes.where(label == labels[0], weight, 0))
         lanes.store(sample.channel + i, lanes.where(place < size, channels - lanes.convert(is_last, np.int32), 0))
-        store_chosen(sample.channel_stop + n_channels, place + 1, is_last)
-        n_channels += count_bits(lanes.bits(is_last))
+        n_channels += store_chosen(sample.channel_stop + n_channels, place + 1, is_last)
     total, before, impurity, extreme = np.float64(running[size - 1]), 0.0, 0.0, 0.0
     for channel in range(n_channels):
         last = sample.channel_stop[channel] - 1
@@ -126,14 +126,7 @@ def summarise_classes(grower: Grower) -> int:
 
 @step
 def summarise_targets(grower: Grower) -> int:
-    node, targets, values = grower.node, grower.scratch.targets, grower.targets.values
-    size, rows = node.size, node.rows
-    low, high, weight = values[rows[0]], values[rows[0]], 0.0
-    lanes.store(targets + size, 0)
-    for i in range(size):
-        target = values[rows[i]]
-        targets[i], low, high = target, lesser(low, target), greater(high, target)
-        weight += node.copies[i]
+    node, (low, high, weight) = grower.node, _gather_targets(grower)
     node.narrow = weight <= NARROW_TARGET_WEIGHT_MAX and not is_set(grower.real_weight)
     if not node.narrow:
         weight = gather_real_weights(grower)
@@ -148,6 +141,19 @@ def summarise_targets(grower: Grower) -> int:
     centre = low + np.rint(mean / span * _CENTRE_GRID) * (span / _CENTRE_GRID)
     _fill_amounts(grower, weight, centre, greater(greater(high - centre, centre - low), span / 2))
     return 1
+
+
+@inline
+def _gather_targets(grower: Grower) -> tuple[float, float, float]:
+    """Give the lowest, the highest, and the number of copies."""
+    node, targets = grower.node, grower.scratch.targets
+    look_up(grower.targets.values, node.rows, targets, node.size)
+    lanes.store(targets + node.size, targets[0])
+    low, high, copies = lanes.load(targets), lanes.load(targets), _copies_at(grower, 0)
+    for i in range(lanes.WIDTH, node.size, lanes.WIDTH):
+        chunk, copies = lanes.load(targets + i), copies + _copies_at(grower, i)
+        low, high = lanes.minimum(low, chunk), lanes.maximum(high, chunk)
+    return lanes.smallest(low), lanes.largest(high), np.float64(lanes.total(copies))
 
 
 @inline

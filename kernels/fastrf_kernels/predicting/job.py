@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ..matrix import Matrix
 from ..model import Nodes
+from ..runtime.compiler import inline
 from ..runtime.structs import Bytes, Float64s, Int32s, Struct
 from .packing import Packed
 
@@ -33,7 +34,14 @@ class Job(Struct):
     leaves: Int32s  # ...or this, trees by rows, is written
     packed: Packed
     group: int
+    node_bits: int  # of a walker
     keys: Int32s  # the chunk, as blocks of features by rows
     block_keys: int
     key_mask: int  # takes a node's second word to its feature's place in a block
     inexact: int  # whether some value of the chunk lies strictly between two keys
+
+
+@inline
+def slot_of(walker: int, node_bits: int) -> int:
+    """The tree's place in the group times BLOCK, plus the row's in the block."""
+    return (walker & 0xFFFFFFFF) >> node_bits

@@ -5,7 +5,9 @@ import numpy as np
 from ..matrix import read_down_column
 from ..runtime import lanes
 from ..runtime.compiler import inline
+from ..runtime.lanes import Lanes
 from ..runtime.machine import is_set, lesser, on_stack
+from .hot import is_equal
 from .job import BLOCK, Job
 from .packing import MISSING_KEY, UNSEEN_KEY
 
@@ -30,22 +32,38 @@ def fill_keys(job: Job, first: int, size: int) -> None:
 def _fill_block(job: Job, first: int, size: int, offset: int) -> int:
     column, n_levels, second_copy = on_stack(_BLOCK_ROOM, np.float64), job.packed.n_levels, 1 << job.forest.feature_bits
     lanes.store(column + size, 0)
-    missing, inexact, twice = 0, 0, job.key_mask >= second_copy
+    missing, twice = lanes.positions() < 0, job.key_mask >= second_copy
     for feature in range(job.forest.n_features):
         read_down_column(job.matrix, first, feature, size, column)
-        keys, has_levels = job.keys + (offset + feature * BLOCK), is_set(n_levels) and n_levels[feature] != 0
+        keys, own_levels = job.keys + (offset + feature * BLOCK), n_levels[feature] if is_set(n_levels) else 0
         for i in range(0, size, lanes.WIDTH):
-            values = lanes.load(column + i)
-            nearest, present = lanes.convert(values, np.float32), values == values
-            word, back = lanes.reinterpret(nearest, np.int32), lanes.convert(nearest, np.float64)
-            key = lanes.where(back > values, word - (word >> 31 | 1), word)
-            if has_levels:
-                code = values - lanes.rounded((values - (UNSEEN_KEY - 1) / 2) * (1 / UNSEEN_KEY)) * UNSEEN_KEY
-                code = lanes.where((values >= 0) & (values < n_levels[feature]), code, UNSEEN_KEY)
-                key = lanes.where(present, lanes.convert(code, np.int32), MISSING_KEY)
-            missing, inexact = missing | lanes.bits(~present), inexact | lanes.bits(back != values)
-            lanes.store(keys + i, key if has_levels else lanes.where(present, key, _MINUS_INFINITY))
+            if own_levels:
+                lowest = key = _level_keys(lanes.load(column + i), own_levels)
+                absent = key == MISSING_KEY
+            else:
+                key = _number_keys(job, lanes.load(column + i))
+                absent = ~is_equal(key, key)
+                lowest = lanes.where(absent, _MINUS_INFINITY, key)
+            missing |= absent
+            lanes.store(keys + i, lowest)
             if twice:
                 lanes.store(keys + (second_copy * BLOCK + i), key)
-    job.inexact |= inexact
-    return missing
+    return lanes.bits(missing)
+
+
+@inline
+def _number_keys(job: Job, values: Lanes) -> Lanes:
+    nearest = lanes.convert(values, np.float32)
+    word = lanes.reinterpret(nearest, np.int32)
+    if job.matrix.fits_float32:
+        return word
+    back = lanes.convert(nearest, np.float64)
+    job.inexact |= lanes.bits(back != values)
+    return lanes.where(back > values, word - (word >> 31 | 1), word)
+
+
+@inline
+def _level_keys(values: Lanes, n_levels: int) -> Lanes:
+    code = values - lanes.rounded((values - (UNSEEN_KEY - 1) / 2) * (1 / UNSEEN_KEY)) * UNSEEN_KEY
+    code = lanes.where((values >= 0) & (values < n_levels), code, UNSEEN_KEY)
+    return lanes.where(values == values, lanes.convert(code, np.int32), MISSING_KEY)

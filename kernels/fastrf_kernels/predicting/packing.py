@@ -7,7 +7,7 @@ threshold; for levels it is a mask of those that go right. The second holds, fro
 
 A *slow* node does not fit this form, and is looked up in the forest itself. Over 30 levels share the mask's bits,
 so that node is slow as well, but only for the rows that its mask sends off the default side.
- A leaf holds its amount, or its class.
+A leaf holds its amount, or its class.
 A row's *state* is twice its node, plus 1 at a leaf. Splits that many rows pass are also listed apart, as *hot* ones.
 """
 
@@ -17,16 +17,17 @@ import numpy as np
 
 from ..model import CATEGORY, DEFAULT_RIGHT, LEAF, LINEAR, ForestArrays, Nodes, as_nodes, n_trees
 from ..runtime.compiler import inline, step
-from ..runtime.machine import bits_as, int64, is_set, pick, view
+from ..runtime.machine import bits_as, greater, int64, is_set, lesser, on_stack, pick, view
 from ..runtime.structs import Int32s, Struct
 from ..runtime.threads import run
 from .routing import add_leaf, table_entry
 
 LEAF_BITS, LEVELS_BIT, SLOW_BIT, DISTANCE_BIT = 1, 3, 4, 5  # places above the feature
 UNSEEN_KEY, MISSING_KEY = 30, 31  # of a level
-HOT_MAX, HOT_FIELDS = 256, 5
-_HOT_SHARE = 1 / 28  # testing every row of a block at a node costs as much as looking it up for this share of them
-_FEATURE_BITS_MAX = 17
+EXITS_MAX, HOT_FIELDS = 256, 3
+_HOT_SHARE = 1 / 32  # testing every row of a block at a node costs as much as looking it up for this share of them
+_HOT_HEADER = 1 + EXITS_MAX // 16
+_FEATURE_BITS_MAX, NODE_BITS_MAX = 17, 24
 
 
 class PackedForest(NamedTuple):
@@ -51,41 +52,54 @@ class PackedForest(NamedTuple):
 class Packed(Struct):
     forest: Nodes
     n_levels: Int32s  # null if no feature has any
-    hot: Int32s  # for each: its state, its two words, and its children's states
-    n_hot: Int32s
+    hot: Int32s  # a Hot for each tree
+    exit_room: int
     hot_room: int
+    is_plain: Int32s  # one flag: no split is slow or tests levels
+
+
+class Hot(NamedTuple):
+    """The top of a tree, as hot.py reads it."""
+
+    n_words: Int32s  # one number
+    stops: Int32s  # in `splits`, for each word: of its numeric splits, then of those on levels
+    exits: Int32s  # their states
+    splits: Int32s  # for each: its two int32, and the word's exits that are on its left
+
+
+@inline
+def hot_of(packed: Packed, tree: int) -> Hot:
+    own = packed.hot + tree * packed.hot_room
+    return Hot(own, own + 1, own + _HOT_HEADER, own + (_HOT_HEADER + packed.exit_room))
 
 
 def suits_blocks(forest: ForestArrays) -> bool:
-    return forest.n_features <= 1 << _FEATURE_BITS_MAX and forest.kind.max() <= CATEGORY | DEFAULT_RIGHT
+    fits = forest.n_features <= 1 << _FEATURE_BITS_MAX and np.diff(forest.node_start).max() <= 1 << NODE_BITS_MAX
+    return fits and forest.kind.max() <= CATEGORY | DEFAULT_RIGHT
 
 
 def pack(forest: ForestArrays, n_levels: np.ndarray, threads: int) -> Packed:
-    hot_room = min(HOT_MAX, int(np.diff(forest.node_start).max()) // 2 + 1)
+    exit_room = min(EXITS_MAX, int(np.diff(forest.node_start).max()) // 2 + 1)
+    hot_room = _HOT_HEADER + exit_room * (1 + HOT_FIELDS * -(-exit_room // 32))  # a split may touch every word
     feature_bits = (forest.n_features - 1).bit_length() if forest.n_features <= 1 << _FEATURE_BITS_MAX else 0
     nodes = as_nodes(forest)
     nodes.set(words=np.empty(len(forest.kind), np.int64), feature_bits=feature_bits)
     packed = Packed(
         forest=nodes,
         n_levels=n_levels if n_levels.any() else None,
-        hot=np.empty(n_trees(forest) * hot_room * HOT_FIELDS, np.int32),
-        n_hot=np.empty(n_trees(forest), np.int32),
+        hot=np.empty(n_trees(forest) * hot_room, np.int32),
+        exit_room=exit_room,
         hot_room=hot_room,
+        is_plain=np.ones(1, np.int32),
     )
     run(_pack_tree, [packed] * (threads if len(forest.kind) > 1 << 15 else 1), n_trees(forest), long=False)
     return packed
 
 
-@inline
-def state_of(children: Int32s, node: int) -> int:
-    return 2 * node + (children[node] == 0)
-
-
 @step
 def _pack_tree(packed: Packed, tree: int) -> None:
     forest, start = packed.forest, packed.forest.node_start[tree]
-    children, weights, words = forest.child + start, forest.weight + start, forest.words + start
-    hot, n_hot = packed.hot + tree * packed.hot_room * HOT_FIELDS, 0
+    children, words, all_flags = forest.child + start, forest.words + start, 0
     for node in range(forest.node_start[tree + 1] - start):
         left = children[node]
         if left == 0:
@@ -94,14 +108,46 @@ def _pack_tree(packed: Packed, tree: int) -> None:
         first, second = _split_words(packed, tree, start + node, left - node)
         second |= ((children[left] == 0) | (children[left + 1] == 0) << 1) << forest.feature_bits + LEAF_BITS
         halves = view(words + node, np.int32)
-        halves[0], halves[1] = first, second
-        is_slow = second >> forest.feature_bits + SLOW_BIT & 1
-        if weights[node] >= _HOT_SHARE * weights[0] and n_hot < packed.hot_room and not is_slow:
-            entry = hot + n_hot * HOT_FIELDS
-            entry[0], entry[1], entry[2] = 2 * node, first, second
-            entry[3], entry[4] = state_of(children, left), state_of(children, left + 1)
-            n_hot += 1
-    packed.n_hot[tree] = n_hot
+        halves[0], halves[1], all_flags = first, second, all_flags | second >> forest.feature_bits
+    if all_flags & (1 << SLOW_BIT | 1 << LEVELS_BIT):
+        packed.is_plain[0] = 0
+    _list_hot_splits(packed, tree)
+
+
+@inline
+def _list_hot_splits(packed: Packed, tree: int) -> None:
+    forest, hot = packed.forest, hot_of(packed, tree)
+    nodes, lows, highs = on_stack(EXITS_MAX, np.int32), on_stack(EXITS_MAX, np.int32), on_stack(EXITS_MAX, np.int32)
+    n_hot, size = _number_exits(packed, tree, nodes, lows, highs), 0
+    hot.n_words[0] = n_hot // 32 + 1
+    for run_of_splits in range(2 * hot.n_words[0]):
+        origin, tests_levels = 32 * (run_of_splits >> 1), run_of_splits & 1
+        for i in range(n_hot):
+            halves = view(forest.words + (forest.node_start[tree] + nodes[i]), np.int32)
+            low, high = greater(lows[i] - origin, 0), lesser(highs[i] - origin, 32)
+            if low < high and halves[1] >> forest.feature_bits + LEVELS_BIT & 1 == tests_levels:
+                split, size = hot.splits + size, size + HOT_FIELDS
+                split[0], split[1], split[2] = halves[0], halves[1], (1 << high) - (1 << low)
+        hot.stops[run_of_splits] = size
+
+
+@inline
+def _number_exits(packed: Packed, tree: int, nodes: Int32s, lows: Int32s, highs: Int32s) -> int:
+    """Count and list the hot splits, each with the range of exits on its left."""
+    forest, start, exits = packed.forest, packed.forest.node_start[tree], hot_of(packed, tree).exits
+    children, weights, waiting = forest.child + start, forest.weight + start, on_stack(EXITS_MAX, np.int32)
+    node, n_hot, n_exits, n_waiting = 0, 0, 0, 0
+    while True:
+        is_slow = forest.words[start + node] >> 32 + forest.feature_bits + SLOW_BIT & 1
+        if children[node] and not is_slow and weights[node] >= _HOT_SHARE * weights[0] and n_hot + 1 < packed.exit_room:
+            nodes[n_hot], lows[n_hot], waiting[n_waiting] = node, n_exits, n_hot
+            node, n_hot, n_waiting = int64(children[node]), n_hot + 1, n_waiting + 1
+            continue
+        exits[n_exits], n_exits = 2 * node + (children[node] == 0), n_exits + 1
+        if n_waiting == 0:
+            return n_hot
+        n_waiting -= 1
+        highs[waiting[n_waiting]], node = n_exits, children[nodes[waiting[n_waiting]]] + 1
 
 
 @inline

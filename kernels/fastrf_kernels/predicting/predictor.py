@@ -8,19 +8,20 @@ import numpy as np
 
 from ..matrix import Stored, as_matrix, is_sparse
 from ..model import ForestArrays, Nodes, n_trees, read_only
-from ..runtime.compiler import UNREAD_RESULT
+from ..runtime.compiler import UNREAD_RESULT, Step
 from ..runtime.lanes import WIDTH
 from ..runtime.structs import aligned_empty
 from ..runtime.threads import run
 from .blocks import descend_chunk
 from .job import BLOCK, GROUP_MAX, Job
-from .packing import Packed, PackedForest, pack, suits_blocks
-from .rows import average_rows, descend_rows
+from .packing import NODE_BITS_MAX, Packed, PackedForest, pack, suits_blocks
+from .rows import average_rows, descend_rows, descend_rows_in_place
 
 FEW_ROWS = 8
 _THREAD_WORK = 4_000  # rows times trees that are worth waking a thread for
 _LONG_WORK = 20_000_000
-_GROUP_BYTES, _CHUNK_BYTES = 1 << 19, 1 << 23
+_GROUP_BYTES, _CHUNK_BYTES = 1 << 18, 1 << 23
+_WIDE_FEATURES_PER_TREE = 24  # from here, blocks lose more by converting every cell than they gain
 _AVERAGE_ROWS = {
     np.dtype(real): average_rows.given(Stored.like(np.empty(0, real))) for real in (np.float32, np.float64)
 }
@@ -92,7 +93,8 @@ class Predictor:
     def _run(self, X: Any, threads: int, **results: Any) -> None:
         n_rows, work, packed = X.shape[0], X.shape[0] * n_trees(self.forest), self._pack(threads)
         threads = max(1, min(threads, work // _THREAD_WORK))
-        in_blocks = n_rows > FEW_ROWS and not is_sparse(X) and self._suits_blocks
+        method = self._method(X)
+        in_blocks = method is descend_chunk
         chunk_rows = self._chunk_rows(n_rows, threads) if in_blocks else 4 * WIDTH
         shared = {"forest": packed.forest, "matrix": as_matrix(X), "chunk_rows": chunk_rows, **results}
         jobs = [Job(x=np.zeros(X.shape[1]), **shared) for _ in range(threads)]
@@ -100,7 +102,17 @@ class Predictor:
             n_keys = -(-chunk_rows // BLOCK) * BLOCK * ((1 << packed.forest.feature_bits) + X.shape[1])
             for job in jobs:
                 job.set(packed=packed, group=self._group, keys=aligned_empty(n_keys, np.int32))
-        run(descend_chunk if in_blocks else descend_rows, jobs, -(-n_rows // chunk_rows), long=work > _LONG_WORK)
+                job.node_bits = NODE_BITS_MAX - (self._group - 1).bit_length()
+        run(method, jobs, -(-n_rows // chunk_rows), long=work > _LONG_WORK)
+
+    def _method(self, X: Any) -> Step:
+        if is_sparse(X):
+            return descend_rows
+        in_place = X.dtype in _AVERAGE_ROWS and X.strides[1] == X.itemsize and X.flags.aligned
+        is_wide = in_place and X.shape[1] > _WIDE_FEATURES_PER_TREE * n_trees(self.forest) + BLOCK
+        if X.shape[0] > FEW_ROWS and self._suits_blocks and not is_wide:
+            return descend_chunk
+        return descend_rows_in_place.given(Stored.like(X)) if in_place else descend_rows
 
     @functools.cached_property
     def _suits_blocks(self) -> bool:
@@ -113,6 +125,6 @@ class Predictor:
     def _chunk_rows(self, n_rows: int, threads: int) -> int:
         """Each chunk reads the whole forest, so a large forest calls for large chunks."""
         row_bytes = 4 * self.forest.n_features + 8 * min(self.forest.n_values, WIDTH)
-        most = max(BLOCK, min(max(4 * len(self.forest.kind), _GROUP_BYTES), _CHUNK_BYTES) // row_bytes)
+        most = max(BLOCK, min(max(4 * len(self.forest.kind), 2 * _GROUP_BYTES), _CHUNK_BYTES) // row_bytes)
         n_chunks = threads * -(-n_rows // (most * threads))
         return -(-n_rows // (n_chunks * WIDTH)) * WIDTH

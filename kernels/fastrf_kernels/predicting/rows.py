@@ -1,9 +1,9 @@
-"""Send rows down the packed forest one at a time: for a few rows, for sparse X, and for linear splits.
+"""Send rows down the packed forest one at a time: for a few rows, for sparse or very wide X, and for linear splits.
 
 The inline functions work on a PackedForest and on its Nodes alike.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,10 @@ from ..bags import is_out_of_bag
 from ..matrix import read_along_row
 from ..model import Nodes
 from ..runtime import lanes
-from ..runtime.compaction import store_chosen
+from ..runtime.compaction import store_parted
 from ..runtime.compiler import inline, step, subroutine, unrolled
 from ..runtime.lanes import WIDTH
 from ..runtime.machine import (
-    count_bits,
     data_of,
     int64,
     is_set,
@@ -26,67 +25,67 @@ from ..runtime.machine import (
     prefetch,
     view,
 )
-from ..runtime.structs import Int32s, Int64s
+from ..runtime.structs import CACHE_LINE, Int32s, Int64s
 from .job import Job
 from .packing import DISTANCE_BIT, LEAF_BITS, LEVELS_BIT, SLOW_BIT, add_packed_leaf
 from .routing import branch
 
 TOGETHER = 128  # trees that a row steps through at once, so that their cache misses overlap
 _ROOM = TOGETHER + 2 * WIDTH
+_STREAMED_FEATURES_PER_TREE = 128  # up to here most of a row's cache lines are needed, and come faster in order
+_UNUSUAL = 1 << SLOW_BIT | 1 << LEVELS_BIT
+
+
+class _Walkers(NamedTuple):
+    places: Int32s  # of their trees
+    nodes: Int32s  # from the start of the first tree
 
 
 @inline
 def descend_together(forest: Any, first_tree: int, stop_tree: int, x: Any, leaves: Any) -> int:
     """Write the row's leaf in each of the next few trees, and give their number."""
-    start, n_trees = forest.node_start[first_tree], lesser(TOGETHER, stop_tree - first_tree)
-    while forest.node_start[first_tree + n_trees] - start >= 2**31:
+    starts, n_trees = pointer_to(forest.node_start) + first_tree, lesser(TOGETHER, stop_tree - first_tree)
+    while starts[n_trees] - starts[0] >= 2**31:
         n_trees >>= 1
-    places, nodes, count = on_stack(_ROOM, np.int32), on_stack(_ROOM, np.int32), 0
-    ended_places, ended_nodes, n_ended = on_stack(_ROOM, np.int32), on_stack(_ROOM, np.int32), 0
-    words, values, starts = (
-        on_stack(_ROOM, np.int64),
-        on_stack(_ROOM, np.float32),
-        pointer_to(forest.node_start) + first_tree,
-    )
+    moving, count = _Walkers(on_stack(_ROOM, np.int32), on_stack(_ROOM, np.int32)), 0
     for place in range(n_trees):
-        places[count], nodes[count], leaves[place] = place, starts[place] - start, starts[place]
+        moving.places[count], moving.nodes[count], leaves[place] = place, starts[place] - starts[0], starts[place]
         count += starts[place + 1] > starts[place] + 1
-    all_words, bits = pointer_to(forest.words) + start, forest.feature_bits
+    places, nodes, n_ended = on_stack(_ROOM, np.int32) + _ROOM, on_stack(_ROOM, np.int32) + _ROOM, 0
     while count:
-        lanes.store(nodes + count, nodes[0])
-        for i in range(0, count, 8):
-            unrolled(8, _fetch, all_words, nodes + i, x, (1 << bits) - 1, (words + i, values + i))
-        size, count = count, 0
-        for i in range(0, size, WIDTH):
-            (key, second), value, chosen = (
-                lanes.split_pairs(words + i),
-                lanes.load(values + i),
-                lanes.positions() < size - i,
-            )
-            flags, right = second >> bits, lanes.convert(value > lanes.reinterpret(key, np.float32), np.int32)
-            children, ends = lanes.load(nodes + i) + (flags >> DISTANCE_BIT) + right, flags >> right + LEAF_BITS & 1
-            # Rounding to float32 cannot change the side of a value that is not next to the threshold.
-            is_near = lanes.reinterpret(value, np.int32) - key + 1 & -4 == 0
-            unsure = lanes.bits(
-                chosen & (is_near | ~(value == value) | (flags & (1 << SLOW_BIT | 1 << LEVELS_BIT) != 0))
-            )
-            while unsure:
-                lane, unsure = lowest_bit(unsure), unsure & unsure - 1
-                child, at_leaf = _step_exactly(
-                    forest, first_tree + places[i + lane], np.uint64(start + nodes[i + lane]), x
-                )
-                here = lanes.positions() == lane
-                children, ends = lanes.where(here, child - start, children), lanes.where(here, at_leaf, ends)
-            own, ended, moving = lanes.load(places + i), chosen & (ends != 0), chosen & (ends == 0)
-            store_chosen(places + count, own, moving)
-            store_chosen(nodes + count, children, moving)
-            store_chosen(ended_places + n_ended, own, ended)
-            store_chosen(ended_nodes + n_ended, children, ended)
-            count, n_ended = count + count_bits(lanes.bits(moving)), n_ended + count_bits(lanes.bits(ended))
-    for i in range(n_ended):
-        leaves[ended_places[i]] = start + ended_nodes[i]
-        prefetch(all_words + ended_nodes[i])
+        n_moving = _take_step(forest, first_tree, x, (moving, count), _Walkers(places + -n_ended, nodes + -n_ended))
+        count, n_ended = n_moving, n_ended + count - n_moving
+    for i in range(-n_ended, 0):
+        leaves[places[i]] = starts[0] + nodes[i]
+        prefetch(pointer_to(forest.words) + (starts[0] + nodes[i]))
     return n_trees
+
+
+@inline
+def _take_step(forest: Any, first_tree: int, x: Any, moving: tuple[_Walkers, int], ended: _Walkers) -> int:
+    """Give the number that still move. The others are added backwards to `ended`."""
+    ((places, nodes), size), start, bits, count = moving, forest.node_start[first_tree], forest.feature_bits, 0
+    words, values = on_stack(_ROOM, np.int64), on_stack(_ROOM, np.float32)
+    lanes.store(nodes + size, nodes[0])
+    for i in range(0, size, 8):
+        unrolled(8, _fetch, pointer_to(forest.words) + start, nodes + i, x, (1 << bits) - 1, (words + i, values + i))
+    for i in range(0, size, WIDTH):
+        key, second = lanes.split_pairs(words + i)
+        value, flags, present = lanes.load(values + i), second >> bits, lanes.positions() < size - i
+        right = lanes.convert(value > lanes.reinterpret(key, np.float32), np.int32)
+        children, ends = lanes.load(nodes + i) + (flags >> DISTANCE_BIT) + right, flags >> right + LEAF_BITS & 1
+        # Rounding to float32 cannot change the side of a value that is not next to the threshold.
+        is_near = lanes.reinterpret(value, np.int32) - key + 1 & -4 == 0
+        unsure = lanes.bits(present & (is_near | ~(value == value) | (flags & _UNUSUAL != 0)))
+        while unsure:
+            lane, unsure = lowest_bit(unsure), unsure & unsure - 1
+            child, at_leaf = _step_exactly(forest, first_tree + places[i + lane], np.uint64(start + nodes[i + lane]), x)
+            here = lanes.positions() == lane
+            children, ends = lanes.where(here, child - start, children), lanes.where(here, at_leaf, ends)
+        moves_on = present & (ends == 0)
+        store_parted(places + count, lanes.load(places + i), moves_on, ended.places + (count - i))
+        count += store_parted(nodes + count, children, moves_on, ended.nodes + (count - i))
+    return count
 
 
 @inline
@@ -132,21 +131,33 @@ def descend_rows(job: Job, chunk: int) -> None:
     for row in range(first, lesser(first + job.chunk_rows, matrix.n_rows)):
         if not is_set(matrix.row_start):
             read_along_row(matrix, row, job.x)
-            _descend_row(job, row)
+            _descend_row(job, row, job.x)
             continue
         for entry in range(matrix.row_start[row], matrix.row_start[row + 1]):
             job.x[matrix.entry_feature[entry]] = view(matrix.entry_value, np.float64)[entry]
-        _descend_row(job, row)
+        _descend_row(job, row, job.x)
         for entry in range(matrix.row_start[row], matrix.row_start[row + 1]):
             job.x[matrix.entry_feature[entry]] = 0
 
 
+@step
+def descend_rows_in_place(job: Job, chunk: int) -> None:
+    """For rows that are contiguous floats. Only the cells that some split tests are read."""
+    matrix, first = job.matrix, chunk * job.chunk_rows
+    for row in range(first, lesser(first + job.chunk_rows, matrix.n_rows)):
+        cells = view(matrix.data + row * matrix.row_stride, job.element)
+        if matrix.n_features < _STREAMED_FEATURES_PER_TREE * job.forest.n_trees:
+            for feature in range(0, matrix.n_features, CACHE_LINE // matrix.feature_stride):
+                prefetch(cells + feature)
+        _descend_row(job, row, cells)
+
+
 @subroutine
-def _descend_row(job: Job, row: int) -> None:
+def _descend_row(job: Job, row: int, x: Any) -> None:
     forest, leaves = job.forest, on_stack(TOGETHER, np.int64)
     stop = 0
     while stop < forest.n_trees:
-        first, stop = stop, stop + descend_together(forest, stop, forest.n_trees, job.x, leaves)
+        first, stop = stop, stop + descend_together(forest, stop, forest.n_trees, x, leaves)
         for tree in range(first, stop):
             leaf = leaves[tree - first]
             if is_set(job.out_of_bag) and not is_out_of_bag(job.out_of_bag + tree * job.tree_bytes, row):

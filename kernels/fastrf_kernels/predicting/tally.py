@@ -4,52 +4,73 @@ import numpy as np
 
 from ..runtime import lanes
 from ..runtime.compiler import inline, unrolled
-from ..runtime.machine import bits_as, is_set, lowest_bit, on_stack, unaligned
-from ..runtime.structs import Float64s, Int32s
-from .job import BLOCK, GROUP_MAX, Block, Job
+from ..runtime.lanes import WIDTH
+from ..runtime.lookups import look_up
+from ..runtime.machine import is_set, lesser, lowest_bit, on_stack, unaligned, view
+from ..runtime.structs import Float64s, Int32s, Int64s
+from .job import BLOCK, GROUP_MAX, Block, Job, slot_of
 from .packing import add_packed_leaf
 
 _SLOTS = GROUP_MAX * BLOCK
-_ROOM = _SLOTS + 1
 
 
 @inline
-def _place_one(i: int, leaves: Int32s, slots: Int32s, nodes: Int32s) -> None:
-    leaves[slots[i]] = nodes[i]
+def _place_one(i: int, leaves: Int32s, walkers: Int32s, node_bits: int) -> None:
+    leaves[slot_of(walkers[i], node_bits)] = walkers[i] & (1 << node_bits) - 1
 
 
 @inline
-def record(job: Job, block: Block, slots: Int32s, nodes: Int32s, count: int) -> None:
-    leaves, forest = on_stack(_ROOM, np.int32), job.forest
-    lanes.store(slots + count, _SLOTS)
+def record(job: Job, block: Block, walkers: Int32s, count: int) -> None:
+    """Each tree has walkers for whole vectors of rows."""
+    leaves, forest = on_stack(_SLOTS, np.int32), job.forest
     for first in range(0, count, 8):
-        unrolled(8, _place_one, leaves, slots + first, nodes + first)
+        unrolled(8, _place_one, leaves, walkers + first, job.node_bits)
     for place in range(block.n_trees):
         tree, own = block.first_tree + place, leaves + place * BLOCK
         if is_set(job.leaves):
             offset = forest.node_start[tree] - forest.node_start[block.first_tree]
             for row in range(block.n_rows):
                 job.leaves[tree * job.matrix.n_rows + block.first_row + row] = own[row] - offset
+        elif is_set(job.out_of_bag):
+            _add_out_of_bag(job, block, tree, own)
         else:
-            _add_leaves(job, block, tree, own, job.sums + block.first_row * forest.n_values)
+            _add_all(job, block, tree, own)
 
 
 @inline
-def _add_leaves(job: Job, block: Block, tree: int, leaves: Int32s, sums: Float64s) -> None:
+def _add_out_of_bag(job: Job, block: Block, tree: int, leaves: Int32s) -> None:
+    forest, start = job.forest, job.forest.node_start[block.first_tree]
+    marks = job.out_of_bag + (tree * job.tree_bytes + (block.first_row >> 3))
+    for first in range(0, block.n_rows, 64):
+        rows = unaligned(marks + (first >> 3), np.int64)
+        rows &= (1 << block.n_rows - first) - 1 if block.n_rows - first < 64 else -1
+        while rows:
+            row, rows = first + lowest_bit(rows), rows & rows - 1
+            leaf, sums = start + leaves[row], job.sums + (block.first_row + row) * forest.n_values
+            add_packed_leaf(forest, (tree, leaf), forest.words[leaf], sums)
+            job.n_votes[block.first_row + row] += 1
+
+
+@inline
+def _add_all(job: Job, block: Block, tree: int, leaves: Int32s) -> None:
     forest, start, n_values = job.forest, job.forest.node_start[block.first_tree], job.forest.n_values
-    words = forest.words + start
-    if is_set(job.out_of_bag):
-        marks = job.out_of_bag + (tree * job.tree_bytes + (block.first_row >> 3))
-        for first in range(0, block.n_rows, 64):
-            rows = unaligned(marks + (first >> 3), np.int64)
-            rows &= (1 << block.n_rows - first) - 1 if block.n_rows - first < 64 else -1
-            while rows:
-                row, rows = first + lowest_bit(rows), rows & rows - 1
-                add_packed_leaf(forest, (tree, start + leaves[row]), words[leaves[row]], sums + row * n_values)
-                job.n_votes[block.first_row + row] += 1
-    elif n_values == 1:
-        for row in range(block.n_rows):
-            sums[row] += bits_as(words[leaves[row]], np.float64)
-    else:
-        for row in range(block.n_rows):
-            add_packed_leaf(forest, (tree, start + leaves[row]), words[leaves[row]], sums + row * n_values)
+    words, sums, whole = on_stack(BLOCK, np.int64), job.sums + block.first_row * n_values, block.n_rows & -WIDTH
+    look_up(forest.words + start, leaves, words, block.n_rows)
+    for first in range(0, block.n_rows, WIDTH):
+        own, amounts = sums + first * n_values, lanes.load(view(words + first, np.float64))
+        if first < whole and n_values == 1:
+            lanes.store(own, lanes.load(own) + amounts)
+        elif first == whole or lanes.bits(lanes.load(words + first) < 0):
+            for row in range(first, lesser(first + WIDTH, block.n_rows)):
+                add_packed_leaf(forest, (tree, start + leaves[row]), words[row], sums + row * n_values)
+        elif n_values == 2:
+            low, high = lanes.interleaved(1 - amounts, amounts)
+            lanes.store(own, lanes.load(own) + low)
+            lanes.store(own + WIDTH, lanes.load(own + WIDTH) + high)
+        else:
+            unrolled(16, _add_vote, own, words + first, n_values)
+
+
+@inline
+def _add_vote(i: int, sums: Float64s, classes: Int64s, n_values: int) -> None:
+    sums[i * n_values + classes[i]] += 1

@@ -7,56 +7,75 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .lanes import WIDTH
+from .lanes import LanesType
 from .machine import I8, I32, I64, llvm_call
+from .masks import HALF, WIDTH, as_integer, halves, has_feature, opaque
 
-_HALF = WIDTH // 2
-# For each mask of eight lanes, the chosen ones first.
-_ORDERS = bytes(lane for mask in range(256) for lane in sorted(range(_HALF), key=lambda lane: not mask >> lane & 1))
+# For each mask of eight lanes: the chosen ones, then the others backwards.
+_ORDERS = bytes(
+    lane for mask in range(256) for lane in sorted(range(HALF), key=lambda i: i if mask >> i & 1 else WIDTH - i)
+)
 
 
 @intrinsic
 def store_chosen(typing: Any, pointer: Any, vector: Any, mask: Any) -> Any:
-    """Up to 16 elements are written. Those past the chosen ones are copies of some lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        features = context.codegen().magic_tuple()[2].split(",") if values[1].type.element == I32 else []
-        (_compress if "+avx512f" in features else _permute if "+avx2" in features else _one_by_one)(builder, *values)
-
-    return (types.void(pointer, vector, mask), emit) if pointer.dtype == vector.element else None
+    """Gives the number chosen. Up to 16 elements are written; those past the chosen ones are copies of some lane."""
+    signature = types.int64(pointer, LanesType(pointer.dtype), mask)
+    return signature, lambda _, builder, __, values: _method(values[1])(builder, *values, None)
 
 
-def _store(builder: Any, vector: Any, pointer: Any) -> None:
-    builder.store(vector, builder.bitcast(pointer, vector.type.as_pointer()), align=1)
+@intrinsic
+def store_parted(typing: Any, pointer: Any, vector: Any, mask: Any, end: Any) -> Any:
+    """The same, and the other lanes go backwards from just before `end`, where 16 more elements may be written."""
+    signature = types.int64(pointer, LanesType(pointer.dtype), mask, pointer)
+    return signature, lambda _, builder, __, values: _method(values[1])(builder, *values)
 
 
-def _compress(builder: Any, pointer: Any, vector: Any, mask: Any) -> None:
-    name = "llvm.x86.avx512.mask.compress.v16i32"
-    _store(builder, llvm_call(builder, name, vector.type, vector, vector, mask), pointer)
+def _method(vector: Any) -> Any:
+    if vector.type.element != I32 or not has_feature("avx2"):
+        return _one_by_one
+    return _compress if has_feature("avx512f") else _permute
 
 
-def _permute(builder: Any, pointer: Any, vector: Any, mask: Any) -> None:
-    half, order_bytes = ir.VectorType(I32, _HALF), ir.VectorType(I8, _HALF)
+def _store(builder: Any, value: Any, pointer: Any, place: Any) -> None:
+    target = builder.gep(pointer, [place], source_etype=getattr(value.type, "element", value.type))
+    builder.store(value, builder.bitcast(target, value.type.as_pointer()), align=1)
+
+
+def _compress(builder: Any, pointer: Any, vector: Any, mask: Any, end: Any) -> Any:
+    def compressed(chosen: Any) -> Any:
+        return llvm_call(builder, "llvm.x86.avx512.mask.compress.v16i32", vector.type, vector, vector, chosen)
+
+    _store(builder, compressed(mask), pointer, I64(0))
+    if end:
+        others, backwards = compressed(builder.not_(mask)), ir.Constant(vector.type, list(reversed(range(WIDTH))))
+        _store(builder, builder.shuffle_vector(others, others, backwards), end, I64(-WIDTH))
+    return builder.ctpop(as_integer(builder, mask))
+
+
+def _permute(builder: Any, pointer: Any, vector: Any, mask: Any, end: Any) -> Any:
+    order_bytes, count = ir.VectorType(I8, HALF), I64(0)
     table = builder.module.globals.get("lane_orders") or cgutils.global_constant(
         builder, "lane_orders", cgutils.make_bytearray(_ORDERS)
     )
-    for first in 0, _HALF:
-        lanes = ir.Constant(half, list(range(first, first + _HALF)))
-        chosen = builder.zext(builder.bitcast(builder.shuffle_vector(mask, mask, lanes), I8), I64)
+    for stop, half, own in zip((HALF, WIDTH), halves(builder, vector), halves(builder, opaque(builder, mask))):
+        chosen = as_integer(builder, own)
         entry = builder.gep(builder.bitcast(table, order_bytes.as_pointer()), [chosen], source_etype=order_bytes)
-        order = builder.zext(builder.load(entry, align=1, typ=order_bytes), half)
-        _store(
-            builder,
-            llvm_call(builder, "llvm.x86.avx2.permd", half, builder.shuffle_vector(vector, vector, lanes), order),
-            pointer,
-        )
-        pointer = builder.gep(pointer, [builder.ctpop(chosen)], source_etype=I32)
+        order = builder.zext(builder.load(entry, align=1, typ=order_bytes), half.type)
+        permuted = llvm_call(builder, "llvm.x86.avx2.permd", half.type, half, order)
+        _store(builder, permuted, pointer, count)
+        if end:
+            _store(builder, permuted, end, builder.sub(count, I64(stop)))
+        count = builder.add(count, builder.ctpop(chosen))
+    return count
 
 
-def _one_by_one(builder: Any, pointer: Any, vector: Any, mask: Any) -> None:
-    chosen = builder.zext(builder.bitcast(mask, ir.IntType(WIDTH)), I64)
+def _one_by_one(builder: Any, pointer: Any, vector: Any, mask: Any, end: Any) -> Any:
+    chosen, count = as_integer(builder, mask), I64(0)
     for lane in range(WIDTH):
-        builder.store(builder.extract_element(vector, I32(lane)), pointer)
-        pointer = builder.gep(
-            pointer, [builder.and_(builder.lshr(chosen, I64(lane)), I64(1))], source_etype=vector.type.element
-        )
+        element = builder.extract_element(vector, I32(lane))
+        _store(builder, element, pointer, count)
+        if end:
+            _store(builder, element, end, builder.sub(count, I64(lane + 1)))
+        count = builder.add(count, builder.and_(builder.lshr(chosen, I64(lane)), I64(1)))
+    return count

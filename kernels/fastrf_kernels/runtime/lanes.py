@@ -13,25 +13,26 @@ from numba import types
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-from .machine import I32, I64, llvm_call
+from .machine import I32, llvm_call
+from .masks import WIDTH, as_integer, from_bits, mask_type, opaque, to_bits
 
-WIDTH = 16
 Lanes: TypeAlias = Any
 
 
-class _LanesType(types.Type):
+class LanesType(types.Type):
     def __init__(self, element: Any) -> None:
         self.element = types.unliteral(element)
         super().__init__(f"Lanes_{self.element}")
 
 
-_MASK = _LanesType(types.boolean)
+_MASK = LanesType(types.boolean)
 
 
-@register_model(_LanesType)
+@register_model(LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.element).get_value_type(), WIDTH))
+        vector = ir.VectorType(manager.lookup(kind.element).get_value_type(), WIDTH)
+        super().__init__(manager, kind, mask_type() if kind == _MASK else vector)
 
 
 def _is_float(vector: Any) -> bool:
@@ -56,7 +57,7 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, target: Any) -> A
 
 
 def _common(kinds: Iterable[Any]) -> Any:
-    vectors = {kind for kind in kinds if isinstance(kind, _LanesType)}
+    vectors = {kind for kind in kinds if isinstance(kind, LanesType)}
     return vectors.pop() if len(vectors) == 1 else None
 
 
@@ -70,10 +71,13 @@ def _lanewise(function: Any, emit: Callable[..., Any], returns: Any = None) -> N
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = _common(signature.args)
-        return emit(builder, *(_spread(context, builder, *each, kind) for each in zip(values, signature.args)))
+        if kind == _MASK:
+            return emit(builder, *(opaque(builder, mask) for mask in values))
+        result = emit(builder, *(_spread(context, builder, *each, kind) for each in zip(values, signature.args)))
+        return from_bits(builder, result) if returns == _MASK else result
 
     infer_global(function, types.Function(Typing))
-    for operands in (_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType), (_LanesType,):
+    for operands in (LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType), (LanesType,):
         lower_builtin(function, *operands)(lower)
 
 
@@ -97,6 +101,10 @@ def minimum(first: Lanes, second: Lanes) -> Lanes:
     """The smaller in each lane; the first where the second is NaN."""
 
 
+def exceeds(first: Lanes, second: Lanes) -> Lanes:
+    """Like `first > second` for floats, but true where either is NaN."""
+
+
 _INSTRUCTIONS = {"add": "add", "sub": "sub", "mul": "mul", "truediv": "div", "and": "and_", "or": "or_", "xor": "xor"}
 for _name, _llvm_name in {**_INSTRUCTIONS, "lshift": "shl", "rshift": "ashr"}.items():
     _lanewise(getattr(operator, f"__{_name}__"), _instruction(_llvm_name))
@@ -104,13 +112,14 @@ for _name, _llvm_name in {**_INSTRUCTIONS, "lshift": "shl", "rshift": "ashr"}.it
 for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
     _lanewise(getattr(operator, _name), _comparison(_symbol), _MASK)
 _lanewise(operator.invert, lambda builder, mask: builder.not_(mask))
+_lanewise(exceeds, lambda builder, a, b: builder.fcmp_unordered(">", a, b), _MASK)
 _lanewise(maximum, _extreme(">"))
 _lanewise(minimum, _extreme("<"))
 
 
 @intrinsic
 def load(typing: Any, pointer: Any) -> Any:
-    kind = _LanesType(pointer.dtype)
+    kind = LanesType(pointer.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = context.get_value_type(kind)
@@ -122,7 +131,7 @@ def load(typing: Any, pointer: Any) -> Any:
 @intrinsic
 def split_pairs(typing: Any, pointer: Any) -> Any:
     """Read 16 pairs of int32, and give the firsts and the seconds."""
-    kind = _LanesType(types.int32)
+    kind = LanesType(types.int32)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         both = ir.VectorType(I32, 2 * WIDTH)
@@ -134,11 +143,24 @@ def split_pairs(typing: Any, pointer: Any) -> Any:
 
 
 @intrinsic
+def interleaved(typing: Any, firsts: Any, seconds: Any) -> Any:
+    """The 16 pairs, as two vectors."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        order = [lane + side for lane in range(WIDTH) for side in (0, WIDTH)]
+        vectors = [builder.shuffle_vector(*values, _indices(half)) for half in (order[:WIDTH], order[WIDTH:])]
+        return context.make_tuple(builder, signature.return_type, vectors)
+
+    return types.UniTuple(firsts, 2)(firsts, firsts), emit
+
+
+@intrinsic
 def store(typing: Any, pointer: Any, vector: Any) -> Any:
     """Write 16 elements: a vector's, or one scalar 16 times."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        written = _spread(context, builder, values[1], vector, _LanesType(pointer.dtype))
+        written = _spread(context, builder, values[1], vector, LanesType(pointer.dtype))
+        written = opaque(builder, written)  # or LLVM may choose a masked store, which is slow before AVX-512
         builder.store(written, builder.bitcast(values[0], written.type.as_pointer()), align=1)
 
     return types.void(pointer, vector), emit
@@ -146,14 +168,14 @@ def store(typing: Any, pointer: Any, vector: Any) -> Any:
 
 @intrinsic
 def splat(typing: Any, scalar: Any) -> Any:
-    kind = _LanesType(scalar)
+    kind = LanesType(scalar)
     return kind(scalar), lambda context, builder, _, values: _spread(context, builder, values[0], scalar, kind)
 
 
 @intrinsic
 def positions(typing: Any) -> Any:
     """0, 1, ... 15 as int32."""
-    return _LanesType(types.int32)(), lambda *_: _indices(range(WIDTH))
+    return LanesType(types.int32)(), lambda *_: _indices(range(WIDTH))
 
 
 @intrinsic
@@ -161,9 +183,8 @@ def where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
     kind = _common([yes, no])
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(
-            values[0], *(_spread(context, builder, *each, kind) for each in zip(values[1:], (yes, no)))
-        )
+        choices = [_spread(context, builder, *each, kind) for each in zip(values[1:], (yes, no))]
+        return builder.select(to_bits(builder, values[0]), *choices)
 
     return kind(_MASK, yes, no), emit
 
@@ -183,15 +204,21 @@ def convert(typing: Any, vector: Any, element: Any) -> Any:
             name = "uitofp" if source == types.boolean else "sitofp"
         else:
             name = "zext" if source == types.boolean else "sext" if target.bitwidth > source.bitwidth else "trunc"
-        return getattr(builder, name)(values[0], context.get_value_type(signature.return_type))
+        value = to_bits(builder, values[0]) if vector == _MASK else values[0]
+        return getattr(builder, name)(value, context.get_value_type(signature.return_type))
 
-    return _LanesType(target)(vector, element), emit
+    return LanesType(target)(vector, element), emit
 
 
 @intrinsic
 def reinterpret(typing: Any, vector: Any, element: Any) -> Any:
-    kind = _LanesType(element.instance_type)
+    kind = LanesType(element.instance_type)
     return kind(vector, element), lambda context, builder, _, v: builder.bitcast(v[0], context.get_value_type(kind))
+
+
+@intrinsic
+def backwards(typing: Any, vector: Any) -> Any:
+    return vector(vector), lambda _, builder, __, v: builder.shuffle_vector(v[0], v[0], _indices(range(WIDTH)[::-1]))
 
 
 @intrinsic
@@ -202,7 +229,7 @@ def rounded(typing: Any, vector: Any) -> Any:
 @intrinsic
 def bits(typing: Any, mask: Any) -> Any:
     """A mask as an integer, lane 0 in the lowest bit."""
-    return types.int64(_MASK), lambda _, builder, __, v: builder.zext(builder.bitcast(v[0], ir.IntType(WIDTH)), I64)
+    return types.int64(_MASK), lambda _, builder, __, values: as_integer(builder, values[0])
 
 
 def _reduction(combine: Callable[..., Any]) -> Any:
@@ -230,10 +257,11 @@ def running_total(typing: Any, vector: Any, before: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         sums, add, zero = values[0], _instruction("add"), ir.Constant(values[0].type, None)
-        for shift in 1, 2, 4, 8:
-            sums = add(
-                builder, sums, builder.shuffle_vector(zero, sums, _indices(range(WIDTH - shift, 2 * WIDTH - shift)))
-            )
+        # Shuffles within four lanes are the cheapest. Then each run adds the last of the run before it.
+        sources = [[i - shift if i % 4 >= shift else WIDTH for i in range(WIDTH)] for shift in (1, 2)]
+        sources += [[i // run * run - 1 if i & run else WIDTH for i in range(WIDTH)] for run in (4, 8)]
+        for source in sources:
+            sums = add(builder, sums, builder.shuffle_vector(sums, zero, _indices(source)))
         return add(builder, sums, builder.shuffle_vector(values[1], zero, _indices([WIDTH - 1] * WIDTH)))
 
     return vector(vector, vector), emit

@@ -4,7 +4,7 @@ from ...model import CATEGORY, DEFAULT_RIGHT, MISSING_LEVEL
 from ...runtime import lanes
 from ...runtime.compaction import store_chosen
 from ...runtime.compiler import call, inline, step
-from ...runtime.machine import count_bits, int64
+from ...runtime.machine import int64
 from ...sorting import sort
 from ..grower import claim_table
 from ..state import BETWEEN_ROWS, Grower
@@ -26,8 +26,7 @@ def _list_lighter_side(grower: Grower) -> None:
     for i in range(0, node.size, lanes.WIDTH):
         goes_left = lanes.load(best.keys + i) <= best.key
         chosen = (goes_left if default_right else ~goes_left) & (lanes.positions() < node.size - i)
-        store_chosen(rows + n_rows, lanes.load(node.rows + i), chosen)
-        n_rows += count_bits(lanes.bits(chosen))
+        n_rows += store_chosen(rows + n_rows, lanes.load(node.rows + i), chosen)
     sorter, column = grower.scratch.sorter, grower.values.column
     listed, n_listed = grower.levels.both + -MISSING_LEVEL, 0
     call(grower.values.gather, grower.matrix, rows, n_rows, best.feature, column)

@@ -1,0 +1,119 @@
+"""Pass the *hot* splits, which many rows meet, by testing every row of a block at each, with no look-up.
+
+The hot splits form the top of a tree, and the nodes just below them are its *exits*, numbered from the left. A row
+that would go right at a split, whether it gets there or not, cannot leave by the exits on that split's left. It leaves
+by the first that is not ruled out (QuickScorer: Lucchese et al., 2015). Exits are bits, 32 to a *word*.
+"""
+
+import numpy as np
+
+from ..runtime import lanes
+from ..runtime.compiler import inline
+from ..runtime.lanes import WIDTH, Lanes
+from ..runtime.lookups import look_up
+from ..runtime.structs import Int32s
+from .job import BLOCK, Block, Job
+from .packing import EXITS_MAX, HOT_FIELDS, MISSING_KEY, hot_of
+
+Four = tuple[Lanes, Lanes, Lanes, Lanes]  # vectors of rows, which share the cost of reading a split
+
+
+@inline
+def pass_hot_nodes(job: Job, block: Block, tree: int, states: Int32s) -> None:
+    """Write each row's state in the tree."""
+    hot = hot_of(job.packed, tree)
+    for i in range(0, block.n_rows, 4 * WIDTH):
+        keys, exits, first, word = block.keys + i, states + i, 0, 0
+        for part in range(0, 4 * WIDTH, WIDTH):
+            lanes.store(exits + part, EXITS_MAX)
+        while word < hot.n_words[0]:
+            middle, stop = hot.stops[2 * word], hot.stops[2 * word + 1]
+            ruled_out = _test_numbers(job, hot.splits + first, middle - first, keys)
+            ruled_out = _test_levels(job, hot.splits + middle, stop - middle, keys, ruled_out)
+            _keep_first(exits, ruled_out[0], word)
+            _keep_first(exits + WIDTH, ruled_out[1], word)
+            _keep_first(exits + 2 * WIDTH, ruled_out[2], word)
+            _keep_first(exits + 3 * WIDTH, ruled_out[3], word)
+            first, word = stop, word + 1
+    look_up(hot.exits, states, states, block.n_rows + WIDTH - 1 & -WIDTH)
+    if job.inexact:
+        _return_ties_to_the_root(job, block, tree, states)
+
+
+@inline
+def is_above(keys: Lanes, thresholds: Lanes) -> Lanes:
+    """True for NaN."""
+    return lanes.exceeds(lanes.reinterpret(keys, np.float32), lanes.reinterpret(thresholds, np.float32))
+
+
+@inline
+def is_equal(keys: Lanes, thresholds: Lanes) -> Lanes:
+    return lanes.reinterpret(keys, np.float32) == lanes.reinterpret(thresholds, np.float32)
+
+
+@inline
+def is_listed(keys: Lanes, masks: Lanes) -> Lanes:
+    return masks >> (keys & MISSING_KEY) << 31 < 0
+
+
+@inline
+def _load_four(job: Job, split: Int32s, keys: Int32s) -> Four:
+    own = keys + (split[1] & job.key_mask) * BLOCK
+    return lanes.load(own), lanes.load(own + WIDTH), lanes.load(own + 2 * WIDTH), lanes.load(own + 3 * WIDTH)
+
+
+@inline
+def _test_numbers(job: Job, splits: Int32s, size: int, keys: Int32s) -> Four:
+    a = b = c = d = lanes.splat(np.int32(0))
+    for at in range(0, size, HOT_FIELDS):
+        key, threshold, left = _load_four(job, splits + at, keys), lanes.splat(splits[at]), lanes.splat(splits[at + 2])
+        a, b = (
+            a | lanes.where(is_above(key[0], threshold), left, 0),
+            b | lanes.where(is_above(key[1], threshold), left, 0),
+        )
+        c, d = (
+            c | lanes.where(is_above(key[2], threshold), left, 0),
+            d | lanes.where(is_above(key[3], threshold), left, 0),
+        )
+    return a, b, c, d
+
+
+@inline
+def _test_levels(job: Job, splits: Int32s, size: int, keys: Int32s, ruled_out: Four) -> Four:
+    a, b, c, d = ruled_out
+    for at in range(0, size, HOT_FIELDS):
+        key, mask, left = _load_four(job, splits + at, keys), lanes.splat(splits[at]), lanes.splat(splits[at + 2])
+        a, b = a | lanes.where(is_listed(key[0], mask), left, 0), b | lanes.where(is_listed(key[1], mask), left, 0)
+        c, d = c | lanes.where(is_listed(key[2], mask), left, 0), d | lanes.where(is_listed(key[3], mask), left, 0)
+    return a, b, c, d
+
+
+@inline
+def _keep_first(exits: Int32s, ruled_out: Lanes, word: int) -> None:
+    """A lone bit's place is the exponent of its float. With no bit, that comes out beyond every exit."""
+    lowest = lanes.convert(ruled_out + 1 & ~ruled_out, np.float32)
+    place = (lanes.reinterpret(lowest, np.int32) >> 23 & 255) - 127 & 511
+    lanes.store(exits, lanes.minimum(lanes.load(exits), place + 32 * word))
+
+
+@inline
+def _return_ties_to_the_root(job: Job, block: Block, tree: int, states: Int32s) -> None:
+    hot = hot_of(job.packed, tree)
+    for i in range(0, block.n_rows, 4 * WIDTH):
+        a = b = c = d = lanes.positions() < 0
+        first = 0
+        for word in range(hot.n_words[0]):
+            for at in range(first, hot.stops[2 * word], HOT_FIELDS):
+                key, threshold = _load_four(job, hot.splits + at, block.keys + i), lanes.splat(hot.splits[at])
+                a, b = a | is_equal(key[0], threshold), b | is_equal(key[1], threshold)
+                c, d = c | is_equal(key[2], threshold), d | is_equal(key[3], threshold)
+            first = hot.stops[2 * word + 1]
+        _restart(states + i, a)
+        _restart(states + (i + WIDTH), b)
+        _restart(states + (i + 2 * WIDTH), c)
+        _restart(states + (i + 3 * WIDTH), d)
+
+
+@inline
+def _restart(states: Int32s, tied: Lanes) -> None:
+    lanes.store(states, lanes.where(tied, 0, lanes.load(states)))
