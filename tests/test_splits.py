@@ -7,10 +7,11 @@ from scipy import sparse
 import naive
 from fastrf import DecisionTreeClassifier, DecisionTreeRegressor
 from fastrf_kernels.growing.buckets import BUCKETS_MAX
+from fastrf_kernels.growing.forest import _Slots
 from fastrf_kernels.growing.search import PAIRS_MAX
 from fastrf_kernels.growing.summaries import NARROW_TARGET_WEIGHT_MAX
 from fastrf_kernels.runtime.network import COUNTS
-from samples import forest_for, numbers, same_trees
+from samples import forest_for, mixed, numbers, same_trees
 
 CRITERIA = [
     ("gini", 2),
@@ -190,3 +191,15 @@ def test_trees_that_overflow_their_slots_are_grown_again(monkeypatch):
     for name, value in {"_BATCH_NODES": 1, "_MARGIN": 1, "_SPARE": 0}.items():
         monkeypatch.setattr(f"fastrf_kernels.growing.forest.{name}", value)
     assert same_trees(forest_for(3, 30, min_samples_leaf=2).fit(X, y), expected)
+
+
+@pytest.mark.parametrize(
+    "options", [{"max_depth": 5}, {"max_leaf_nodes": 20}, {"max_depth": 4, "combined_features": 3}]
+)
+def test_shallow_trees_are_grown_once(options, monkeypatch):
+    batches, grow = [], _Slots._grow
+    monkeypatch.setattr(
+        _Slots, "_grow", lambda self, seeds, *rest: batches.append(len(seeds)) or grow(self, seeds, *rest)
+    )
+    forest_for(6, 30, **options).fit(*mixed(2000, 6))
+    assert sum(batches) == 30

@@ -23,7 +23,7 @@ _TRAITS: dict[str, list[Any]] = {
     "descend_rows_in_place": _STORED[:2],
     "summarise_classes": [score for score in _SCORES if not score.regression],
     "search": _SCORES,
-    "search_ordered": [score for score in _SCORES if score.narrow_sums],
+    **{name: [score for score in _SCORES if score.narrow_sums] for name in ("search_ordered", "search_few_keys")},
 }
 
 

@@ -15,8 +15,7 @@ from ..runtime.lookups import add_at
 from ..runtime.machine import bit_length, count_bits, greater, lesser, on_stack, pick
 from ..runtime.structs import Int32s
 from .leaders import offer
-from .pairs import allowed_gain, leaves_enough_rows
-from .scores import scored_channels, sides_of
+from .scores import allowed_gain, leaves_enough_rows, scored_channels, sides_of
 from .state import NO_GAIN, Grower, Sample, Sums
 
 BUCKETS_MAX = 1024
@@ -149,10 +148,8 @@ def score_edges(grower: Grower, sample: Sample, histogram: Histogram, slot: int)
             rows = lanes.load(weights + stride)
             gains = lanes.where(leaves_enough_rows(grower, rows, rows), gains, NO_GAIN)
         better = gains > top_gains
-        top_gains, top_buckets = (
-            lanes.maximum(top_gains, gains),
-            lanes.where(better, lanes.positions() + first, top_buckets),
-        )
+        top_gains = lanes.maximum(top_gains, gains)
+        top_buckets = lanes.where(better, lanes.positions() + first, top_buckets)
     offer(grower.best, top_gains, slot, ((top_buckets + 1) << shift) + (low - 1))
 
 

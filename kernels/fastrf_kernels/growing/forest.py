@@ -21,6 +21,7 @@ from .workspace import new_grower, new_limits, new_nodes, new_targets
 _BATCH_NODES = 1 << 19
 _MARGIN, _SPARE = 1.25, 512
 _TREES_PER_THREAD_MIN = 4  # threads idle at the end of each batch
+_SPLIT_VALUES_PER_ROW = 16
 _LONG_WORK = 1 << 24  # rows times candidates times trees; less takes under a second
 
 
@@ -38,34 +39,45 @@ def grow_forest(
     targets = new_targets(response, sampling, settings.criterion, units)
     limits = new_limits(inputs, settings, units, bootstrap=sampling.draws.size > 0)
     growers = [new_grower(inputs, targets, sampling, settings) for _ in range(min(inputs.threads, len(seeds)))]
-    for grower in growers:
-        grower.limits = limits
-        equip(grower, inputs, settings, sampling)
-    leaves = min(sampling.most_distinct_rows, 2 ** min(limits.max_depth, 31), limits.max_leaves or 2**31)
-    # Any one table entry must fit.
-    entry_max = 2 * response.n_values + int(inputs.levels.max()) + LINEAR_TERM * settings.combined + 4
-    slots, collector = _Slots(growers, 2 * leaves, entry_max), _Collector(len(seeds), len(growers))
+    for index in range(len(growers)):
+        growers[index].limits = limits
+        equip(growers[index], inputs, settings, sampling)
+    slots = _Slots(growers, *_first_rooms(inputs, response, settings, sampling.most_distinct_rows))
+    collector = _Collector(len(seeds), len(growers))
     long = sampling.most_distinct_rows * settings.max_features * len(seeds) > _LONG_WORK or bool(limits.absolute)
+    del growers
     while (first := len(collector.sizes)) < len(seeds):
         sizes = slots.grow_next(np.ascontiguousarray(seeds[first:]), long, progress)
+        if first + len(sizes) == len(seeds):
+            slots.growers.clear()  # their memory makes room for the last trees
         collector.add(slots.nodes, sizes)
-    del growers, slots
+    del slots
     forest = collector.finish(inputs.X.shape[1], response.n_values)
     return tidied(forest) if settings.max_leaves or settings.ccp_alpha else forest
+
+
+def _first_rooms(inputs: Inputs, response: Response, settings: Settings, n_rows: int) -> tuple[int, int, int]:
+    """The most nodes in a tree, the most values in a table entry, and a generous guess at a whole table."""
+    leaves = min(n_rows, 2 ** min(settings.max_depth or 31, 31), settings.max_leaves or n_rows)
+    leaf_values = leaves + 2 * min(leaves * response.n_values, n_rows * response.y.shape[1])
+    split_max = int(inputs.levels.max()) + LINEAR_TERM * settings.combined + 4
+    has_entries = inputs.has_levels or settings.combined > 1
+    split_values = min(leaves * split_max, _SPLIT_VALUES_PER_ROW * n_rows) if has_entries else 0
+    return 2 * leaves, 2 * response.n_values + split_max, leaf_values + split_values
 
 
 class _Slots:
     """Room for a batch of trees. The first get the most that a tree could need; later ones what those did, and more."""
 
-    def __init__(self, growers: list[Grower], nodes_max: int, entry_max: int) -> None:
+    def __init__(self, growers: list[Grower], nodes_max: int, entry_max: int, table_guess: int) -> None:
         self.growers, self.nodes_max, self.entry_max, self.nodes = growers, nodes_max, entry_max, new_nodes(0, 0)
-        self.node_room, self.table_room, self.seen = nodes_max, entry_max + nodes_max, np.zeros(2, np.int64)
+        self.node_room, self.table_room, self.seen = nodes_max, entry_max + table_guess, np.zeros(2, np.int64)
 
     def grow_next(self, seeds: np.ndarray, long: bool, progress: Progress) -> np.ndarray:
         """Grow some of the trees, and give the nodes and table values of each."""
         threads = len(self.growers)
         least = _TREES_PER_THREAD_MIN if self.seen[0] and self.node_room < _BATCH_NODES else 1
-        fitting = _BATCH_NODES // (self.node_room * threads)
+        fitting = _BATCH_NODES // (max(self.node_room, self.table_room // 4) * threads)
         seeds = seeds[: threads * (max(least, fitting) if self.seen[0] or fitting * threads >= len(seeds) else 1)]
         while True:
             sizes = self._grow(seeds, long, progress)

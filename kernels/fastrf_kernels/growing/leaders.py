@@ -3,15 +3,12 @@
 Ties go to the earlier slot and then the lower key, whichever method finds them and in whatever order.
 """
 
-import numpy as np
 
 from ..runtime import lanes
 from ..runtime.compiler import inline
 from ..runtime.lanes import Lanes
-from ..runtime.machine import int64
+from ..runtime.machine import INT32_MAX
 from .state import Best
-
-_LAST = 2**63 - 1
 
 
 @inline
@@ -22,7 +19,7 @@ def start_leaders(best: Best) -> None:
 
 
 @inline
-def offer(best: Best, gains: Lanes, slot: int, keys: Lanes) -> None:
+def offer(best: Best, gains: Lanes, slot: int | Lanes, keys: Lanes) -> None:
     top_gains, top_slots, top_keys = lanes.load(best.lane_gain), lanes.load(best.lane_slot), lanes.load(best.lane_key)
     earlier = (top_slots > slot) | (top_slots == slot) & (top_keys > keys)
     better = (gains > top_gains) | (gains == top_gains) & earlier
@@ -38,7 +35,7 @@ def leading_gain(best: Best) -> float:
 
 @inline
 def settle_leaders(best: Best) -> None:
-    slots, keys = lanes.load(best.lane_slot), lanes.load(best.lane_key)
-    places, top = (lanes.convert(slots, np.int64) << 32) + lanes.convert(keys, np.int64), leading_gain(best)
-    first = lanes.smallest(lanes.where(lanes.load(best.lane_gain) == top, places, _LAST))
-    best.gain, best.slot, best.key = top, first >> 32, int64(np.int32(first))
+    top, slots = lanes.largest(lanes.load(best.lane_gain)), lanes.load(best.lane_slot)
+    slots = lanes.where(lanes.load(best.lane_gain) == top, slots, INT32_MAX)
+    best.gain, best.slot = top, lanes.smallest(slots)
+    best.key = lanes.smallest(lanes.where(slots == best.slot, lanes.load(best.lane_key), INT32_MAX))

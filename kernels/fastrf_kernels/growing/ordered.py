@@ -16,8 +16,7 @@ from ..runtime.machine import INT32_MAX, INT32_MIN, bit_length, greater, on_stac
 from ..runtime.network import sort_vectors
 from ..runtime.structs import Float32s, Int32s
 from .leaders import offer
-from .pairs import allowed_gain, leaves_enough_rows
-from .scores import scored_channels, sides_of
+from .scores import allowed_gain, leaves_enough_rows, scored_channels, sides_of
 from .state import NO_GAIN, Grower, Node, Sample
 
 ORDERED_MAX = 256

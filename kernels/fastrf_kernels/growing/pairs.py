@@ -5,68 +5,71 @@ import numpy as np
 from ..runtime import lanes
 from ..runtime.compiler import inline, subroutine
 from ..runtime.lanes import Lanes
+from ..runtime.machine import pick
+from ..runtime.masks import HALF
 from ..runtime.structs import Int32s
 from .leaders import offer
-from .scores import Sides, sides_of
+from .scores import allowed_gain, gains_of_one_channel, leaves_enough_rows, sides_of
 from .state import NO_GAIN, Grower, Node, Sample
 
-
-@inline
-def allowed_gain(node: Node, terms: Lanes, sides: Sides) -> Lanes:
-    allowed = lanes.minimum(sides.left, sides.right) >= node.min_weight
-    return lanes.where(allowed, node.gain(terms, sides), NO_GAIN)
-
-
-@inline
-def leaves_enough_rows(grower: Grower, fewest_left: Lanes, most_left: Lanes) -> Lanes:
-    least = grower.limits.min_leaf_rows
-    return (most_left >= least) & (fewest_left <= grower.node.size - least)
+Both = tuple[Int32s, Int32s]  # the keys of a vector's two halves
 
 
 @subroutine
 def search_pairs(grower: Grower, sample: Sample, keys: Int32s, first_slot: int, n_slots: int) -> None:
-    node, size = grower.node, sample.size
-    for slot in range(first_slot, first_slot + n_slots):
-        for first in range(0, size, lanes.WIDTH):
-            thresholds = lanes.load(keys + first)
-            if node.regression or node.n_channels == 2:
-                gains = _gains_of_one_channel(node, sample, keys, thresholds)
-            else:
-                gains = _gains_of_classes(node, sample, keys, thresholds)
-            if grower.limits.min_leaf_rows > 1:
-                rows = lanes.splat(np.int32(sample.base[node.n_channels + 1]))
-                for i in range(size):
-                    rows = lanes.where(thresholds >= keys[i], rows + 1, rows)
-                gains = lanes.where(leaves_enough_rows(grower, rows, rows), gains, NO_GAIN)
-            offer(grower.best, gains, slot, thresholds)
-        keys = keys + grower.batch.stride
+    """Each half of a vector takes the next eight thresholds, so two candidates may share one."""
+    stride, slot, first = grower.batch.stride, 0, 0
+    while slot < n_slots:
+        other, second = _next_eight(sample, slot, first)
+        other, second = pick(other < n_slots, other, slot), pick(other < n_slots, second, first)
+        both = keys + slot * stride, keys + other * stride
+        thresholds = lanes.low_halves(lanes.load(both[0] + first), lanes.load(both[1] + second))
+        slots = lanes.low_halves(lanes.splat(np.int32(slot)), lanes.splat(np.int32(other))) + first_slot
+        offer(grower.best, _gains(grower, sample, both, thresholds), slots, thresholds)
+        slot, first = _next_eight(sample, other, second)
 
 
 @inline
-def _gains_of_one_channel(node: Node, sample: Sample, keys: Int32s, thresholds: Lanes) -> Lanes:
-    weights, amounts = sample.weight, sample.amount
-    weight, left = lanes.splat(sample.base[2]), lanes.splat(sample.base[0])
-    for i in range(sample.size):
-        goes_left = thresholds >= keys[i]
-        weight += lanes.where(goes_left, lanes.splat(weights[i]), 0)
-        left += lanes.where(goes_left, lanes.splat(amounts[i]), 0)
-    sides = sides_of(node, weight)
-    terms = node.term(node, left, node.totals[0], sides)
-    if not node.squared:
-        terms += node.term(node, weight - left, node.totals[1], sides)
-    return allowed_gain(node, terms, sides)
+def _next_eight(sample: Sample, slot: int, first: int) -> tuple[int, int]:
+    is_last = first + HALF >= sample.size
+    return slot + is_last, pick(is_last, 0, first + HALF)
 
 
 @inline
-def _gains_of_classes(node: Node, sample: Sample, keys: Int32s, thresholds: Lanes) -> Lanes:
+def _goes_left(keys: Both, row: int, thresholds: Lanes) -> Lanes:
+    return thresholds >= lanes.low_halves(lanes.splat(keys[0][row]), lanes.splat(keys[1][row]))
+
+
+@inline
+def _gains(grower: Grower, sample: Sample, keys: Both, thresholds: Lanes) -> Lanes:
+    node = grower.node
+    if node.regression or node.n_channels == 2:
+        weight, left = lanes.splat(sample.base[2]), lanes.splat(sample.base[0])
+        for i in range(sample.size):
+            goes_left = _goes_left(keys, i, thresholds)
+            weight += lanes.where(goes_left, lanes.splat(sample.weight[i]), 0)
+            left += lanes.where(goes_left, lanes.splat(sample.amount[i]), 0)
+        gains = gains_of_one_channel(node, weight, left)
+    else:
+        gains = _gains_of_classes(node, sample, keys, thresholds)
+    if grower.limits.min_leaf_rows > 1:
+        rows = lanes.splat(np.int32(sample.base[node.n_channels + 1]))
+        for i in range(sample.size):
+            rows += lanes.convert(_goes_left(keys, i, thresholds), np.int32)
+        gains = lanes.where(leaves_enough_rows(grower, rows, rows), gains, NO_GAIN)
+    return gains
+
+
+@inline
+def _gains_of_classes(node: Node, sample: Sample, keys: Both, thresholds: Lanes) -> Lanes:
     weights, weight = sample.weight, lanes.splat(sample.base[node.n_channels])
     for i in range(sample.size):
-        weight = lanes.where(thresholds >= keys[i], weight + weights[i], weight)
+        weight = lanes.where(_goes_left(keys, i, thresholds), weight + weights[i], weight)
     sides, terms, i = sides_of(node, weight), lanes.splat(node.real(0)), 0
     for channel in range(node.n_channels):
         left = lanes.splat(sample.base[channel])
         while i < sample.channel_stop[channel]:
-            left = lanes.where(thresholds >= keys[i], left + weights[i], left)
+            left = lanes.where(_goes_left(keys, i, thresholds), left + weights[i], left)
             i += 1
         terms += node.term(node, left, node.totals[channel], sides)
     return allowed_gain(node, terms, sides)

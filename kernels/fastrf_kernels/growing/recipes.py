@@ -19,6 +19,7 @@ from ..model import LINEAR_TERM
 from ..runtime.structs import CACHE_LINE
 from ..sorting import new_sorter
 from .candidates import propose_ranks
+from .few_keys import search_few_keys
 from .grower import grow_depth_first
 from .options import (
     balance,
@@ -44,6 +45,8 @@ from .state import Grower, Recipe
 from .summaries import NARROW_CLASS_WEIGHT_MAX, summarise_classes, summarise_targets
 from .workspace import new_nodes
 
+_FEW_VALUES = 16  # without such a column, few_keys.py is not worth compiling
+
 
 def equip(grower: Grower, inputs: Inputs, settings: Settings, sampling: Sampling) -> None:
     room = grower.scratch.spare_stride
@@ -60,7 +63,8 @@ def equip(grower: Grower, inputs: Inputs, settings: Settings, sampling: Sampling
     if swept:
         _equip_sweep(grower, room)
     else:
-        _equip_buckets(grower, settings.criterion, sampling)
+        has_few_keys = settings.combined == 1 and (settings.random_cuts or inputs.ranks.n_distinct.min() <= _FEW_VALUES)
+        _equip_buckets(grower, settings.criterion, sampling, has_few_keys)
     if inputs.sparse:
         _equip_sparse(grower, inputs, settings)
     elif settings.random_cuts or settings.combined > 1:
@@ -77,19 +81,19 @@ def equip(grower: Grower, inputs: Inputs, settings: Settings, sampling: Sampling
         _equip_sizes(grower, settings, 2 * room)
 
 
-def _equip_buckets(grower: Grower, criterion: str, sampling: Sampling) -> None:
-    whole_weight, narrow = grower.targets.whole_weight, grower.real_weight is None
+def _equip_buckets(grower: Grower, criterion: str, sampling: Sampling, has_few_keys: bool) -> None:
+    whole_weight, narrow, recipe = grower.targets.whole_weight, grower.real_weight is None, grower.recipe
     if criterion == "squared_error":
-        wide_search = search.given(score_for(criterion, False))
-        narrow_search = search.given(score_for(criterion, True)) if narrow else wide_search
-        grower.recipe.set(summarise=summarise_targets, search_narrow=narrow_search, search_wide=wide_search)
-        grower.recipe.search_ordered = search_ordered.given(score_for(criterion, True)) if narrow else None
-        return
-    heaviest_bag = max(sampling.n_rows, sampling.draws.sum()) * (1 if whole_weight is None else int(whole_weight.max()))
-    score = score_for("gini" if criterion == "gini" else "entropy", narrow and heaviest_bag < NARROW_CLASS_WEIGHT_MAX)
-    searcher = search.given(score)
-    grower.recipe.set(summarise=summarise_classes.given(score), search_narrow=searcher, search_wide=searcher)
-    grower.recipe.search_ordered = search_ordered.given(score) if score.narrow_sums else None
+        score = score_for(criterion, narrow)
+        recipe.set(summarise=summarise_targets, search_wide=search.given(score_for(criterion, False)))
+    else:
+        heaviest = max(sampling.n_rows, sampling.draws.sum()) * (1 if whole_weight is None else int(whole_weight.max()))
+        score = score_for("gini" if criterion == "gini" else "entropy", narrow and heaviest < NARROW_CLASS_WEIGHT_MAX)
+        recipe.set(summarise=summarise_classes.given(score), search_wide=search.given(score))
+    recipe.search_narrow = search.given(score)
+    if score.narrow_sums:
+        recipe.search_ordered = search_ordered.given(score)
+        recipe.search_few_keys = search_few_keys.given(score) if has_few_keys else None
 
 
 def _equip_sweep(grower: Grower, room: int) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from ..runtime import lanes
 from ..runtime.compiler import inline
 from ..runtime.lanes import Lanes
-from .state import Node, Sums
+from .state import NO_GAIN, Grower, Node, Sums
 
 _LN2 = float(np.log(2))
 
@@ -120,6 +120,28 @@ def entropy_bound(node: Node, sums: Sums, stride: int) -> Lanes:
 def scored_channels(node: Node) -> int:
     """With two classes the second squared term equals the first, so only the first is summed."""
     return 1 if node.regression or (node.squared and node.n_channels == 2) else node.n_channels
+
+
+@inline
+def allowed_gain(node: Node, terms: Lanes, sides: Sides) -> Lanes:
+    allowed = lanes.minimum(sides.left, sides.right) >= node.min_weight
+    return lanes.where(allowed, node.gain(terms, sides), NO_GAIN)
+
+
+@inline
+def gains_of_one_channel(node: Node, left_weight: Lanes, left_amount: Lanes) -> Lanes:
+    """For one target, or two classes."""
+    sides = sides_of(node, left_weight)
+    terms = node.term(node, left_amount, node.totals[0], sides)
+    if not node.squared:
+        terms += node.term(node, left_weight - left_amount, node.totals[1], sides)
+    return allowed_gain(node, terms, sides)
+
+
+@inline
+def leaves_enough_rows(grower: Grower, fewest_left: Lanes, most_left: Lanes) -> Lanes:
+    least = grower.limits.min_leaf_rows
+    return (most_left >= least) & (fewest_left <= grower.node.size - least)
 
 
 class Score(NamedTuple):

@@ -1,7 +1,8 @@
 """Find the best split of a batch of candidates, exactly, at the speed of a histogram.
 
-1. A few rows are searched pair by pair (pairs.py).
-2. More are added into buckets, whose edges are scored (buckets.py). With one key to a bucket, that is all.
+1. A few rows are searched pair by pair (pairs.py), and a middling number by sorting them in registers (ordered.py).
+   Keys with very few values are summed directly (few_keys.py).
+2. Other rows are added into buckets, whose edges are scored (buckets.py). With one key to a bucket, that is all.
 3. Otherwise the gain inside each bucket is bounded (scores.py). Neighbouring buckets that could still win form a
    *window*, whose rows are copied out and searched from step 1, knowing the sums that lie to their left.
 
@@ -15,14 +16,18 @@ from ..runtime.compaction import store_chosen
 from ..runtime.compiler import call, inline, step
 from ..runtime.machine import INT32_MIN, int64, is_set, on_stack, view
 from ..runtime.structs import Int32s
-from .buckets import Histogram, fill_histogram, plan_histogram, score_edges
+from .buckets import BUCKETS_MAX, Histogram, fill_histogram, plan_histogram, score_edges
+from .few_keys import SPAN_MAX
 from .leaders import leading_gain, settle_leaders, start_leaders
 from .ordered import suits_ordering
-from .pairs import leaves_enough_rows, search_pairs
-from .state import Grower, Sums
+from .pairs import search_pairs
+from .scores import leaves_enough_rows
+from .state import BATCH_MAX, Grower, Sample, Sums
 
 PAIRS_MAX = 24
 WINDOWS_MAX, WINDOW_FIELDS = 96, 4
+_WAITING_FIELDS = 5
+_WAITING_ROOM, _HOPEFUL_ROOM = 2 * BATCH_MAX * _WAITING_FIELDS, BUCKETS_MAX + 2 * lanes.WIDTH
 _BOUND_MARGIN = 1 + 2**-10  # rounding must not lose a split that ties with the best
 
 
@@ -39,27 +44,39 @@ def search(grower: Grower) -> None:
 
 @inline
 def _search_many(grower: Grower) -> None:
-    batch, sample = grower.batch, grower.node.sample
-    plans, sums = on_stack(128, np.int64), grower.scratch.histograms
+    """Histograms that need a look inside their buckets wait until every candidate's edges have raised the bar."""
+    batch, sample, n_lines = grower.batch, grower.node.sample, grower.node.n_channels + 2
+    waiting, n_waiting, free = on_stack(_WAITING_ROOM, np.int64), 0, grower.scratch.histograms
     for slot in range(batch.size):
-        if grower.narrow_sums and suits_ordering(grower, sample.size, batch.high[slot] - batch.low[slot]):
-            call(grower.recipe.search_ordered, grower, sample, batch.keys + slot * batch.stride, batch.low[slot], slot)
-            plans[4 * slot + 3] = 0
+        low, high = int64(batch.low[slot]), int64(batch.high[slot])
+        if grower.narrow_sums and grower.recipe.search_few_keys and high - low <= SPAN_MAX:
+            call(grower.recipe.search_few_keys, grower, slot)
             continue
-        histogram = plan_histogram(grower, sums, sample.size, int64(batch.low[slot]), int64(batch.high[slot]))
-        fill_histogram(grower, sample, batch.keys + slot * batch.stride, histogram)
-        score_edges(grower, sample, histogram, slot)
-        plan = plans + 4 * slot
-        _, plan[0], plan[1], plan[2], plan[3] = histogram
-        if histogram.shift:  # kept until every candidate's edges have raised the bar
-            sums = sums + (grower.node.n_channels + 2) * histogram.stride
-    free, sums = sums, grower.scratch.histograms
-    for slot in range(batch.size):
-        plan = plans + 4 * slot
-        histogram = Histogram(sums + lanes.WIDTH, plan[0], plan[1], plan[2], plan[3])
+        histogram = _search_edges(grower, sample, batch.keys + slot * batch.stride, (slot, low, high), free)
+        own = waiting + n_waiting * _WAITING_FIELDS
+        own[0], (_, own[1], own[2], own[3], own[4]) = slot, histogram
         if histogram.shift:
-            _search_inside(grower, histogram, slot, free)
-            sums = sums + (grower.node.n_channels + 2) * histogram.stride
+            n_waiting, free = n_waiting + 1, free + n_lines * histogram.stride
+    sums = grower.scratch.histograms
+    for i in range(n_waiting):
+        own = waiting + i * _WAITING_FIELDS
+        _search_inside(grower, Histogram(sums + lanes.WIDTH, own[1], own[2], own[3], own[4]), own[0], free)
+        sums = sums + n_lines * own[1]
+
+
+@inline
+def _search_edges(
+    grower: Grower, sample: Sample, keys: Int32s, candidate: tuple[int, int, int], free: Sums
+) -> Histogram:
+    """`candidate` is a slot and its range of keys. Unless the result has a shift, every split has been scored."""
+    slot, low, high = candidate
+    if grower.narrow_sums and suits_ordering(grower, sample.size, high - low):
+        call(grower.recipe.search_ordered, grower, sample, keys, low, slot)
+        return Histogram(free, 0, 0, 0, 0)
+    histogram = plan_histogram(grower, free, sample.size, low, high)
+    fill_histogram(grower, sample, keys, histogram)
+    score_edges(grower, sample, histogram, slot)
+    return histogram
 
 
 @inline
@@ -83,13 +100,8 @@ def _search_inside(grower: Grower, histogram: Histogram, slot: int, free: Sums) 
         if size <= PAIRS_MAX:
             search_pairs(grower, part, keys, slot, 1)
             histogram = Histogram(free, 0, 0, 0, 0)
-        elif grower.narrow_sums and suits_ordering(grower, size, window[3] - window[2]):
-            call(grower.recipe.search_ordered, grower, part, keys, window[2], slot)
-            histogram = Histogram(free, 0, 0, 0, 0)
         else:
-            histogram = plan_histogram(grower, free, size, int64(window[2]), int64(window[3]))
-            fill_histogram(grower, part, keys, histogram)
-            score_edges(grower, part, histogram, slot)
+            histogram = _search_edges(grower, part, keys, (slot, int64(window[2]), int64(window[3])), free)
 
 
 @inline
@@ -97,7 +109,7 @@ def _push_windows(
     grower: Grower, histogram: Histogram, source: tuple[Int32s, Int32s, int], target: int, n_windows: int
 ) -> int:
     node, scratch, (sums, stride, n_buckets, low, shift) = grower.node, grower.scratch, histogram
-    hopeful = on_stack(1040, np.int32)
+    hopeful = on_stack(_HOPEFUL_ROOM, np.int32)
     n_hopeful = _hopeful_buckets(grower, histogram, hopeful)
     i = 0
     while i < n_hopeful:
@@ -106,10 +118,8 @@ def _push_windows(
             i += 1
         low_key, high_key = low + (first << shift), low + (hopeful[i - 1] + 1 << shift) - 1
         size = _copy_window(grower, source, low_key, high_key, target)
-        window, base = (
-            scratch.windows + n_windows * WINDOW_FIELDS,
-            scratch.window_bases + n_windows * (node.n_channels + 2),
-        )
+        window = scratch.windows + n_windows * WINDOW_FIELDS
+        base = scratch.window_bases + n_windows * (node.n_channels + 2)
         window[0], window[1], window[2], window[3] = target, size, low_key, high_key
         for line in range(node.n_channels + 2):
             base[line] = sums[line * stride + first - 1]

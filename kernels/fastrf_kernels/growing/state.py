@@ -157,7 +157,8 @@ class Recipe(Struct):
     rekey: Address  # optional; adapts candidates with missing values or levels
     search_narrow: Address
     search_wide: Address
-    search_ordered: Address  # optional; called by search_narrow
+    search_ordered: Address  # optional, like search_few_keys; called by search_narrow
+    search_few_keys: Address
     describe: Address  # optional; records splits that are not between two values of a column
     prune: Address  # optional
     order_levels: Address  # optional; called by rekey

@@ -61,10 +61,18 @@ def gather_real_weights(grower: Grower) -> float:
 
 
 @inline
+def _own_weights(grower: Grower, first: int) -> Lanes:
+    """After `gather_real_weights`, if there are any."""
+    if is_set(grower.real_weight):
+        return lanes.load(view(grower.node.sample.weight, np.float64) + first)
+    return lanes.splat(1.0)
+
+
+@inline
 def _whole_weights(grower: Grower, first: int, scale: float) -> Lanes:
-    """After `gather_real_weights`. No row is rounded away."""
-    own = lanes.load(view(grower.node.sample.weight, np.float64) + first)
-    return lanes.convert(_copies_at(grower, first), np.float64) * lanes.maximum(lanes.rounded(own * scale), 1)
+    """No row is rounded away."""
+    own = lanes.maximum(lanes.rounded(_own_weights(grower, first) * scale), 1)
+    return lanes.convert(_copies_at(grower, first), np.float64) * own
 
 
 @inline
@@ -126,14 +134,16 @@ def summarise_classes(grower: Grower) -> int:
 
 @step
 def summarise_targets(grower: Grower) -> int:
-    node, (low, high, weight) = grower.node, _gather_targets(grower)
+    node = grower.node
+    if node.size == 1 and not is_set(grower.real_weight):
+        _open_with_mean(grower, np.float64(node.copies[0]), grower.targets.values[node.rows[0]], 0.0)
+        return 0
+    low, high, weight = _gather_targets(grower)
     node.narrow = weight <= NARROW_TARGET_WEIGHT_MAX and not is_set(grower.real_weight)
-    if not node.narrow:
+    if is_set(grower.real_weight):
         weight = gather_real_weights(grower)
     mean, variance = _moments(grower, low, weight) if low != high else (0.0, 0.0)
-    node.n_leaf_values, node.leaf_output[0], node.leaf_factor = 1, 0, 1
-    node.leaf_amount[0] = (low + mean) * grower.targets.value_unit
-    open_node(grower, weight, variance)
+    _open_with_mean(grower, weight, low + mean, variance)
     if low == high:
         return 0
     # The order of the rows shows in the mean's last bits, so amounts are measured from a point on a grid near it.
@@ -141,6 +151,14 @@ def summarise_targets(grower: Grower) -> int:
     centre = low + np.rint(mean / span * _CENTRE_GRID) * (span / _CENTRE_GRID)
     _fill_amounts(grower, weight, centre, greater(greater(high - centre, centre - low), span / 2))
     return 1
+
+
+@inline
+def _open_with_mean(grower: Grower, weight: float, mean: float, variance: float) -> None:
+    node = grower.node
+    node.n_leaf_values, node.leaf_output[0], node.leaf_factor = 1, 0, 1
+    node.leaf_amount[0] = mean * grower.targets.value_unit
+    open_node(grower, weight, variance)
 
 
 @inline
@@ -163,7 +181,7 @@ def _moments(grower: Grower, origin: float, weight: float) -> tuple[float, float
     for i in range(0, node.size, lanes.WIDTH):
         offset = lanes.load(grower.scratch.targets + i) - origin
         weighted = offset * lanes.convert(_copies_at(grower, i), np.float64)
-        if not node.narrow:
+        if is_set(grower.real_weight):
             weighted *= lanes.load(view(node.sample.weight, np.float64) + i)
         first, second = first + weighted, second + weighted * offset
     mean = lanes.total(first) / weight
@@ -184,7 +202,7 @@ def _fill_amounts(grower: Grower, weight: float, centre: float, reach: float) ->
             lanes.store(view(sample.weight, np.int32) + i, copies)
             lanes.store(view(sample.amount, np.int32) + i, lanes.convert(amount, np.int32))
         else:
-            own, whole = lanes.load(view(sample.weight, np.float64) + i), _whole_weights(grower, i, weight_scale)
+            own, whole = _own_weights(grower, i), _whole_weights(grower, i, weight_scale)
             amount, weights = lanes.rounded(offset * own) * lanes.convert(copies, np.float64), weights + whole
             lanes.store(view(sample.weight, np.float64) + i, whole)
             lanes.store(view(sample.amount, np.float64) + i, amount)

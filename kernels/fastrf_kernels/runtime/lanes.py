@@ -14,7 +14,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from .machine import I32, llvm_call
-from .masks import WIDTH, as_integer, from_bits, mask_type, opaque, to_bits
+from .masks import HALF, WIDTH, as_integer, from_bits, mask_type, opaque, to_bits
 
 Lanes: TypeAlias = Any
 
@@ -214,6 +214,13 @@ def convert(typing: Any, vector: Any, element: Any) -> Any:
 def reinterpret(typing: Any, vector: Any, element: Any) -> Any:
     kind = LanesType(element.instance_type)
     return kind(vector, element), lambda context, builder, _, v: builder.bitcast(v[0], context.get_value_type(kind))
+
+
+@intrinsic
+def low_halves(typing: Any, first: Any, second: Any) -> Any:
+    """The first eight lanes of one vector, then those of another."""
+    order = _indices([*range(HALF), *range(WIDTH, WIDTH + HALF)])
+    return first(first, first), lambda _, builder, __, values: builder.shuffle_vector(*values, order)
 
 
 @intrinsic

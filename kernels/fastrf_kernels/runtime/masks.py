@@ -48,8 +48,8 @@ def as_integer(builder: Any, mask: Any) -> Any:
 
 
 def opaque(builder: Any, vector: Any) -> Any:
-    """The same vector of int32, through a fence that emits no instruction but hides where it came from."""
-    if vector.type != _WORDS or has_feature("avx512f"):
+    """The same vector of 32-bit lanes, through a fence that emits no instruction but hides where it came from."""
+    if vector.type not in (_WORDS, _FLOATS) or has_feature("avx512f"):
         return vector
     fenced = llvm_call(builder, f"llvm.arithmetic.fence.v{WIDTH}f32", _FLOATS, builder.bitcast(vector, _FLOATS))
-    return builder.bitcast(fenced, _WORDS)
+    return builder.bitcast(fenced, vector.type)

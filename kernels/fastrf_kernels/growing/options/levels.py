@@ -6,8 +6,10 @@ is tried, and more levels are ordered along the first principal component of the
 
 import numpy as np
 
+from ...runtime import lanes
 from ...runtime.compiler import inline, step, subroutine, unrolled
-from ...runtime.machine import int64, is_set, lowest_bit, on_stack, view, zero_bytes
+from ...runtime.lookups import add_at
+from ...runtime.machine import is_set, lowest_bit, on_stack, view, zero_bytes
 from ...runtime.random import random_fraction
 from ...runtime.structs import Int32s
 from ...sorting import float_key, sort
@@ -23,7 +25,7 @@ _POWER_ITERATIONS = 5
 def order_levels(grower: Grower, slot: int) -> None:
     node, batch, levels = grower.node, grower.batch, grower.levels
     keys = batch.keys + slot * batch.stride
-    n_levels = _tally(grower, keys)
+    n_levels = _tally(grower, slot, keys)
     if n_levels == 2:
         return
     if grower.targets.n_outputs == 1 and node.n_channels <= 2:
@@ -46,16 +48,12 @@ def _replace_key(i: int, keys: Int32s, new_keys: Int32s) -> None:
 
 
 @inline
-def _tally(grower: Grower, keys: Int32s) -> int:
+def _tally(grower: Grower, slot: int, keys: Int32s) -> int:
     """List the levels that are present, and give each its weight, and its amount as a score."""
     node, levels, n_present = grower.node, grower.levels, 0
     present, weights, scores, both = levels.present, levels.weight, levels.score, levels.both
-    if node.narrow:  # one integer addition does for both sums
-        own_weights, amounts = view(node.sample.weight, np.int32), view(node.sample.amount, np.int32)
-        for i in range(node.size):
-            level = present[n_present] = keys[i]
-            n_present += both[level] == 0
-            both[level] += (int64(amounts[i]) << 32) + own_weights[i]
+    if node.narrow:
+        n_present = _tally_narrow(grower, slot)
         for place in range(n_present):
             level = present[place]
             weights[level], scores[level], both[level] = np.int32(both[level]), both[level] >> 32, 0
@@ -69,6 +67,37 @@ def _tally(grower: Grower, keys: Int32s) -> int:
     for place in range(n_present):
         both[present[place]] = 0
     return n_present
+
+
+@inline
+def _tally_narrow(grower: Grower, slot: int) -> int:
+    """One integer addition does for both sums. Levels are listed apart from it, or each would wait for the last."""
+    batch, size, levels = grower.batch, grower.node.size, grower.levels
+    keys, both, addends, count = (
+        batch.keys + slot * batch.stride,
+        levels.both,
+        view(grower.scratch.targets, np.int64),
+        0,
+    )
+    weights, amounts = view(grower.node.sample.weight, np.int32), view(grower.node.sample.amount, np.int32)
+    for i in range(0, size, lanes.WIDTH):
+        amount, weight = (
+            lanes.convert(lanes.load(amounts + i), np.int64),
+            lanes.convert(lanes.load(weights + i), np.int64),
+        )
+        lanes.store(addends + i, (amount << 32) + weight)
+    add_at(both, keys, addends, size)
+    if batch.high[slot] - batch.low[slot] < 4 * size:
+        for level in range(batch.low[slot], batch.high[slot] + 1):
+            levels.present[count] = level
+            count += both[level] != 0
+        return count
+    for i in range(size):
+        levels.key[keys[i]] = i
+    for i in range(size):
+        levels.present[count] = keys[i]
+        count += levels.key[keys[i]] == i
+    return count
 
 
 @subroutine
