@@ -18,9 +18,9 @@ from .leaders import offer
 from .scores import allowed_gain, leaves_enough_rows, scored_channels, sides_of
 from .state import NO_GAIN, Grower, Sample, Sums
 
-BUCKETS_MAX = 1024
+BUCKETS_MAX = 512
 _ROWS_PER_BUCKET = 4
-_COPIES = 4  # rows in a run of equal keys take turns among copies of a bucket, so that none waits for the last add
+COPIES = 4  # rows in a run of equal keys take turns among copies of a bucket, so that none waits for the last add
 _COPIED_BUCKETS_MAX = 128  # copies of more would not fit the first-level cache
 _BLOCK, _BLOCK_ROOM = 256, 256 + lanes.WIDTH
 _COMMON_OF_16, _COMMON_ROWS_PER_CHANNEL = 7, 48
@@ -36,7 +36,7 @@ class Histogram(NamedTuple):
 
 def histogram_room(n_channels: int) -> int:
     """Sums in one histogram. Many classes get fewer buckets."""
-    return max(6 * (_COPIES * BUCKETS_MAX // 2 + lanes.WIDTH), (n_channels + 2) * 5 * lanes.WIDTH) + lanes.WIDTH
+    return max(6 * (COPIES * BUCKETS_MAX + lanes.WIDTH), (n_channels + 2) * 5 * lanes.WIDTH) + lanes.WIDTH
 
 
 @inline
@@ -51,9 +51,9 @@ def plan_histogram(grower: Grower, sums: Sums, size: int, low: int, high: int) -
     crowded = (
         size > 16 * n_buckets
         and n_buckets <= _COPIED_BUCKETS_MAX
-        and n_lines * (_COPIES * n_buckets + 2 * lanes.WIDTH) <= grower.scratch.histogram_room
+        and n_lines * (COPIES * n_buckets + 2 * lanes.WIDTH) <= grower.scratch.histogram_room
     )
-    return Histogram(sums + lanes.WIDTH, n_buckets * (_COPIES if crowded else 1) + lanes.WIDTH, n_buckets, low, shift)
+    return Histogram(sums + lanes.WIDTH, n_buckets * (COPIES if crowded else 1) + lanes.WIDTH, n_buckets, low, shift)
 
 
 @subroutine
@@ -63,7 +63,7 @@ def fill_histogram(grower: Grower, sample: Sample, keys: Int32s, histogram: Hist
     weight_line, row_line = sums + n_channels * stride, sums + (n_channels + 1) * stride
     for i in range(0, (n_channels + 1 + counted) * stride - lanes.WIDTH, lanes.WIDTH):
         lanes.store(sums + i, 0)
-    copy = (lanes.positions() & _COPIES - 1) * (n_buckets if stride > n_buckets + lanes.WIDTH else 0)
+    copy = (lanes.positions() & COPIES - 1) * (n_buckets if stride > n_buckets + lanes.WIDTH else 0)
     buckets, places = on_stack(_BLOCK_ROOM, np.int32), on_stack(_BLOCK_ROOM, np.int32)
     kept_weights, kept_amounts = on_stack(_BLOCK_ROOM, grower.sum), on_stack(_BLOCK_ROOM, grower.sum)
     common = _common_key(grower, sample, keys)
@@ -168,7 +168,7 @@ def _accumulate(grower: Grower, sample: Sample, histogram: Histogram) -> None:
             if grower.regression and line == 0:
                 chunk += lanes.load(counts + (stride + first))
             if has_copies and (grower.regression or line != n_channels):
-                for copy in range(1, _COPIES):
+                for copy in range(1, COPIES):
                     chunk += lanes.load(counts + (copy * n_buckets + first))
                     if grower.regression and line == 0:
                         chunk += lanes.load(counts + (stride + copy * n_buckets + first))

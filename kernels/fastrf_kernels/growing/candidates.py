@@ -13,7 +13,8 @@ from .state import BETWEEN_ROWS, DEFAULT_UNSEEN, Grower
 
 PLAIN_SPLIT = NUMERIC | BETWEEN_ROWS | DEFAULT_UNSEEN
 _GROUP = 8  # rows whose addresses stay in registers while each feature is read
-_PREFETCH_ABOVE, _PREFETCH_AHEAD = 512, 32
+_WASTE_ALLOWED = 16  # the pass reads whole cache lines, however short a row is
+_PREFETCH_ABOVE, _PREFETCH_AHEAD = 512, 64
 
 
 @inline
@@ -30,7 +31,7 @@ def draw_feature(grower: Grower) -> int:
 def propose_ranks(grower: Grower, wanted: int) -> None:
     node, batch, ranks = grower.node, grower.batch, grower.ranks
     # One pass over the packed rows shows every constant feature. It is made while recent nodes waste more than that.
-    if not node.constants_known and node.constants_met > ranks.row_bytes >> 3:
+    if not node.constants_known and node.constants_met > (ranks.row_bytes >> 3) + _WASTE_ALLOWED:
         _find_differing_bits(grower)
     n_slots, first_draw = 0, grower.n_drawn
     while n_slots < wanted and grower.n_drawn < grower.pool_size:
@@ -115,9 +116,11 @@ def _keep_if_varied(grower: Grower, slot: int, shift: int) -> None:
     feature, kept = batch.feature[slot], batch.size
     words, keys = batch.keys + slot * batch.stride, batch.keys + kept * batch.stride
     mask = grower.ranks.field_mask[feature]
-    low = high = first = lanes.splat(np.int32(words[0] >> shift & mask))
-    for i in range(0, size, lanes.WIDTH):
-        chunk = lanes.where(lanes.positions() < size - i, lanes.load(words + i) >> shift & mask, first)
+    first, last = lanes.splat(np.int32(words[0] >> shift & mask)), size - 1 & -lanes.WIDTH
+    low = high = lanes.where(lanes.positions() < size - last, lanes.load(words + last) >> shift & mask, first)
+    lanes.store(keys + last, low)
+    for i in range(0, last, lanes.WIDTH):
+        chunk = lanes.load(words + i) >> shift & mask
         lanes.store(keys + i, chunk)
         low, high = lanes.minimum(low, chunk), lanes.maximum(high, chunk)
     batch.feature[kept], batch.kind[kept] = feature, PLAIN_SPLIT
@@ -125,7 +128,7 @@ def _keep_if_varied(grower: Grower, slot: int, shift: int) -> None:
         batch.low[kept], batch.high[kept] = lanes.smallest(low), lanes.largest(high)
     else:  # comparing across lanes is slow, and the searches of small nodes gain nothing from it
         batch.low[kept], batch.high[kept] = 0, grower.ranks.n_distinct[feature] - 1
-    if lanes.bits((low != first) | (high != first)):
+    if lanes.bits((low ^ first | high ^ first) == 0) != 0xFFFF:
         batch.size = kept + 1
 
 

@@ -3,7 +3,6 @@
 Ties go to the earlier slot and then the lower key, whichever method finds them and in whatever order.
 """
 
-
 from ..runtime import lanes
 from ..runtime.compiler import inline
 from ..runtime.lanes import Lanes

@@ -18,6 +18,7 @@ from ..matrix import Stored, gather_column
 from ..model import LINEAR_TERM
 from ..runtime.structs import CACHE_LINE
 from ..sorting import new_sorter
+from .buckets import COPIES
 from .candidates import propose_ranks
 from .few_keys import search_few_keys
 from .grower import grow_depth_first
@@ -136,7 +137,7 @@ def _equip_levels(grower: Grower, n_levels: int, ordered: bool) -> None:
     n_channels = grower.targets.n_values
     grower.levels = Levels(
         present=np.empty(n_levels + 1, np.int32),
-        both=np.zeros(n_levels, np.int64),
+        both=np.zeros(COPIES * n_levels, np.int64),
         key=np.empty(n_levels, np.int32),
         weight=np.empty(n_levels),
         score=np.empty(n_levels),

@@ -31,8 +31,9 @@ def _list_lighter_side(grower: Grower) -> None:
     listed, n_listed = grower.levels.both + -MISSING_LEVEL, 0
     call(grower.values.gather, grower.matrix, rows, n_rows, best.feature, column)
     for i in range(n_rows):
-        level = sorter.keys[n_listed] = int64(column[i]) if column[i] == column[i] else MISSING_LEVEL
-        n_listed, listed[level] = n_listed + 1 - listed[level], 1
+        level = int64(column[i]) if column[i] == column[i] else MISSING_LEVEL
+        if not listed[level]:
+            sorter.keys[n_listed], listed[level], n_listed = level, 1, n_listed + 1
     sort(sorter, n_listed, 2)
     tree.kind[node.index], tree.threshold[node.index] = CATEGORY | default_right * DEFAULT_RIGHT, grower.table_size
     entry = claim_table(grower, n_listed)

@@ -9,10 +9,11 @@ import numpy as np
 from ...runtime import lanes
 from ...runtime.compiler import inline, step, subroutine, unrolled
 from ...runtime.lookups import add_at
-from ...runtime.machine import is_set, lowest_bit, on_stack, view, zero_bytes
+from ...runtime.machine import int64, is_set, lowest_bit, on_stack, view, zero_bytes
 from ...runtime.random import random_fraction
 from ...runtime.structs import Int32s
 from ...sorting import float_key, sort
+from ..buckets import COPIES
 from ..candidates import pad_keys
 from ..state import NO_GAIN, Grower
 from .entries import is_large_enough, split_gain, sum_at
@@ -53,11 +54,7 @@ def _tally(grower: Grower, slot: int, keys: Int32s) -> int:
     node, levels, n_present = grower.node, grower.levels, 0
     present, weights, scores, both = levels.present, levels.weight, levels.score, levels.both
     if node.narrow:
-        n_present = _tally_narrow(grower, slot)
-        for place in range(n_present):
-            level = present[place]
-            weights[level], scores[level], both[level] = np.int32(both[level]), both[level] >> 32, 0
-        return n_present
+        return _tally_narrow(grower, slot)
     for i in range(node.size):
         level = keys[i]
         if both[level] == 0:
@@ -73,30 +70,25 @@ def _tally(grower: Grower, slot: int, keys: Int32s) -> int:
 def _tally_narrow(grower: Grower, slot: int) -> int:
     """One integer addition does for both sums. Levels are listed apart from it, or each would wait for the last."""
     batch, size, levels = grower.batch, grower.node.size, grower.levels
-    keys, both, addends, count = (
-        batch.keys + slot * batch.stride,
-        levels.both,
-        view(grower.scratch.targets, np.int64),
-        0,
-    )
+    keys, low, high = batch.keys + slot * batch.stride, int64(batch.low[slot]), int64(batch.high[slot])
+    # Rows take turns among copies of a level, as they do among those of a bucket.
+    n_copies = COPIES if high - low < size >> 3 else 1
+    places, addends = grower.scratch.spare, view(grower.scratch.targets, np.int64)
     weights, amounts = view(grower.node.sample.weight, np.int32), view(grower.node.sample.amount, np.int32)
     for i in range(0, size, lanes.WIDTH):
-        amount, weight = (
-            lanes.convert(lanes.load(amounts + i), np.int64),
-            lanes.convert(lanes.load(weights + i), np.int64),
-        )
-        lanes.store(addends + i, (amount << 32) + weight)
-    add_at(both, keys, addends, size)
-    if batch.high[slot] - batch.low[slot] < 4 * size:
-        for level in range(batch.low[slot], batch.high[slot] + 1):
-            levels.present[count] = level
-            count += both[level] != 0
-        return count
-    for i in range(size):
-        levels.key[keys[i]] = i
-    for i in range(size):
-        levels.present[count] = keys[i]
-        count += levels.key[keys[i]] == i
+        first, second = lanes.interleaved(lanes.load(weights + i), lanes.load(amounts + i))
+        lanes.store(view(addends + i, np.int32), first)
+        lanes.store(view(addends + i, np.int32) + lanes.WIDTH, second)
+        lanes.store(places + i, lanes.load(keys + i) * n_copies + (lanes.positions() & n_copies - 1))
+    add_at(levels.both, places, addends, size)
+    count, is_dense = 0, high - low < 2 * size
+    for i in range(high - low + 1 if is_dense else size):
+        level, total = low + i if is_dense else int64(keys[i]), 0
+        for copy in range(level * n_copies, (level + 1) * n_copies):
+            total, levels.both[copy] = total + levels.both[copy], 0
+        if total:
+            levels.weight[level], levels.score[level] = np.int32(total), total >> 32
+            levels.present[count], count = level, count + 1
     return count
 
 
