@@ -3,14 +3,17 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.base import clone
 
 import naive
 from fastrf import DecisionTreeClassifier, DecisionTreeRegressor
+from fastrf_kernels.growing import collecting
+from fastrf_kernels.growing import forest as growing
 from fastrf_kernels.growing.buckets import BUCKETS_MAX
-from fastrf_kernels.growing.forest import _Slots
 from fastrf_kernels.growing.search import PAIRS_MAX
 from fastrf_kernels.growing.summaries import NARROW_TARGET_WEIGHT_MAX
 from fastrf_kernels.runtime.network import COUNTS
+from fastrf_kernels.runtime.threads import run
 from samples import forest_for, mixed, numbers, same_trees
 
 CRITERIA = [
@@ -185,21 +188,35 @@ def test_more_distinct_values_than_float32_can_count():
     assert (tree.node_count, tree.threshold[0], tree.n_node_samples[1]) == (3, boundary + 0.5, boundary + 1)
 
 
-def test_trees_that_overflow_their_slots_are_grown_again(monkeypatch):
-    X, y = numbers(600)
-    expected = forest_for(3, 30, min_samples_leaf=2).fit(X, y)
-    for name, value in {"_BATCH_NODES": 1, "_MARGIN": 1, "_SPARE": 0}.items():
-        monkeypatch.setattr(f"fastrf_kernels.growing.forest.{name}", value)
-    assert same_trees(forest_for(3, 30, min_samples_leaf=2).fit(X, y), expected)
+@pytest.fixture
+def rounds(monkeypatch):
+    """The number of trees that each round of a fit starts."""
+    counts = []
+    monkeypatch.setattr(growing, "run", lambda *arguments: counts.append(run(*arguments)) or counts[-1])
+    return counts
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("short_of", ["table", "forest"])
+def test_too_little_room_costs_only_rounds(short_of, n_jobs, rounds, monkeypatch):
+    X, y = mixed(600)
+    forest, room_for = forest_for(3, 40, min_samples_leaf=2, n_jobs=n_jobs), growing._room_for
+    expected = clone(forest).fit(X, y)
+    if short_of == "table":
+        monkeypatch.setattr(growing, "_room_for", lambda *plan: room_for(*plan)._replace(table=20))
+    else:
+        monkeypatch.setattr(growing, "_UNSEEN_VALUES_MAX", 0)
+        monkeypatch.setattr(collecting, "_SHELF_BYTES_MIN", 0)
+        monkeypatch.setattr(collecting.Collector, "expect", lambda *_: None)
+        X, y, expected = X[:30], y[:30], clone(forest.set_params(n_estimators=400)).fit(X[:30], y[:30])
+    rounds.clear()
+    assert same_trees(forest.fit(X, y), expected)
+    assert len(rounds) > 2
 
 
 @pytest.mark.parametrize(
     "options", [{"max_depth": 5}, {"max_leaf_nodes": 20}, {"max_depth": 4, "combined_features": 3}]
 )
-def test_shallow_trees_are_grown_once(options, monkeypatch):
-    batches, grow = [], _Slots._grow
-    monkeypatch.setattr(
-        _Slots, "_grow", lambda self, seeds, *rest: batches.append(len(seeds)) or grow(self, seeds, *rest)
-    )
+def test_shallow_trees_are_grown_once(options, rounds):
     forest_for(6, 30, **options).fit(*mixed(2000, 6))
-    assert sum(batches) == 30
+    assert sum(rounds) == 30

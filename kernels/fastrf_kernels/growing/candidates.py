@@ -31,7 +31,8 @@ def draw_feature(grower: Grower) -> int:
 def propose_ranks(grower: Grower, wanted: int) -> None:
     node, batch, ranks = grower.node, grower.batch, grower.ranks
     # One pass over the packed rows shows every constant feature. It is made while recent nodes waste more than that.
-    if not node.constants_known and node.constants_met > (ranks.row_bytes >> 3) + _WASTE_ALLOWED:
+    by_column = node.size > ranks.by_column_above
+    if not (node.constants_known or by_column) and node.constants_met > (ranks.row_bytes >> 1) + _WASTE_ALLOWED:
         _find_differing_bits(grower)
     n_slots, first_draw = 0, grower.n_drawn
     while n_slots < wanted and grower.n_drawn < grower.pool_size:
@@ -42,7 +43,6 @@ def propose_ranks(grower: Grower, wanted: int) -> None:
             n_slots += field & ranks.field_mask[feature] != 0
         else:
             n_slots += 1
-    by_column = node.size > ranks.by_column_above
     if by_column:
         _gather_by_column(grower, n_slots)
     else:

@@ -7,13 +7,14 @@ import numpy as np
 
 from ..bags import draw_bag
 from ..matrix import cell, prefetch_cell
-from ..model import DEFAULT_RIGHT, LEAF, MIXED_LEAF, Nodes, point_at_tree
+from ..model import DEFAULT_RIGHT, LEAF, MIXED_LEAF, Nodes
 from ..runtime import lanes
 from ..runtime.compaction import store_chosen
 from ..runtime.compiler import call, inline, step, unrolled
-from ..runtime.machine import bit_length, copy_bytes, is_set, lesser, view
+from ..runtime.machine import bit_length, copy_bytes, int64, is_set, lesser, view
 from ..runtime.random import random_below, random_bits
 from ..runtime.structs import Float64s, Int32s
+from .collecting import shelve
 from .partition import partition
 from .state import BATCH_MAX, BETWEEN_ROWS, DEFAULT_UNSEEN, NO_GAIN, Grower
 
@@ -22,9 +23,10 @@ _PREFETCH_AHEAD = 16
 
 
 @step
-def grow_tree(grower: Grower, index: int) -> None:
+def grow_tree(grower: Grower, task: int) -> int:
+    """Gives 1 to end the round: the shelf is full, or the tree overflowed its table and was dropped."""
+    index = grower.first_tree + task
     recipe, seed = grower.recipe, grower.seeds[index]
-    point_at_tree(grower.tree, grower.slots, index)
     _fill_bag(grower, seed)
     _fill_pool(grower, random_bits(seed, 1))
     if recipe.amend_bag:
@@ -32,11 +34,14 @@ def grow_tree(grower: Grower, index: int) -> None:
     grower.n_nodes, grower.table_size = 1, 0
     grower.node.seed, grower.node.constants_met = random_bits(seed, 2), 0
     call(recipe.grow, grower)
-    if grower.n_nodes <= grower.node_room and grower.table_size <= grower.table_room and not grower.cancelled:
-        if recipe.prune:
-            call(recipe.prune, grower)
-        _resolve_splits(grower)
-    grower.sizes[2 * index], grower.sizes[2 * index + 1] = grower.n_nodes, grower.table_size
+    if grower.table_size > grower.table_room or grower.cancelled:
+        return 1
+    if recipe.prune:
+        call(recipe.prune, grower)
+    _resolve_splits(grower)
+    return int64(
+        grower.table_size > grower.table_room or shelve(grower.shelf, index, grower.n_nodes, grower.table_size)
+    )
 
 
 @inline
@@ -81,7 +86,7 @@ def _fill_pool(grower: Grower, seed: int) -> None:
 def grow_depth_first(grower: Grower) -> None:
     pending, n_pending = grower.pending, 0
     index, parent, start, size, depth = 0, 0, 0, grower.bag_size, 0
-    while not grower.cancelled and grower.n_nodes <= grower.node_room:
+    while not grower.cancelled:
         n_left = split_node(grower, index, parent, start, size, depth)
         if n_left:
             left = add_children(grower, index)

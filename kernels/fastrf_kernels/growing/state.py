@@ -17,6 +17,7 @@ from ..ranks import Ranks
 from ..runtime.structs import Address, Bytes, Float64s, Int32s, Int64s, Struct
 from ..runtime.threads import Worker
 from ..sorting import Sorter
+from .collecting import Shelf
 from .options.state import Columns, Contrast, Levels, Queue, Sweep, Values
 
 Sums: TypeAlias = Annotated[Any, "sum"]
@@ -174,12 +175,11 @@ class Grower(Worker):
     limits: Limits
     bagger: Bagger
     seeds: Int64s
-    slots: Nodes  # room for each tree of the batch
-    sizes: Int64s  # the nodes and table values that each of them used
+    first_tree: int  # of the round
+    shelf: Shelf
     tree: Nodes
     n_nodes: int
     table_size: int
-    node_room: int
     table_room: int
     as_leaves: Nodes  # for pruning: what each split would be as a leaf
     rows: Int32s

@@ -80,7 +80,6 @@ def new_grower(inputs: Inputs, targets: Targets, sampling: Sampling, settings: S
         matrix=inputs.matrix,
         targets=targets,
         bagger=new_bagger(sampling),
-        tree=Nodes(),
         rows=np.zeros(room, np.int32),
         copies=np.zeros(room, np.int32),
         labels=np.zeros(room, np.int32),

@@ -144,13 +144,13 @@ def unrolled(typing: Any, count: Any, body: Any, *arguments: Any) -> Any:
 
 @intrinsic
 def call(typing: Any, address: Any, *arguments: Any) -> Any:
-    """Call a step by its address, and give the integer it returns."""
+    """Call a step by its address, and give the integer it returns, or 0 for None."""
     widened = [types.int64 if isinstance(kind, types.Integer) else kind for kind in arguments]
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         given = cgutils.unpack_tuple(builder, values[1], len(arguments))
         passed = [context.cast(builder, *each) for each in zip(given, arguments, widened)]
-        result = cgutils.alloca_once(builder, ir.IntType(64))
+        result = cgutils.alloca_once_value(builder, ir.IntType(64)(0))
         passed = [result, ir.Constant(result.type, None), *passed]
         shape = ir.FunctionType(ir.IntType(32), [value.type for value in passed])
         builder.call(builder.inttoptr(values[0], shape.as_pointer()), passed)

@@ -44,7 +44,8 @@ def _work(team: Team, worker: int) -> None:
         task = fetch_add(team.counters + _NEXT, 1)
         if task >= team.n_tasks:
             return
-        call(team.task, struct_at(team.workers[worker]), task)
+        if call(team.task, struct_at(team.workers[worker]), task):
+            fetch_add(team.counters + _NEXT, team.n_tasks)
         fetch_add(team.counters + _DONE, 1)
 
 
@@ -72,8 +73,8 @@ def _numba_threads_are_safe() -> bool:
     return not is_child and threading.current_thread() is threading.main_thread()
 
 
-def run(task: Step, workers: Sequence[Struct], n_tasks: int, long: bool = True, progress: Progress = None) -> None:
-    """Call `task(worker, i)` for each i below `n_tasks`.
+def run(task: Step, workers: Sequence[Struct], n_tasks: int, long: bool = True, progress: Progress = None) -> int:
+    """Call `task(worker, i)` for each i below `n_tasks`, and give the number run. None starts after one has given 1.
 
     Kernels cannot see Ctrl-C, so a `long` job runs beside this thread, which watches for it and reports progress.
     """
@@ -92,6 +93,7 @@ def run(task: Step, workers: Sequence[Struct], n_tasks: int, long: bool = True, 
         jobs[0]()
     else:
         _watch(jobs, team, workers, progress)
+    return int(team.counters[_DONE])
 
 
 def _drive_team(team: Team) -> None:
