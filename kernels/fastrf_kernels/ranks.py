@@ -12,7 +12,7 @@ from .matrix import Matrix, read_down_column
 from .runtime import lanes
 from .runtime.compiler import inline, step
 from .runtime.machine import fetch_add, int64, lesser, set_unaligned, unaligned, view, zero_bytes
-from .runtime.structs import CACHE_LINE, Bytes, Float64s, Int32s, Int64s, Struct, aligned_empty
+from .runtime.structs import CACHE_LINE, Bytes, Float64s, Int32s, Int64s, Struct, aligned_empty, transient
 from .runtime.threads import run
 from .sorting import Sorter, float_key, new_sorter, sort
 
@@ -54,7 +54,9 @@ def presort(matrix: Matrix, threads: int) -> Ranks:
         n_features=n_features,
         n_distinct=np.empty(n_features, np.int32),
         has_missing=np.empty(n_features, np.uint8),
-        by_column=np.empty(n_features * (4 * n_rows + 4), np.uint8),  # pages that narrow ranks leave alone cost nothing
+        by_column=transient(
+            n_features * (4 * n_rows + 4), np.uint8
+        ),  # pages that narrow ranks leave alone cost nothing
         column_start=np.empty(n_features, np.int64),
         column_width=np.empty(n_features, np.int32),
     )
@@ -64,7 +66,7 @@ def presort(matrix: Matrix, threads: int) -> Ranks:
     n_groups = -(-n_features // group)
     shared = {"matrix": matrix, "ranks": ranks, "group": group, "bytes_claimed": np.zeros(1, np.int64)}
     rankers = [
-        _Ranker(sorter=new_sorter(n_rows), values=np.empty(group * (n_rows + lanes.WIDTH)), **shared)
+        _Ranker(sorter=new_sorter(n_rows), values=transient(group * (n_rows + lanes.WIDTH)), **shared)
         for _ in range(min(threads, n_groups))
     ]
     run(_rank_group, rankers, n_groups, long)

@@ -85,6 +85,12 @@ def aligned_empty(size: int, dtype: Any = np.float64) -> np.ndarray:
     return memory[skipped : skipped - CACHE_LINE].view(dtype)
 
 
+def transient(size: int, dtype: Any = np.float64) -> np.ndarray:
+    """An empty array whose pages go back to the system when it is freed. glibc may keep those of any under 32 MiB."""
+    width = np.dtype(dtype).itemsize
+    return np.empty(size if size * width < 1 << 22 else max(size, (1 << 25) // width), dtype)[:size]
+
+
 def _checked_address(value: Any, hint: Any, name: str) -> int:
     if not isinstance(value, np.ndarray):
         return 0 if value is None else value.address
