@@ -5,7 +5,9 @@ import numpy as np
 from ..model import NUMERIC
 from ..runtime import lanes
 from ..runtime.compiler import inline, step, unrolled
+from ..runtime.lanes import Lanes
 from ..runtime.machine import int64, on_stack, prefetch, unaligned, view
+from ..runtime.masks import HALF
 from ..runtime.random import random_below
 from ..runtime.structs import CACHE_LINE, Bytes, Int32s, Int64s
 from .ordered import MANY_CLASSES_MAX
@@ -58,14 +60,20 @@ def propose_ranks(grower: Grower, wanted: int) -> None:
 def _find_differing_bits(grower: Grower) -> None:
     node, ranks = grower.node, grower.ranks
     rows, row_bytes = node.rows, ranks.row_bytes
-    for byte in range(0, row_bytes, CACHE_LINE):
-        words = ranks.by_row + byte
-        first = lanes.load(view(words + rows[0] * row_bytes, np.int32))
+    for byte in range(0, row_bytes, CACHE_LINE // 2):  # half a vector from each of two rows
+        words, own = ranks.by_row + byte, view(node.differing + byte, np.int32)
+        first = _two_rows(words, rows[0] * row_bytes, rows[0] * row_bytes)
         differing = first ^ first
-        for i in range(1, node.size):
-            differing |= first ^ lanes.load(view(words + rows[i] * row_bytes, np.int32))
-        lanes.store(view(node.differing + byte, np.int32), differing)
+        for i in range(node.size - 1, 0, -2):
+            differing |= first ^ _two_rows(words, rows[i] * row_bytes, rows[i - 1] * row_bytes)
+        lanes.store(own, differing)
+        lanes.store(own, differing | lanes.load(own + HALF))
     node.constants_known = 1
+
+
+@inline
+def _two_rows(words: Bytes, first: int, second: int) -> Lanes:
+    return lanes.low_halves(lanes.load(view(words + first, np.int32)), lanes.load(view(words + second, np.int32)))
 
 
 @inline

@@ -118,9 +118,8 @@ class Collector:
         self.n_grown = int(np.append(self.sizes[:, 0], 0).argmin())
         self.sizes[self.n_grown :] = 0
         self.reserve(self.sizes.sum(axis=0))
-        if waiting := [shelf.address for shelf in shelves if shelf.n_bytes]:
-            everyone = _Shelves(addresses=np.array(waiting), put_away=_put_away)
-            run(_put_away_nth, [everyone] * len(waiting), len(waiting), long=False)
+        everyone = _Shelves(addresses=np.array([shelf.address for shelf in shelves]), put_away=_put_away)
+        run(_put_away_nth, [everyone] * max(1, sum(shelf.n_bytes > 0 for shelf in shelves)), len(shelves), long=False)
         for shelf in shelves:
             shelf.n_bytes = 0
 
