@@ -21,6 +21,8 @@ _GROUP_MAX, _GROUP_CELLS = 16, 1 << 20  # columns are read a group at a time, to
 _READ_ROWS, _PACK_ROWS = 128, 128
 _NAN_KEY = -(0x7FF << 52) - (1 << 29)  # just below minus infinity, with the trailing zeros of a float32
 
+BY_FEATURE = "n_distinct", "has_missing", "field_byte", "field_shift", "field_mask", "column_start", "column_width"
+
 
 class Ranks(Struct):
     n_rows: int

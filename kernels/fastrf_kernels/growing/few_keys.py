@@ -22,11 +22,9 @@ def search_few_keys(grower: Grower, slot: int) -> None:
     else:
         sides, terms, start = sides_of(node, weight), lanes.splat(node.real(0)), 0
         for channel in range(node.n_channels):
-            left = _left_sums(grower, slot, sample.weight, (start, int64(sample.channel_stop[channel])))
-            terms, start = (
-                terms + node.term(node, left, node.totals[channel], sides),
-                int64(sample.channel_stop[channel]),
-            )
+            stop = int64(sample.channel_stop[channel])
+            left = _left_sums(grower, slot, sample.weight, (start, stop))
+            terms, start = terms + node.term(node, left, node.totals[channel], sides), stop
         gains = allowed_gain(node, terms, sides)
     if grower.limits.min_leaf_rows > 1:
         rows = _left_rows(grower, slot)

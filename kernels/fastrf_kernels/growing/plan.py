@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..matrix import Matrix, as_matrix, is_sparse
-from ..ranks import Ranks, presort
+from ..ranks import BY_FEATURE, Ranks, presort
 from .options.sparse import Transposer, transpose
 from .options.state import Columns
 
@@ -44,16 +44,7 @@ class Inputs:
         """Some of the columns, with no second presort."""
         chosen = Inputs(self.X[:, features], self.levels[features], self.threads)
         if "ranks" in vars(self):
-            by_feature = (
-                "n_distinct",
-                "has_missing",
-                "field_byte",
-                "field_shift",
-                "field_mask",
-                "column_start",
-                "column_width",
-            )
-            fields = {name: getattr(self.ranks, name)[features] for name in by_feature}
+            fields = {name: getattr(self.ranks, name)[features] for name in BY_FEATURE}
             vars(chosen)["ranks"] = self.ranks.replace(n_features=len(features), **fields)
         return chosen
 

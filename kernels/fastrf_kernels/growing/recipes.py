@@ -2,7 +2,7 @@
 
 step        plain               swapped for
 summarise   classes, targets    general: several outputs, Poisson, absolute error, monotonic, sparse X
-search      buckets             sweep: the same cases
+search      search.py           sweep: the same cases
 propose     ranks               cuts (ExtraTrees), projections (Forest-RC)
 rekey                           missing values, levels
 choose                          ranked (gain ratio, top_features), sparse

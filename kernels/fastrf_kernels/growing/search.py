@@ -2,7 +2,8 @@
 
 1. A few rows are searched pair by pair (pairs.py), and a middling number by sorting them in registers (ordered.py).
    Keys with very few values are summed directly (few_keys.py).
-2. Other rows are added into buckets, whose edges are scored (buckets.py). With one key to a bucket, that is all.
+2. Other rows are added into buckets (buckets.py), whose edges are scored (edges.py).
+   With one key to a bucket, that is all.
 3. Otherwise the gain inside each bucket is bounded (scores.py). Neighbouring buckets that could still win form a
    *window*, whose rows are copied out and searched from step 1, knowing the sums that lie to their left.
 
@@ -16,7 +17,8 @@ from ..runtime.compaction import store_chosen
 from ..runtime.compiler import call, inline, step
 from ..runtime.machine import INT32_MIN, int64, is_set, on_stack, view
 from ..runtime.structs import Int32s
-from .buckets import BUCKETS_MAX, Histogram, fill_histogram, plan_histogram, score_edges
+from .buckets import BUCKETS_MAX, Histogram, fill_histogram, plan_histogram
+from .edges import score_edges
 from .few_keys import SPAN_MAX
 from .leaders import leading_gain, settle_leaders, start_leaders
 from .ordered import suits_ordering

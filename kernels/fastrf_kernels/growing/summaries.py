@@ -13,7 +13,7 @@ from ..runtime.compiler import inline, step
 from ..runtime.lanes import Lanes
 from ..runtime.lookups import look_up
 from ..runtime.machine import bits_as, greater, int64, is_set, lesser, view
-from .state import Grower
+from .state import Grower, Sums
 
 NARROW_CLASS_WEIGHT_MAX = 1 << 24  # float32 holds whole numbers up to here
 NARROW_TARGET_WEIGHT_MAX = 512  # beyond this, 31 bits shared among the rows would blur targets by over 1e-6
@@ -94,6 +94,26 @@ def summarise_classes(grower: Grower) -> int:
     if not grower.narrow_sums:
         scale = power_of_two_below(WIDE_SUM / gather_real_weights(grower))
     running = view(grower.scratch.targets, grower.sum)
+    n_channels = _fill_classes(grower, scale, running)
+    total, before, impurity, extreme = np.float64(running[size - 1]), 0.0, 0.0, 0.0
+    for channel in range(n_channels):
+        last = sample.channel_stop[channel] - 1
+        own, before = running[last] - before, np.float64(running[last])
+        node.totals[channel], node.leaf_amount[channel], node.leaf_output[channel] = own, own, labels[last]
+        impurity += own * ((total - own) / total if grower.squared else math.log2(total / own))
+        extreme = greater(extreme, greater(own, total - own))
+    sample.size, node.n_channels, node.n_leaf_values = size, n_channels, n_channels
+    node.total_weight, node.leaf_factor, node.reach, node.narrow = total, total, extreme / total, grower.narrow_sums
+    node.gain_unit = (1 + (n_channels == 2)) / (total * scale) if grower.squared else 1 / (math.log(2) * scale)
+    open_node(grower, total / scale, impurity / total)
+    set_min_weight(grower, scale)
+    return n_channels > 1
+
+
+@inline
+def _fill_classes(grower: Grower, scale: float, running: Sums) -> int:
+    """Count the classes. `running` gets the total weight so far, at least at each class's last row."""
+    sample, labels, size = grower.node.sample, grower.node.labels, grower.node.size
     weights, channels, n_channels = lanes.splat(grower.sum(0)), lanes.splat(np.int32(0)), 0
     passed = weights
     for i in range(0, size, lanes.WIDTH):
@@ -117,19 +137,7 @@ def summarise_classes(grower: Grower) -> int:
         lanes.store(sample.amount + i, lanes.where(label == labels[0], weight, 0))
         lanes.store(sample.channel + i, lanes.where(place < size, channels - lanes.convert(is_last, np.int32), 0))
         n_channels += store_chosen(sample.channel_stop + n_channels, place + 1, is_last)
-    total, before, impurity, extreme = np.float64(running[size - 1]), 0.0, 0.0, 0.0
-    for channel in range(n_channels):
-        last = sample.channel_stop[channel] - 1
-        own, before = running[last] - before, np.float64(running[last])
-        node.totals[channel], node.leaf_amount[channel], node.leaf_output[channel] = own, own, labels[last]
-        impurity += own * ((total - own) / total if grower.squared else math.log2(total / own))
-        extreme = greater(extreme, greater(own, total - own))
-    sample.size, node.n_channels, node.n_leaf_values = size, n_channels, n_channels
-    node.total_weight, node.leaf_factor, node.reach, node.narrow = total, total, extreme / total, grower.narrow_sums
-    node.gain_unit = (1 + (n_channels == 2)) / (total * scale) if grower.squared else 1 / (math.log(2) * scale)
-    open_node(grower, total / scale, impurity / total)
-    set_min_weight(grower, scale)
-    return n_channels > 1
+    return n_channels
 
 
 @step

@@ -67,14 +67,10 @@ def _test_numbers(job: Job, splits: Int32s, size: int, keys: Int32s) -> Four:
     a = b = c = d = lanes.splat(np.int32(0))
     for at in range(0, size, HOT_FIELDS):
         key, threshold, left = _load_four(job, splits + at, keys), lanes.splat(splits[at]), lanes.splat(splits[at + 2])
-        a, b = (
-            a | lanes.where(is_above(key[0], threshold), left, 0),
-            b | lanes.where(is_above(key[1], threshold), left, 0),
-        )
-        c, d = (
-            c | lanes.where(is_above(key[2], threshold), left, 0),
-            d | lanes.where(is_above(key[3], threshold), left, 0),
-        )
+        a |= lanes.where(is_above(key[0], threshold), left, 0)
+        b |= lanes.where(is_above(key[1], threshold), left, 0)
+        c |= lanes.where(is_above(key[2], threshold), left, 0)
+        d |= lanes.where(is_above(key[3], threshold), left, 0)
     return a, b, c, d
 
 
@@ -83,8 +79,10 @@ def _test_levels(job: Job, splits: Int32s, size: int, keys: Int32s, ruled_out: F
     a, b, c, d = ruled_out
     for at in range(0, size, HOT_FIELDS):
         key, mask, left = _load_four(job, splits + at, keys), lanes.splat(splits[at]), lanes.splat(splits[at + 2])
-        a, b = a | lanes.where(is_listed(key[0], mask), left, 0), b | lanes.where(is_listed(key[1], mask), left, 0)
-        c, d = c | lanes.where(is_listed(key[2], mask), left, 0), d | lanes.where(is_listed(key[3], mask), left, 0)
+        a |= lanes.where(is_listed(key[0], mask), left, 0)
+        b |= lanes.where(is_listed(key[1], mask), left, 0)
+        c |= lanes.where(is_listed(key[2], mask), left, 0)
+        d |= lanes.where(is_listed(key[3], mask), left, 0)
     return a, b, c, d
 
 

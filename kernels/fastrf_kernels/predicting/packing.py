@@ -25,9 +25,10 @@ from .routing import add_leaf, table_entry
 LEAF_BITS, LEVELS_BIT, SLOW_BIT, DISTANCE_BIT = 1, 3, 4, 5  # places above the feature
 UNSEEN_KEY, MISSING_KEY = 30, 31  # of a level
 EXITS_MAX, HOT_FIELDS = 256, 3
-_HOT_SHARE = 1 / 32  # testing every row of a block at a node costs as much as looking it up for this share of them
+_HOT_SHARE = 1 / 24  # testing every row of a block at a node costs as much as looking it up for this share of them
 _HOT_HEADER = 1 + EXITS_MAX // 16
-_FEATURE_BITS_MAX, NODE_BITS_MAX = 17, 24
+_FEATURE_BITS_MAX = 17
+NODE_BITS_MAX = 24  # what a walker has left beside its row in the block
 
 
 class PackedForest(NamedTuple):
