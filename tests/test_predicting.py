@@ -106,3 +106,9 @@ def test_predict_row_in_the_callers_own_loop():
     assert np.array_equal(out, forest.predict_proba(X))
     with pytest.raises(ValueError, match="n_features"):
         predict_row(forest.arrays_, np.zeros(3), out[0])
+
+
+def test_a_tiny_value_above_a_negative_zero():
+    tree = DecisionTreeClassifier().fit([[-0.0], [np.inf]], [0, 1])
+    for n_rows in 1, 20:
+        assert tree.predict(np.full((n_rows, 1), 1e-60)).all()

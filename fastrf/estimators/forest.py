@@ -179,4 +179,4 @@ def require_forest(estimator: Any) -> None:
 
 def require_bootstrap(is_bootstrapped: object) -> None:
     if not is_bootstrapped:
-        raise ValueError("no row is out of bag: this needs a forest with bootstrap=True")
+        raise NoBagsError("no row is out of bag: this needs a forest with bootstrap=True")

@@ -118,7 +118,7 @@ def _take_step(job: Job, block: Block, counts: Counts, lists: Lists) -> Counts:
 def _fetch(job: Job, block: Block, moving: tuple[Int32s, int], words: Int64s, keys: Int32s) -> None:
     """Each walker's node, and the key that it tests."""
     (walkers, count), group = moving, job.forest.words + job.forest.node_start[block.first_tree]
-    lanes.store(walkers + count, 0)
+    lanes.store(walkers + count, walkers[0])  # padding must stand at a split, or its feature would be out of range
     look_up_masked(group, walkers, (1 << job.node_bits) - 1, words, count)
     for i in range(0, count, WIDTH):
         second, rows = lanes.split_pairs(words + i)[1], lanes.load(walkers + i) >> job.node_bits & BLOCK - 1

@@ -194,7 +194,7 @@ def _split_words(packed: Packed, tree: int, node: int, distance: int) -> tuple[i
         shared = not slow and packed.n_levels[feature] > UNSEEN_KEY
         first = listed ^ -int64(default_right)
     else:
-        nearest = np.float32(forest.threshold[node])
+        nearest = np.float32(forest.threshold[node] + 0.0)  # never -0.0, which is far from the next float as bits
         word = int64(bits_as(nearest, np.int32))
         first = word + (nearest > forest.threshold[node]) * pick(word < 0, 1, -1)
     flags = (
