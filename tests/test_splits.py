@@ -90,8 +90,8 @@ def test_both_sides_of_each_switch(criterion, n_classes, weights):
 @pytest.mark.parametrize("weight_bits", range(14, 20))
 def test_rows_that_just_fit_a_sorted_word_or_just_do_not(weight_bits):
     """Keys and places take up to 8 bits each, and one heavy row takes the rest."""
-    X, y = awkward(np.random.default_rng(weight_bits), 250, "squared_error", 0)
-    check(tree_for("squared_error", 0), X, y, np.r_[2.0**weight_bits - 1, np.ones(249)])
+    X, y = awkward(np.random.default_rng(weight_bits), 190, "squared_error", 0)
+    check(tree_for("squared_error", 0), X, y, np.r_[2.0**weight_bits - 1, np.ones(189)])
 
 
 @pytest.mark.parametrize("least", [1, 7])

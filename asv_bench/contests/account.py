@@ -8,7 +8,7 @@ import fastrf_kernels as kernels
 from ..benchmarks.workloads import medium
 from ..measuring import best_time, print_header, print_row, timed
 
-CANDIDATES, N_TREES, LEAST_ROWS = 5, 4, [2**30, 4096, 257, 25, 9, 2]
+CANDIDATES, N_TREES, LEAST_ROWS = 5, 4, [2**30, 4096, 193, 25, 9, 2]
 
 
 @numba.njit

@@ -13,13 +13,13 @@ from ..runtime import lanes
 from ..runtime.compiler import inline, step, unrolled
 from ..runtime.lanes import WIDTH, Lanes
 from ..runtime.machine import INT32_MAX, INT32_MIN, bit_length, greater, on_stack, pick
-from ..runtime.network import sort_vectors
+from ..runtime.network import COUNTS, sort_vectors
 from ..runtime.structs import Float32s, Int32s
 from .leaders import offer
 from .scores import allowed_gain, leaves_enough_rows, scored_channels, sides_of
 from .state import NO_GAIN, Grower, Node, Sample
 
-ORDERED_MAX = 256
+ORDERED_MAX = WIDTH * max(COUNTS)
 MANY_CLASSES, MANY_CLASSES_MAX = 5, 128  # each class costs a pass over the rows
 _SPAN_MIN = 2 * WIDTH  # fewer keys are better off with a bucket each
 _ROOM = ORDERED_MAX + WIDTH

@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from .lanes import WIDTH
 from .machine import I32, I64, llvm_call
 
-COUNTS = 2, 3, 4, 6, 8, 12, 16
+COUNTS = 2, 3, 4, 6, 8, 12
 _VECTOR = ir.VectorType(I32, WIDTH)
 
 

@@ -21,6 +21,7 @@ from numba.core.typing import signature
 from .structs import kept_apart, trait_of
 
 _signatures: dict[Any, Any] = {}
+_forms: dict[Any, Any] = {}  # of the functions whose branches test no trait
 
 
 class Compiled(NamedTuple):
@@ -111,16 +112,23 @@ def _target_context() -> Any:
 
 
 def _intermediate_form(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    identity = bytecode.FunctionIdentity.from_function(function)
-    code = Interpreter(identity).interpret(bytecode.ByteCode(identity))
-    _follow_traits(code, arguments)
-    for label in analysis.compute_cfg_from_blocks(code.blocks).dead_nodes():
-        del code.blocks[label]
-    return ssa.reconstruct_ssa(code)
+    identity = bytecode.FunctionIdentity.from_function(function)  # unique, like the symbol that is named after it
+    if function in _forms:
+        code = _forms[function].copy()
+    else:
+        code = Interpreter(identity).interpret(bytecode.ByteCode(identity))
+        has_traits = _follow_traits(code, arguments)
+        for label in analysis.compute_cfg_from_blocks(code.blocks).dead_nodes():
+            del code.blocks[label]
+        code = ssa.reconstruct_ssa(code)
+        if not has_traits:
+            _forms[function] = code.copy()
+    code.func_id = identity
+    return code
 
 
-def _follow_traits(code: Any, arguments: tuple[Any, ...]) -> None:
-    """Where a branch tests a trait, keep only the side that is taken."""
+def _follow_traits(code: Any, arguments: tuple[Any, ...]) -> bool:
+    """Where a branch tests a trait, keep only the side that is taken. Say whether any does."""
 
     def known(variable: Any) -> Any:
         source = ir_utils.guard(ir_utils.get_definition, code, variable)
@@ -128,11 +136,13 @@ def _follow_traits(code: Any, arguments: tuple[Any, ...]) -> None:
             return arguments[source.index]
         return trait_of(known(source.value), source.attr) if getattr(source, "op", "") == "getattr" else None
 
+    found = False
     for block in code.blocks.values():
         if isinstance(branch := block.terminator, ir.Branch):
             test = ir_utils.guard(ir_utils.get_definition, code, branch.cond)
             if getattr(test, "op", "") == "call" and isinstance(taken := known(test.args[0]), bool):
-                block.body[-1] = ir.Jump(branch.truebr if taken else branch.falsebr, branch.loc)
+                block.body[-1], found = ir.Jump(branch.truebr if taken else branch.falsebr, branch.loc), True
+    return found
 
 
 @contextmanager
