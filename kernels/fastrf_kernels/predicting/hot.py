@@ -5,6 +5,8 @@ that would go right at a split, whether it gets there or not, cannot leave by th
 by the first that is not ruled out (QuickScorer: Lucchese et al., 2015). Exits are bits, 32 to a *word*.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ..runtime import lanes
@@ -28,8 +30,9 @@ def pass_hot_nodes(job: Job, block: Block, tree: int, states: Int32s) -> None:
             lanes.store(exits + part, EXITS_MAX)
         while word < hot.n_words[0]:
             middle, stop = hot.stops[2 * word], hot.stops[2 * word + 1]
-            ruled_out = _test_numbers(job, hot.splits + first, middle - first, keys)
-            ruled_out = _test_levels(job, hot.splits + middle, stop - middle, keys, ruled_out)
+            none = lanes.splat(np.int32(0))
+            ruled_out = _rule_out(job, (hot.splits + first, middle - first), keys, is_above, (none, none, none, none))
+            ruled_out = _rule_out(job, (hot.splits + middle, stop - middle), keys, is_listed, ruled_out)
             _keep_first(exits, ruled_out[0], word)
             _keep_first(exits + WIDTH, ruled_out[1], word)
             _keep_first(exits + 2 * WIDTH, ruled_out[2], word)
@@ -63,26 +66,14 @@ def _load_four(job: Job, split: Int32s, keys: Int32s) -> Four:
 
 
 @inline
-def _test_numbers(job: Job, splits: Int32s, size: int, keys: Int32s) -> Four:
-    a = b = c = d = lanes.splat(np.int32(0))
+def _rule_out(job: Job, splits: tuple[Int32s, int], keys: Int32s, goes_right: Any, ruled_out: Four) -> Four:
+    (first, size), (a, b, c, d) = splits, ruled_out
     for at in range(0, size, HOT_FIELDS):
-        key, threshold, left = _load_four(job, splits + at, keys), lanes.splat(splits[at]), lanes.splat(splits[at + 2])
-        a |= lanes.where(is_above(key[0], threshold), left, 0)
-        b |= lanes.where(is_above(key[1], threshold), left, 0)
-        c |= lanes.where(is_above(key[2], threshold), left, 0)
-        d |= lanes.where(is_above(key[3], threshold), left, 0)
-    return a, b, c, d
-
-
-@inline
-def _test_levels(job: Job, splits: Int32s, size: int, keys: Int32s, ruled_out: Four) -> Four:
-    a, b, c, d = ruled_out
-    for at in range(0, size, HOT_FIELDS):
-        key, mask, left = _load_four(job, splits + at, keys), lanes.splat(splits[at]), lanes.splat(splits[at + 2])
-        a |= lanes.where(is_listed(key[0], mask), left, 0)
-        b |= lanes.where(is_listed(key[1], mask), left, 0)
-        c |= lanes.where(is_listed(key[2], mask), left, 0)
-        d |= lanes.where(is_listed(key[3], mask), left, 0)
+        key, test, left = _load_four(job, first + at, keys), lanes.splat(first[at]), lanes.splat(first[at + 2])
+        a |= lanes.where(goes_right(key[0], test), left, 0)
+        b |= lanes.where(goes_right(key[1], test), left, 0)
+        c |= lanes.where(goes_right(key[2], test), left, 0)
+        d |= lanes.where(goes_right(key[3], test), left, 0)
     return a, b, c, d
 
 
