@@ -89,10 +89,12 @@ class Schema:
 
     def ignored_cells(self, X: Any, matrix: np.ndarray) -> np.ndarray:
         """Where X has a value but its encoding is NaN: a new ordered level, or any in a column that was empty."""
-        source, ignored = as_source(X), np.zeros(matrix.shape, bool)
-        for index, place in enumerate(self.order_in(source, "the model") or range(self.n_features)):
-            if self.column(index).kind in (ORDERED, EMPTY):
-                ignored[:, index] = np.isnan(matrix[:, index]) & ~source.read(place).gaps
+        ignored = np.zeros(matrix.shape, bool)
+        if indices := [index for index, column in self.special.items() if column.kind in (ORDERED, EMPTY)]:
+            source = as_source(X)
+            places = self.order_in(source, "the model") or range(self.n_features)
+            for index in indices:
+                ignored[:, index] = np.isnan(matrix[:, index]) & ~source.read(places[index]).gaps
         return ignored
 
     def order_in(self, source: Source, owner: str) -> list[int] | None:

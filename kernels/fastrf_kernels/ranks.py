@@ -56,9 +56,8 @@ def presort(matrix: Matrix, threads: int) -> Ranks:
         n_features=n_features,
         n_distinct=np.empty(n_features, np.int32),
         has_missing=np.empty(n_features, np.uint8),
-        by_column=transient(
-            n_features * (4 * n_rows + 4), np.uint8
-        ),  # pages that narrow ranks leave alone cost nothing
+        # Pages that narrow ranks leave alone cost nothing.
+        by_column=transient(n_features * (4 * n_rows + 4), np.uint8),
         column_start=np.empty(n_features, np.int64),
         column_width=np.empty(n_features, np.int32),
     )

@@ -15,7 +15,7 @@ from .state import BETWEEN_ROWS, DEFAULT_UNSEEN, Grower
 
 PLAIN_SPLIT = NUMERIC | BETWEEN_ROWS | DEFAULT_UNSEEN
 _GROUP = 8  # rows whose addresses stay in registers while each feature is read
-_WASTE_ALLOWED = 16  # the pass reads whole cache lines, however short a row is
+_WASTE_ALLOWED = 16  # the pass has a cost for each row, however short it is
 _PREFETCH_ABOVE, _PREFETCH_AHEAD = 512, 64
 
 
@@ -32,8 +32,8 @@ def draw_feature(grower: Grower) -> int:
 @step
 def propose_ranks(grower: Grower, wanted: int) -> None:
     node, batch, ranks = grower.node, grower.batch, grower.ranks
-    # One pass over the packed rows shows every constant feature. It is made while recent nodes waste more than that.
     by_column = node.size > ranks.by_column_above
+    # One pass over the packed rows shows every constant feature. It is made while recent nodes waste more than that.
     if not (node.constants_known or by_column) and node.constants_met > (ranks.row_bytes >> 1) + _WASTE_ALLOWED:
         _find_differing_bits(grower)
     n_slots, first_draw = 0, grower.n_drawn

@@ -39,9 +39,7 @@ def grow_tree(grower: Grower, task: int) -> int:
     if recipe.prune:
         call(recipe.prune, grower)
     _resolve_splits(grower)
-    return int64(
-        grower.table_size > grower.table_room or shelve(grower.shelf, index, grower.n_nodes, grower.table_size)
-    )
+    return int64(shelve(grower.shelf, index, grower.n_nodes, grower.table_size))
 
 
 @inline

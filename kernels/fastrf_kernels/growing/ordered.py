@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime import lanes
-from ..runtime.compiler import inline, step, unrolled
+from ..runtime.compiler import inline, step
 from ..runtime.lanes import WIDTH, Lanes
+from ..runtime.lookups import look_up_masked
 from ..runtime.machine import INT32_MAX, INT32_MIN, bit_length, greater, on_stack, pick
 from ..runtime.network import COUNTS, sort_vectors
 from ..runtime.structs import Float32s, Int32s
@@ -92,8 +93,7 @@ def _weights_and_tags(words: Words, first: int) -> tuple[Lanes, Lanes]:
 def _add_up(node: Node, sample: Sample, words: Words, weights: Int32s, lefts: Int32s) -> tuple[Lanes, Lanes]:
     """Write the totals of the weight and the first channel down each column, and give what comes before the columns."""
     if node.regression:
-        for i in range(0, words.size, 8):
-            unrolled(8, _fetch_amount, lefts + i, sample.amount, words.values + i, (1 << words.weight_shift) - 1)
+        look_up_masked(sample.amount, words.values, (1 << words.weight_shift) - 1, lefts, words.size)
     weight = left = lanes.splat(np.int32(0))
     for i in range(0, words.size, WIDTH):
         own, tags = _weights_and_tags(words, i)
@@ -102,11 +102,6 @@ def _add_up(node: Node, sample: Sample, words: Words, weights: Int32s, lefts: In
         lanes.store(weights + i, weight)
         lanes.store(lefts + i, left)
     return _before_columns(weight, sample.base[node.n_channels]), _before_columns(left, sample.base[0])
-
-
-@inline
-def _fetch_amount(i: int, out: Int32s, amounts: Int32s, words: Int32s, tag_mask: int) -> None:
-    out[i] = amounts[words[i] & tag_mask]
 
 
 @inline

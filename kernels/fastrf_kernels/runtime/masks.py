@@ -30,7 +30,6 @@ def from_bits(builder: Any, bits: Any) -> Any:
 
 
 def to_bits(builder: Any, mask: Any) -> Any:
-    """For a whole mask, or a part of one."""
     return builder.icmp_signed("<", mask, ir.Constant(mask.type, None)) if mask.type.element == I32 else mask
 
 

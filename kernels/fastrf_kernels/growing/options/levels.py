@@ -7,8 +7,8 @@ is tried, and more levels are ordered along the first principal component of the
 import numpy as np
 
 from ...runtime import lanes
-from ...runtime.compiler import inline, step, subroutine, unrolled
-from ...runtime.lookups import add_at
+from ...runtime.compiler import inline, step, subroutine
+from ...runtime.lookups import add_at, look_up
 from ...runtime.machine import int64, is_set, lowest_bit, on_stack, view, zero_bytes
 from ...runtime.random import random_fraction
 from ...runtime.structs import Int32s
@@ -37,15 +37,9 @@ def order_levels(grower: Grower, slot: int) -> None:
         _score_along_first_component(grower, keys, n_levels)
         highest = _order_by_score(grower, n_levels)
     if highest:  # otherwise nothing tells the levels apart, and any order serves
-        for first in range(0, node.size, 8):
-            unrolled(8, _replace_key, keys + first, levels.key)
+        look_up(levels.key, keys, keys, node.size)
         pad_keys(keys, node.size)
         batch.low[slot], batch.high[slot] = 0, highest
-
-
-@inline
-def _replace_key(i: int, keys: Int32s, new_keys: Int32s) -> None:
-    keys[i] = new_keys[keys[i]]
 
 
 @inline
