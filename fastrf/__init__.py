@@ -18,8 +18,9 @@ if TYPE_CHECKING:
     from .estimators.multiway import ID3Classifier as ID3Classifier
     from .estimators.quantile import RandomForestQuantileRegressor as RandomForestQuantileRegressor
     from .files import load as load
+    from .imputing.chained import ForestImputer as ForestImputer
+    from .imputing.proximity import ProximityImputer as ProximityImputer
     from .merging import merge as merge
-    from .proximity.imputer import ProximityImputer as ProximityImputer
     from .proximity.proximity import Proximity as Proximity
     from .proximity.unsupervised import UnsupervisedForest as UnsupervisedForest
 
@@ -38,7 +39,8 @@ _HOMES = {
     "RandomForestQuantileRegressor": "estimators.quantile",
     "load": "files",
     "merge": "merging",
-    "ProximityImputer": "proximity.imputer",
+    "ForestImputer": "imputing.chained",
+    "ProximityImputer": "imputing.proximity",
     "Proximity": "proximity.proximity",
     "UnsupervisedForest": "proximity.unsupervised",
 }

@@ -7,12 +7,17 @@ from sklearn import ensemble, tree
 from sklearn.tree._tree import NODE_DTYPE, Tree
 
 from fastrf_kernels.editing import family_of
-from fastrf_kernels.model import CATEGORY, LINEAR, MULTIWAY
+from fastrf_kernels.model import CATEGORY, LINEAR, MULTIWAY, SCORED
 
 from .model import Model
 from .trees.view import TreeView
 
-_SPLITS = {CATEGORY: "sets of categories", LINEAR: "linear combinations", MULTIWAY: "multiway splits"}
+_SPLITS = {
+    CATEGORY: "sets of categories",
+    SCORED: "sets of categories",
+    LINEAR: "linear combinations",
+    MULTIWAY: "multiway splits",
+}
 _NOISE_BITS = 8  # midpoints of decimals differ in their last bits
 _FIELDS = {"left_child": "children_left", "right_child": "children_right"}
 

@@ -11,12 +11,12 @@ import numpy as np
 
 from fastrf_kernels.bags import Sampling
 from fastrf_kernels.editing import votes, with_leaves
-from fastrf_kernels.fingerprint import fingerprint
-from fastrf_kernels.growing.plan import Inputs, Response, Units, impurity_power
+from fastrf_kernels.growing.plan import CLASS_CRITERIA, TARGET_CRITERIA, Inputs, Response, Units, impurity_power
 from fastrf_kernels.model import ForestArrays, join_forests, n_trees, select_trees
 from fastrf_kernels.predicting.paths import ancestry
 from fastrf_kernels.predicting.predictor import Predictor
-from fastrf_kernels.validation import validate, validate_sampling
+from fastrf_kernels.predicting.training import training_leaves
+from fastrf_kernels.validation import require, require_array, validate, validate_sampling
 
 from .tables.schema import Schema
 from .tables.targets import Classes
@@ -37,15 +37,11 @@ class Training(NamedTuple):
     """What it takes to draw the bags again, and to know the training rows when they are handed back."""
 
     sampling: Sampling
-    weight: np.ndarray | None
+    weight: np.ndarray | None  # sample_weight times class_weight
+    scales_rows: bool  # whether that weight multiplied the copies in a bag; otherwise it acted on the draw
     x_print: int
     y_print: int
     reweighed: bool = False  # each bag had weights of its own
-
-    @classmethod
-    def of(cls, data: Data, sampling: Sampling, reweighed: bool = False) -> "Training":
-        x_print = fingerprint(data.inputs.matrix, data.inputs.threads)
-        return cls(sampling, data.response.weight, x_print, checksum(data.response.y), reweighed)
 
     def equals(self, other: "Training | None") -> bool:
         return other is not None and all(map(np.array_equal, self._values(), other._values()))
@@ -103,6 +99,11 @@ class Model:
     def predictor(self, voting: str | None) -> Predictor:
         return self.hard if voting == "hard" else self.soft
 
+    def training_leaves(self, X: Any, threads: int) -> np.ndarray:
+        """Trees by the encoded training rows: the leaf that each was grown into, or if out of bag is predicted by."""
+        assert self.training
+        return training_leaves(self.soft, X, self.training.sampling, self.seeds, threads)
+
     def by_output(self, shares: np.ndarray) -> list[np.ndarray]:
         """Class shares, parted along their last axis."""
         return np.split(shares, np.cumsum(self.n_classes)[:-1], axis=-1)
@@ -115,13 +116,15 @@ class Model:
 
     def checked(self) -> "Model":
         validate(self.arrays)
-        columns_agree = (
-            self.schema.n_features == self.arrays.n_features and len(self.schema.n_levels) == self.arrays.n_features
+        self.schema.checked(self.arrays.n_features)
+        require(
+            type(self.classes) is tuple and all(np.ndim(labels) == 1 and labels.size for labels in self.classes),
+            "a class",
         )
-        if not columns_agree or sum(self.n_classes) not in (0, self.arrays.n_values):
-            raise ValueError("the model is damaged: its trees do not match its columns or classes")
-        if self.seeds.dtype != np.int64 or self.seeds.shape != (n_trees(self.arrays),):
-            raise ValueError("the model is damaged: its trees do not match its seeds")
+        require(sum(self.n_classes) in (0, self.arrays.n_values), "the number of classes")
+        require(self.criterion in CLASS_CRITERIA + TARGET_CRITERIA, "the criterion")
+        require(all(type(unit) is float and 0 < unit < np.inf for unit in self.units), "a unit")
+        require_array(self.seeds, np.int64, (n_trees(self.arrays),), "the seeds")
         if self.training:
             validate_sampling(self.training.sampling, self.training.weight)
         return self

@@ -77,7 +77,7 @@ def importance(result: Importance, ax: Axes | None = None, top: int = 20) -> Axe
     ax = _axes(ax, (6.4, 1.2 + 0.25 * len(shown)))
     ax.barh(range(len(shown)), result.mean[shown], xerr=2 * result.std_error[shown], error_kw={"elinewidth": 1})
     ax.set_yticks(range(len(shown)), [_literal(name) for name in result.feature_names[shown]])
-    ax.set_xlabel("rise in out-of-bag error when permuted")
+    ax.set_xlabel("rise in out-of-bag loss when permuted")
     return ax
 
 

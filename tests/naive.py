@@ -23,10 +23,17 @@ def children(tree, node):
     return range(tree.child[node], tree.child[node] + count) if tree.child[node] else range(0)
 
 
+def level_score(tree, scores, feature, level):
+    scores = scores[tree.score_start[feature] : tree.score_start[feature + 1]]
+    return scores[1] if np.isnan(level) else scores[int(level) + 2] if 0 <= level < len(scores) - 2 else scores[0]
+
+
 def branch(tree, node, x):
     family, default, value = tree.kind[node] & 0xFE, int(tree.kind[node] & 1), float(x[tree.feature[node]])
     if family == kinds.NUMERIC:
         return default if np.isnan(value) else int(value > tree.threshold[node])
+    if family == kinds.SCORED:
+        return int(level_score(tree, tree.level_scores, tree.feature[node], value) > tree.threshold[node])
     listed, level = entry(tree, node).tolist(), -1 if np.isnan(value) else value
     if family == kinds.CATEGORY:
         return default ^ (level in listed)

@@ -29,6 +29,16 @@ def mixed(n_rows=200, n_classes=3, seed=0):
     return frame, y
 
 
+def many_levels(n_rows=400, n_classes=0, seed=0, n_levels=60):
+    """A frame whose text column has rare levels, gaps, and an effect on y."""
+    rng = np.random.default_rng(seed)
+    codes, x = rng.integers(n_levels, size=n_rows), rng.normal(size=(n_rows, 2))
+    y = np.sin(codes * 7) + x[:, 0] + rng.normal(0, 0.7, n_rows)
+    frame = pd.DataFrame({"x": x[:, 0], "shop": [f"shop {code}" for code in codes], "noise": x[:, 1]})
+    frame.loc[rng.random(n_rows) < 0.05, "shop"] = None
+    return frame, np.argsort(np.argsort(y)) * n_classes // n_rows if n_classes else y
+
+
 def every_type(n_rows=300):
     rng = np.random.default_rng(0)
     whole = pd.Series(rng.integers(50, size=n_rows))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 
@@ -73,10 +74,11 @@ def draw(seed, index, stop=None):
 @pytest.mark.parametrize(
     ("n_classes", "options"), [(3, {"min_samples_leaf": 3}), (0, {}), (2, {"combined_features": 2})]
 )
-def test_importance_is_that_of_permuting_and_predicting_again(n_classes, options):
+@pytest.mark.parametrize("scoring", [None, "error"])
+def test_importance_is_that_of_permuting_and_predicting_again(n_classes, options, scoring):
     X, y = mixed(130, n_classes)
     forest = forest_for(n_classes, 4, **options).fit(X, y)
-    result, X, rises = oob_importance(forest, X, y), forest.encode(X), np.full((4, 130, 4), np.nan)
+    result, X, rises = oob_importance(forest, X, y, scoring=scoring), forest.encode(X), np.full((4, 130, 4), np.nan)
     for own, tree, copies, seed in zip(
         rises, naive.trees_of(forest), naive.copies(forest, 130), forest._model.seeds.tolist()
     ):
@@ -88,6 +90,8 @@ def test_importance_is_that_of_permuting_and_predicting_again(n_classes, options
 
         def loss(rows, tree=tree, circle=circle):
             values = np.array([naive.leaf_value(tree, naive.path(tree, x)[-1]) for x in rows])
+            if n_classes and not scoring:
+                return np.sum((values - np.eye(n_classes)[y[circle]]) ** 2, axis=1) / 2
             return 1.0 * (values.argmax(axis=1) != y[circle]) if n_classes else (values[:, 0] - y[circle]) ** 2
 
         for feature in range(4):
@@ -95,8 +99,11 @@ def test_importance_is_that_of_permuting_and_predicting_again(n_classes, options
             permuted[:, feature] = np.roll(permuted[:, feature], -draw(seed, -1 - feature, len(circle)))
             own[circle, feature] = loss(permuted) - loss(X[circle])
     rises = np.ma.masked_invalid(rises)
-    np.testing.assert_allclose(result.mean, rises.mean(axis=1).mean(axis=0), atol=1e-12)
-    np.testing.assert_allclose(result.std_error, rises.mean(axis=1).std(axis=0) / 2, atol=1e-12)
+    by_tree = rises.mean(axis=1)
+    if n_classes and not scoring:
+        by_tree = np.mean([rises[:, y == label].mean(axis=1) for label in range(n_classes)], axis=0)
+    np.testing.assert_allclose(result.mean, by_tree.mean(axis=0), atol=1e-12)
+    np.testing.assert_allclose(result.std_error, by_tree.std(axis=0) / 2, atol=1e-12)
     np.testing.assert_allclose(result.per_case, rises.mean(axis=0).filled(np.nan), atol=1e-12)
     for label in range(n_classes):
         np.testing.assert_allclose(result.per_class[label], rises[:, y == label].mean(axis=1).mean(axis=0), atol=1e-12)
@@ -222,7 +229,7 @@ def test_quantiles_equal_meinshausens(options, is_weighted):
     assert forest.oob_quantiles(levels)[:50].tolist() == [
         quantiles(training[i], out[i], weight * (np.arange(400) != i)) for i in range(50)
     ]
-    assert np.array_equal(forest.predict_interval(new, 0.8)[:, 1], forest.predict(new, 0.9))
+    assert np.array_equal(forest.set_params(calibrate=False).predict_interval(new, 0.8)[:, 1], forest.predict(new, 0.9))
 
 
 def test_the_grid_of_an_empty_column_is_one_gap():
@@ -238,3 +245,44 @@ def test_a_quantile_forest_keeps_its_trees():
     with pytest.raises(ValueError, match="cannot be replaced"):
         forest.estimators_ = forest.estimators_[:4]
     assert np.array_equal(forest.predict(X), before)
+
+
+@pytest.mark.parametrize("kind", ["one input", "leaves of 1", "counts", "weighted"])
+def test_intervals_hold_their_share_of_new_targets(kind):
+    rng = np.random.default_rng(0)
+    X = rng.random((12_000, 1 if kind == "one input" else 3))
+    y = rng.poisson(2 + 8 * X[:, 0]) if kind == "counts" else np.sin(5 * X[:, 0]) + rng.normal(0, 0.2 + X[:, 0])
+    weight = 0.05 + X[:, 0] ** 2 if kind == "weighted" else np.ones(len(y))
+    forest = fastrf.RandomForestQuantileRegressor(min_samples_leaf=1 if kind == "leaves of 1" else 5, random_state=0)
+    forest.fit(X[:3000], y[:3000], weight[:3000])
+    for coverage in 0.5, 0.8, 0.95:
+        low, high = forest.predict_interval(X[3000:], coverage).T
+        assert np.all((y.min() <= low) & (low <= high))
+        covered = np.average((low <= y[3000:]) & (y[3000:] <= high), weights=weight[3000:])
+        assert covered == pytest.approx(coverage, abs=0.035)
+
+
+def test_intervals_without_the_bootstrap_say_that_they_are_not_calibrated():
+    X, y = numbers(n_classes=0)
+    forest = fastrf.RandomForestQuantileRegressor(5, bootstrap=False).fit(X, y)
+    with pytest.warns(UserWarning, match="cannot be calibrated"):
+        assert np.array_equal(forest.predict_interval(X, 0.5), forest.predict(X, [0.25, 0.75]))
+
+
+@pytest.mark.parametrize("leaf", [1, 20])
+def test_importance_sees_a_rare_class(leaf):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=(5000, 9)), rng.random(5000) < 0.05]
+    y = rng.random(5000) < np.where(X[:, 9], 0.2, 0.01)
+    mean = oob_importance(forest_for(2, 50, min_samples_leaf=leaf).fit(X, y), X, y).mean
+    assert mean[9] > 3 * mean[:9].max()
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, pl.DataFrame, sparse.csr_array])
+def test_nothing_is_selected_from_noise(form):
+    rng = np.random.default_rng(1)
+    X, y = form(rng.normal(size=(200, 20))), rng.random(200) < 0.3
+    with pytest.warns(UserWarning, match="none is selected"):
+        selector = fastrf.OOBFeatureSelector(forest_for(2, 100)).fit(X, y)
+    assert selector.transform(X).shape[1] == selector.support_.sum() == 0
+    np.testing.assert_allclose(selector.predict_proba(X)[:, 1], np.full(200, y.mean()), atol=0.02)

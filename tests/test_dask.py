@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 
 import fastrf
 from fastrf.dask import layout
-from samples import forest_for, mixed, numbers, same_trees
+from samples import forest_for, many_levels, mixed, numbers, same_trees
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +49,26 @@ def test_partitions_sorted_by_class(client, small_workers, options):
     assert np.array_equal(fastrf.dask.predict(forest, parts.drop(columns="y")).compute(), forest.predict(X.iloc[order]))
     with pytest.raises(ValueError, match="partitions"):
         fastrf.oob_report(forest, X[:6000], y[:6000])
+
+
+def test_level_scores_and_weights_on_the_cluster(client, monkeypatch):
+    (X, y), weight = many_levels(6000, n_levels=300), np.linspace(1, 3, 6000)
+    local = forest_for(0, 20, max_samples=1000).fit(X, y, weight)
+    assert same_trees(fastrf.dask.fit(forest_for(0, 20, max_samples=1000), X, y, sample_weight=weight), local)
+    monkeypatch.setattr(layout, "_USABLE", 2.5e-4)
+    parted = fastrf.dask.fit(forest_for(0, 20, max_samples=1000), dd.from_pandas(X, 6), y, sample_weight=weight)
+    new, y_new = many_levels(3000, seed=1, n_levels=300)
+    assert parted.score(new, y_new) == pytest.approx(local.score(new, y_new), abs=0.03)
+
+
+def test_partitions_are_drawn_from_by_weight(client, small_workers):
+    X, y = numbers(6000, n_classes=0)
+    forest = fastrf.dask.fit(
+        forest_for(2, max_samples=1000, class_weight="balanced"),
+        da.from_array(X[np.argsort(y)], (700, 5)),
+        np.sort(y) > 2.5,
+    )
+    assert np.mean([tree.tree_.value[0, 0, 1] for tree in forest.estimators_]) == pytest.approx(0.5, abs=0.02)
 
 
 def test_columns_of_one_parquet_frame_stay_aligned(client, small_workers, tmp_path):

@@ -13,6 +13,7 @@ import pytest
 
 import fastrf
 from fastrf.files import FORMAT_VERSION
+from fastrf.files.container import Record, read_document
 from samples import forest_for, mixed, pair, same_trees
 
 SAVED = Path(__file__).parent / "saved"
@@ -27,6 +28,7 @@ def estimators():
         "selector": fastrf.OOBFeatureSelector(forest_for(3, 3, max_depth=3), n_features=2),
         "unsupervised": fastrf.UnsupervisedForest(2, max_depth=3),
         "imputer": fastrf.ProximityImputer(3, max_depth=3, max_iter=1),
+        "chained": fastrf.ForestImputer(3, max_depth=3, max_iter=1, matching=2),
     }
 
 
@@ -59,10 +61,9 @@ def test_round_trips(name, tmp_path):
         assert vars(copy).keys() == vars(estimator).keys()
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("name", estimators())
-def test_files_of_every_released_format(name, version):
-    folder = SAVED / f"format{version}"
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.fastrf")), ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_files_of_every_released_format(path):
+    folder, name = path.parent, path.stem
     X, expected = (
         pd.read_csv(folder / "rows.csv", parse_dates=["noise"]),
         np.load(folder / "results.npz"),
@@ -71,6 +72,43 @@ def test_files_of_every_released_format(name, version):
     np.testing.assert_allclose(results(estimator, X), expected[name])
     if name == "forest":  # its bags are drawn again, and its rows recognised
         assert np.array_equal(fastrf.oob_report(estimator, X, expected["y"]).tree_errors, expected["tree_errors"])
+
+
+def test_format_1_keeps_its_out_of_bag_results_after_a_new_save_too(tmp_path):
+    """The expected values were computed by 0.1.0."""
+    folder = SAVED / "format1"
+    X, y = pd.read_csv(folder / "rows.csv", parse_dates=["noise"]), np.load(folder / "results.npz")["y"]
+    expected, models = np.load(folder / "out_of_bag.npz"), {}
+    for name in "forest", "quantile", "imputer":
+        fastrf.load(folder / f"{name}.fastrf").save(tmp_path / name)
+        models[name] = fastrf.load(tmp_path / name)
+    found = {
+        "bags": models["forest"].estimators_samples_,
+        "importance": fastrf.oob_importance(models["forest"], X, y, scoring="error").mean,
+        "gap": fastrf.Proximity(models["forest"], X, "gap").to_dense(),
+        "intervals": models["quantile"].predict_interval(X),
+        "oob_intervals": models["quantile"].oob_interval(),
+        "colours": models["imputer"].transform(X).colour.map(lambda colour: ord(colour[0])),
+    }
+    for name, values in found.items():
+        np.testing.assert_allclose(values, expected[name], atol=1e-12, err_msg=name)
+
+
+def test_the_format_page_names_every_field(tmp_path):
+    page, names = (Path(__file__).parent.parent / "docs/format.md").read_text("utf-8"), set()
+
+    def collect(node):
+        if isinstance(node, Record):
+            names.update(node)
+            node = [value for name, value in node.items() if name != "parameters"]
+        for item in node if isinstance(node, list) else ():
+            collect(item)
+
+    for estimator in estimators().values():
+        estimator.fit(*table()).save(tmp_path / "model")
+        collect(read_document(tmp_path / "model")[1])
+    assert len(names) > 50
+    assert not [name for name in names if f"`{name}`" not in page]
 
 
 @pytest.mark.parametrize(

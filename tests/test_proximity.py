@@ -1,21 +1,15 @@
 """Proximities, and what is built on them, against dense matrices."""
 
-import datetime
-import decimal
 import pickle
 
 import numpy as np
-import pandas as pd
-import polars as pl
-import pyarrow as pa
 import pytest
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
-from sklearn.pipeline import make_pipeline
 
 import naive
-from fastrf import DataWarning, Proximity, ProximityImputer, UnsupervisedForest, oob_report
-from samples import LIBRARIES, every_type, forest_for, mixed, numbers, same_trees
+from fastrf import Proximity, UnsupervisedForest, oob_report
+from samples import forest_for, mixed, numbers, same_trees
 
 
 @pytest.fixture(params=[(kind, depth) for kind in ("all", "oob", "gap") for depth in (None, 2)], ids=str)
@@ -25,7 +19,7 @@ def case(request):
     weight = np.random.default_rng(0).integers(5, size=160) / 3
     forest = forest_for(3, 130 if depth is None else 9, max_depth=depth).fit(X, y, weight)
     leaves, bags = forest.apply(X), naive.copies(forest, 160)
-    dense = [naive.proximity(kind, own, leaves, bags, weight, own is not leaves) for own in (leaves, forest.apply(new))]
+    dense = [naive.proximity(kind, own, leaves, bags, 1.0, own is not leaves) for own in (leaves, forest.apply(new))]
     return Proximity(forest, X, kind), y, new, *dense
 
 
@@ -137,128 +131,6 @@ def test_an_unsupervised_forest_learns_dependence_alone():
         assert low < one.score_samples(X[1000:]).mean() < high
     with pytest.raises(ValueError, match="synthetic"):
         oob_report(one.forest_, X[:1000], ["real"] * 1000)
-
-
-@pytest.mark.parametrize("options", [{}, {"max_depth": 1}])
-@pytest.mark.parametrize("n_classes", [None, 0, 3])
-def test_one_round_of_imputation(n_classes, options):
-    X, y = mixed(150, n_classes or 0)
-    imputer = ProximityImputer(20, max_iter=1, random_state=0, **options)
-    filled = imputer.fit_transform(X, None if n_classes is None else y)
-    leaves = imputer.forest_.apply(X.fillna({**X.median(numeric_only=True), "colour": X.colour.mode()[0]}))
-    dense = naive.proximity("gap", leaves, leaves, naive.copies(imputer.forest_, 300)[:, :150])
-    gaps = X.age.isna().to_numpy()
-    np.testing.assert_allclose(filled.age[gaps], (dense @ X.age.fillna(0))[gaps] / (dense @ ~gaps)[gaps])
-    gaps, scores = X.colour.isna().to_numpy(), dense @ pd.get_dummies(X.colour).to_numpy(float)
-    chosen = np.searchsorted(sorted(X.colour.dropna().unique()), filled.colour[gaps].tolist())
-    np.testing.assert_allclose(scores[gaps][range(gaps.sum()), chosen], scores[gaps].max(axis=1))
-
-
-def test_imputation_beats_the_rough_fill_on_new_rows():
-    rng = np.random.default_rng(0)
-    whole = rng.normal(size=(900, 1)) + rng.normal(0, 0.2, (900, 4))
-    X = np.where(rng.random(whole.shape) < 0.1, np.nan, whole)
-    imputer = ProximityImputer(40, random_state=0).fit(X[:600])
-    filled = imputer.transform(X[600:])
-    assert np.sqrt(np.mean((filled - whole[600:])[np.isnan(X[600:])] ** 2)) < 0.5
-    row = np.isnan(X[600:]).any(axis=1).argmax()
-    np.testing.assert_allclose(imputer.transform(X[600:][[row]])[0], filled[row])
-
-
-def test_labels_do_not_leak_into_the_fills():
-    rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(1500, 2)), rng.integers(2, size=1500)
-    X[:, 0] += 2 * y
-    gaps = rng.random(1500) < 0.4
-    X[gaps, 0] = np.nan  # nothing but the label could tell these values
-    assert abs(np.corrcoef(ProximityImputer(50, random_state=0).fit_transform(X, y)[gaps, 0], y[gaps])[0, 1]) < 0.12
-    assert (
-        make_pipeline(ProximityImputer(50, random_state=0), forest_for(2, 50))
-        .fit(X[:900], y[:900])
-        .score(X[900:], y[900:])
-        > 0.62
-    )
-
-
-@pytest.mark.parametrize("convert", LIBRARIES)
-def test_frames_come_back_with_their_types(convert):
-    X, y = every_type()
-    X["grade"] = pd.cut(X["float"], 3, labels=["low", "mid", "high"])
-    X = X.mask(np.eye(300, 1, dtype=bool).repeat(X.shape[1], axis=1)).set_axis(
-        np.arange(300)[::-1]
-    )  # the first row is empty
-    given, imputer = convert(X), ProximityImputer(10, max_iter=2, random_state=0)
-    for source, filled in (given, imputer.fit_transform(given, y)), (given[:1], imputer.transform(given[:1])):
-        assert type(filled) is type(source)
-        before, after = (
-            pa.Table.from_pandas(own) if isinstance(own, pd.DataFrame) else pa.table(own) for own in (source, filled)
-        )
-        assert len(source) == 1 or before.schema.equals(after.schema)
-        for old, new in zip(before.columns, after.columns):
-            assert not new.null_count
-            assert all(value is None or value == other for value, other in zip(old.to_pylist(), new.to_pylist()))
-
-
-def test_an_empty_column_stays_missing():
-    with pytest.warns(DataWarning, match="'b' has no value"):
-        filled = ProximityImputer(5).fit_transform(pl.DataFrame({"a": [1, None, 3], "b": [None] * 3}))
-    assert filled.null_count().row(0) == (0, 3)
-
-
-def test_a_masked_column_stays_hidden():
-    X = np.ma.array(numbers(40, 2)[0], mask=np.tile([False, True], (40, 1)))
-    with pytest.warns(DataWarning, match="has no value"):
-        assert np.isnan(ProximityImputer(5).fit_transform(X)[:, 1]).all()
-
-
-def test_an_unseen_ordered_level_is_not_overwritten():
-    X = pd.DataFrame({"a": pd.Categorical(["s", "m"] * 10, ["s", "m"], ordered=True), "b": range(20)})
-    new = pd.DataFrame({"a": pd.Categorical(["xl", None], ["s", "m", "xl"], ordered=True), "b": [1, 2]})
-    with pytest.warns(DataWarning, match="xl"):
-        filled = ProximityImputer(8, max_iter=1).fit(X).transform(new)
-    assert filled.a[0] == "xl"
-    assert filled.a[1] in ("s", "m")
-
-
-def test_columns_come_back_in_the_fitted_order():
-    X, y = mixed()
-    imputer = ProximityImputer(8, max_iter=1).set_output(transform="pandas").fit(X, y)
-    pd.testing.assert_frame_equal(imputer.transform(X[X.columns[::-1]]), imputer.transform(X))
-
-
-@pytest.mark.parametrize("dtype", [pl.Datetime("us", "Asia/Tokyo"), pl.Float32, pl.UInt8, pl.Categorical])
-def test_an_empty_batch_column_keeps_its_type(dtype):
-    column = pl.Series(["a", "b"] * 10 if dtype == pl.Categorical else range(20)).cast(dtype)
-    X = pl.DataFrame({"a": column.scatter(0, None), "b": range(20)})
-    assert ProximityImputer(8, max_iter=1).fit(X).transform(X[:1]).schema == X.schema
-
-
-@pytest.mark.parametrize(
-    "column",
-    [
-        pd.Series([datetime.time(hour) for hour in range(20)]),
-        pd.Series([decimal.Decimal(i) for i in range(20)]),
-        pd.Series(pd.period_range("2020", periods=20, freq="M")),
-        pd.Series(pd.cut(range(20), 3)).astype("interval[float64, right]"),
-        pl.Series([datetime.time(hour) for hour in range(20)]),
-        pl.Series([b"a", b"b"] * 10),
-    ],
-    ids=lambda column: str(column.dtype),
-)
-def test_unusual_types_are_filled_with_their_own_values(column):
-    is_pandas = isinstance(column, pd.Series)
-    holed = (
-        column.mask(column.index == 7)
-        if is_pandas
-        else column.set(pl.Series(np.arange(20) == 7), None)
-        if column.dtype == pl.Binary
-        else column.clone().scatter(7, None)
-    )
-    filled = ProximityImputer(8, max_iter=1).fit_transform(
-        (pd if is_pandas else pl).DataFrame({"a": holed, "b": range(20)})
-    )["a"]
-    assert filled.dtype == column.dtype
-    assert filled[7] in column.to_list()
 
 
 def test_proximities_can_be_pickled_after_use(case):

@@ -21,7 +21,13 @@ TREES = ["DecisionTreeClassifier", "DecisionTreeRegressor"]
 ESTIMATORS = [
     *(
         getattr(fastrf, name)(5)
-        for name in [*FORESTS, "RandomForestQuantileRegressor", "UnsupervisedForest", "ProximityImputer"]
+        for name in [
+            *FORESTS,
+            "RandomForestQuantileRegressor",
+            "UnsupervisedForest",
+            "ProximityImputer",
+            "ForestImputer",
+        ]
     ),
     *(getattr(fastrf, name)() for name in [*TREES, "ID3Classifier", "C45Classifier"]),
     fastrf.OOBFeatureSelector(fastrf.RandomForestRegressor(5, random_state=0)),

@@ -49,7 +49,7 @@ def check(estimator, X, y, weight, categorical=(), given=None):
     estimator.fit(X if given is None else given, y, weight)
     bags = naive.copies(estimator, len(y)) if hasattr(estimator, "n_estimators") else [1]
     for tree, copies in zip(naive.trees_of(estimator), bags):
-        own = weight * copies
+        own = copies if getattr(estimator, "bootstrap", False) else weight
         found = naive.rows_by_node(tree, X, np.flatnonzero(own))
         assert len(found) == len(tree.kind)
         for node, rows in found.items():

@@ -4,7 +4,20 @@ import warnings
 
 from . import __doc__ as description
 
-TOPICS = ["options", "analysis", "proximity", "classics", "latency", "start", "account", "scale", "cluster"]
+TOPICS = [
+    "accuracy",
+    "defaults",
+    "imputation",
+    "options",
+    "analysis",
+    "proximity",
+    "classics",
+    "latency",
+    "start",
+    "account",
+    "scale",
+    "cluster",
+]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=description)

@@ -20,7 +20,7 @@ _FEATURES_PRINTED = 20
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Importance:
-    """The rise in a tree's out-of-bag error rate or mean squared error when a feature is permuted."""
+    """The rise in a tree's out-of-bag loss when a feature is permuted."""
 
     mean: np.ndarray
     std_error: np.ndarray
@@ -47,10 +47,20 @@ class Importance:
         return "\n".join(["Out-of-bag permutation importance", *lines, *more])
 
 
-def oob_importance(forest: Any, X: Any, y: Any, *, random_state: int = 0, verbose: int = 0) -> Importance:
-    """X and y must be the forest's training rows, in order. The permutations follow from its seed and this one."""
-    scoring = out_of_bag_scoring(forest, X, y)
-    return importance_of(forest._fitted, scoring, forest._threads, random_state, verbose)
+def oob_importance(
+    forest: Any, X: Any, y: Any, *, scoring: str | None = None, random_state: int = 0, verbose: int = 0
+) -> Importance:
+    """X and y must be the forest's training rows, in order. The permutations follow from its seed and this one.
+
+    The loss is the squared error, or half the Brier loss with each class counting equally. `scoring="error"` takes
+    the error rate over all rows instead, as Breiman does, which a rare class hardly moves.
+    """
+    if scoring not in (None, "error"):
+        raise ValueError(f'scoring must be None or "error", not {scoring!r}')
+    rows = out_of_bag_scoring(forest, X, y)
+    return importance_of(
+        forest._fitted, rows._replace(brier=rows.brier and not scoring), forest._threads, random_state, verbose
+    )
 
 
 def importance_of(model: Model, scoring: Scoring, threads: int, seed: int = 0, verbose: int = 0) -> Importance:

@@ -56,7 +56,17 @@ def scoring_of(model: Model, training: Training, X: Any, y: np.ndarray) -> Scori
     if training.weight is not None:
         groups[training.weight == 0] = -1
     y = y[:, 0] / model.units.value
-    return Scoring(model.arrays, outcomes, model.seeds, training.sampling, X, y, groups, bool(model.classes))
+    return Scoring(
+        model.arrays,
+        outcomes,
+        model.seeds,
+        training.sampling,
+        X,
+        y,
+        groups,
+        bool(model.classes),
+        brier=bool(model.classes),
+    )
 
 
 def squared_unit(model: Model) -> float:

@@ -14,10 +14,10 @@ from sklearn.base import clone, is_classifier
 from fastrf_kernels.growing.plan import Inputs, Response
 
 from ..estimators.growth import Plan
-from ..estimators.sampling import draws_by_stratum, plan_sampling
+from ..estimators.sampling import draws_by_stratum, is_uniform, plan_sampling
 from ..model import Data, Model, join_models
 from ..progress import progress_bar
-from ..tables.targets import balancing_weights, check_weights, class_weights, encode_outputs
+from ..tables.targets import balancing_weights, check_weights, encode_outputs, rows_by_code, with_class_weights
 from .layout import Layout
 from .survey import Survey, survey_part, unified
 
@@ -28,7 +28,6 @@ class Piece(NamedTuple):
     X: np.ndarray
     y: np.ndarray
     copies: np.ndarray
-    weight: np.ndarray
 
 
 def fit_on_partitions(forest: Any, layout: Layout, y: Any, sample_weight: Any) -> Any:
@@ -37,15 +36,21 @@ def fit_on_partitions(forest: Any, layout: Layout, y: Any, sample_weight: Any) -
     options = {"categorical_features": forest.categorical_features, "is_classifier": is_classifier(forest)}
     surveyor = dask.delayed(functools.partial(survey_part, **options))
     survey = unified(list(dask.compute(*(surveyor(*part) for part in parts), scheduler=client)))
-    counts = survey.counts.sum(axis=1, keepdims=True) if forest.sampling == "uniform" else survey.counts
-    draws = _draws(forest, counts.sum(axis=0))
+    template = dask.delayed(_Template(clone(forest), survey), traverse=False)
+    counts = masses = survey.counts.sum(axis=1, keepdims=True) if forest.sampling == "uniform" else survey.counts
+    if sample_weight is not None or forest._fixed_class_weight is not None:
+        weighed = dask.compute(*(dask.delayed(_weigh_strata)(template, *part[1:]) for part in parts), scheduler=client)
+        counts, masses = np.moveaxis(weighed, 1, 0)
+    if not masses.any():
+        raise ValueError("every row's weight is zero")
+    draws = draws_by_stratum(counts.sum(axis=0), masses.sum(axis=0), forest.max_samples, forest.sampling)
     if draws.sum() > (most_rows := int(layout.most_rows)):
         raise ValueError(f"a bag of {draws.sum():,} rows does not fit a worker's memory; max_samples={most_rows} would")
-    seeds, template, models = forest._seeds(0, forest.n_estimators), _Template(clone(forest), survey), []
+    seeds, models = forest._seeds(0, forest.n_estimators), []
     wave_size = int(np.clip(layout.most_bags(draws.sum()), 1, len(seeds)))
     with progress_bar(forest.verbose, len(seeds), "tree") as progress:
         for wave in np.array_split(seeds, math.ceil(len(seeds) / wave_size)):
-            models += dask.compute(*_wave(template, parts, wave, counts, draws), scheduler=client)
+            models += dask.compute(*_wave(template, parts, wave, masses, draws), scheduler=client)
             if progress:
                 progress(len(wave))
     return forest._adopt(join_models(models))
@@ -64,59 +69,68 @@ def _refuse_what_needs_all_rows(forest: Any) -> None:
             raise ValueError(f"{what} needs all of the rows on one worker, and these do not fit")
 
 
-def _draws(forest: Any, sizes: np.ndarray) -> np.ndarray:
-    """By stratum."""
-    if not sizes.any():
-        raise ValueError("every row's weight is zero")
-    return draws_by_stratum(sizes, forest.max_samples, forest.sampling)
-
-
 class _Template:
     """What every task needs: an unfitted forest and the survey. Dask does not look inside it."""
 
     def __init__(self, forest: Any, survey: Survey) -> None:
-        self.forest, self.survey = forest, survey
+        self.forest, self.survey, self.class_weight = forest, survey, forest._fixed_class_weight
+        self.n_strata = 1 if forest.sampling == "uniform" else len(survey.classes[0])
+        if self.class_weight == "balanced":
+            by_output = zip(survey.classes, survey.weights)
+            self.class_weight = [dict(zip(labels.tolist(), balancing_weights(totals))) for labels, totals in by_output]
+
+    def read(self, y: Any, sample_weight: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A partition's encoded y, and each row's stratum and chance of being drawn."""
+        y, weight = encode_outputs(y, len(y), self.survey.classes), check_weights(sample_weight, len(y))
+        weight = np.ones(len(y)) if weight is None else weight
+        if self.class_weight is not None:
+            weight = weight * with_class_weights(self.class_weight, y, self.survey.classes, None)
+        return y, y[:, 0] if self.n_strata > 1 else np.zeros(len(y), np.int32), weight
 
 
-def _wave(template: _Template, parts: list[Any], seeds: np.ndarray, counts: np.ndarray, draws: np.ndarray) -> list[Any]:
-    chances = counts / np.maximum(counts.sum(axis=0), 1)
+def _weigh_strata(template: _Template, y: Any, sample_weight: Any) -> np.ndarray:
+    """For each stratum of a partition: the rows of positive weight, and their weight."""
+    if not len(y):
+        return np.zeros((2, template.n_strata))
+    _, strata, weight = template.read(y, sample_weight)
+    return np.array([np.bincount(strata, summed, template.n_strata) for summed in (weight > 0, weight)])
+
+
+def _wave(template: Any, parts: list[Any], seeds: np.ndarray, masses: np.ndarray, draws: np.ndarray) -> list[Any]:
+    chances = masses / np.where(masses.any(axis=0), masses.sum(axis=0), 1)
     # Trees by strata by partitions.
     quotas = np.array([np.random.default_rng(seed).multinomial(draws, chances.T) for seed in seeds.view(np.uint64)])
-    shared = dask.delayed(template, traverse=False)
     pieces = [
-        dask.delayed(_draw_pieces, nout=len(seeds))(shared, part, place, seeds, quotas[:, :, place])
+        dask.delayed(_draw_pieces, nout=len(seeds))(template, part, place, seeds, quotas[:, :, place])
         for place, part in enumerate(parts)
-        if counts[place].any()
+        if masses[place].any()
     ]
-    return [dask.delayed(_grow_on_bag)(shared, list(own), seed) for seed, own in zip(seeds.tolist(), zip(*pieces))]
+    return [dask.delayed(_grow_on_bag)(template, list(own), seed) for seed, own in zip(seeds.tolist(), zip(*pieces))]
 
 
 def _draw_pieces(template: _Template, part: Any, place: int, seeds: np.ndarray, quotas: np.ndarray) -> list[Piece]:
-    survey, X = template.survey, template.survey.schema.encode(part[0])
-    y, weight = encode_outputs(part[1], X.shape[0], survey.classes), check_weights(part[2], X.shape[0])
-    weight = np.ones(len(y)) if weight is None else weight
-    strata = [np.flatnonzero((weight > 0) & (quotas.shape[1] == 1 or y[:, 0] == own)) for own in range(quotas.shape[1])]
+    X, (y, strata, weight) = template.survey.schema.encode(part[0]), template.read(*part[1:])
+    members = [rows[weight[rows] > 0] for rows in rows_by_code(strata, template.n_strata)]
+    chances = [
+        None if not rows.size or is_uniform(weight[rows]) else weight[rows] / weight[rows].sum() for rows in members
+    ]
     pieces = []
-    for seed, own in zip(seeds.view(np.uint64).tolist(), quotas):
+    for seed, tree_quotas in zip(seeds.view(np.uint64).tolist(), quotas):
         rng = np.random.default_rng([seed, place + 1])
-        rows, copies = np.unique(np.concatenate([rng.choice(*each) for each in zip(strata, own)]), return_counts=True)
-        pieces.append(Piece(X[rows], y[rows], copies, weight[rows]))
+        drawn = [rng.choice(rows, count, p=p) for rows, count, p in zip(members, tree_quotas, chances)]
+        rows, copies = np.unique(np.concatenate(drawn), return_counts=True)
+        pieces.append(Piece(X[rows], y[rows], copies))
     return pieces
 
 
 def _grow_on_bag(template: _Template, pieces: list[Piece], seed: int) -> Model:
     forest, survey = template.forest, template.survey
-    X, y, copies, weight = (np.concatenate(own) for own in zip(*pieces))
-    chosen = getattr(forest, "class_weight", None)
-    if chosen == "balanced":
-        chosen = [
-            dict(zip(own.tolist(), balancing_weights(totals))) for own, totals in zip(survey.classes, survey.weights)
-        ]
-    if chosen is not None:
-        weight = weight * class_weights(
-            "balanced" if chosen == "balanced_subsample" else chosen, y, survey.classes, copies
-        )
-    response = Response(y, tuple(map(len, survey.classes)), weight * copies)
+    X, y, copies = (np.concatenate(own) for own in zip(*pieces))
+    weight = copies.astype(np.float64)
+    if getattr(forest, "class_weight", None) == "balanced_subsample":
+        weight = with_class_weights("balanced", y, survey.classes, weight)
+    response = Response(y, tuple(map(len, survey.classes)), weight)
     data = Data(Inputs(X, survey.schema.n_levels), response, survey.schema, survey.classes)
     settings = forest._settings(data, int(survey.counts.sum()))._replace(balance_bags=False)
-    return forest._grow(data, Plan(settings, plan_sampling(response), np.array([seed]))).replace(training=None)
+    plan = Plan(response, settings, plan_sampling(response), np.array([seed]))
+    return forest._grow(data, plan).replace(training=None)

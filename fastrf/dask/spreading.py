@@ -24,7 +24,7 @@ def fit_by_spreading(forest: Any, X: Any, y: Any, sample_weight: Any, client: Cl
     if not n_tasks:
         return forest._finish(data, plan, [])
     # A worker's tasks share its copy, which they presort once. Each task has one thread.
-    cargo = _Cargo((dataclasses.replace(data.inputs, threads=1), data.response, plan.settings, plan.sampling))
+    cargo = _Cargo((dataclasses.replace(data.inputs, threads=1), plan.response, plan.settings, plan.sampling))
     with progress_bar(forest.verbose, len(plan.seeds), "tree") as progress:
         grown = _grow_batches(client, cargo, np.array_split(plan.seeds, n_tasks), progress)
     return forest._finish(data, plan, [forest._as_model(data, plan, join_forests(grown))])

@@ -18,9 +18,9 @@ from fastrf_kernels.predicting.predictor import Predictor
 from fastrf_kernels.runtime.threads import thread_count
 
 from ..model import Data, Model
-from ..tables.diagnosis import DataWarning
+from ..tables.diagnosis import DataWarning, warn_of_ids
 from ..tables.schema import Schema
-from ..tables.targets import as_outputs, check_weights, class_weights, encode_labels, encode_targets
+from ..tables.targets import as_outputs, check_weights, encode_labels, encode_targets, with_class_weights
 
 
 class Saving:
@@ -46,6 +46,10 @@ class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
     _spreads_missing = False  # whether a missing value sends a row down every branch
 
     @property
+    def _scores_levels(self) -> bool:
+        return False
+
+    @property
     def _fitted(self) -> Model:
         try:
             return self._model
@@ -59,6 +63,13 @@ class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
     @property
     def _threads(self) -> int:
         return thread_count(getattr(self, "n_jobs", None))
+
+    @property
+    def _fixed_class_weight(self) -> Any:
+        """`class_weight`, unless each bag is balanced by itself."""
+        chosen = getattr(self, "class_weight", None)
+        is_drawn_balanced = chosen == "balanced" and getattr(self, "sampling", None) == "balanced"
+        return None if is_drawn_balanced or chosen == "balanced_subsample" else chosen
 
     def encode(self, X: Any) -> Any:
         """X as the numbers that the trees test: levels as codes, times as nanoseconds, missing values as NaN."""
@@ -88,8 +99,10 @@ class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
             y, classes = encode_labels(y, like.classes if like else ())
         else:
             y, classes = encode_targets(y), ()
-        if getattr(self, "class_weight", None) not in (None, "balanced_subsample"):
-            weight = class_weights(self.class_weight, y, classes, weight) * (1 if weight is None else weight)
+        if self._fixed_class_weight is not None:
+            weight = with_class_weights(self._fixed_class_weight, y, classes, weight)
+        if not self._scores_levels:
+            warn_of_ids(schema.n_levels, schema.name, len(y))
         if weight is not None and not weight.any():
             raise ValueError("every row's weight is zero")
         response = Response(y, tuple(map(len, classes)), weight)

@@ -34,7 +34,7 @@ class DecisionTree(SingleTree, Grown):
         self._validate_params()
         data = self._read(X, y, sample_weight)
         return self._adopt(
-            self._grow(data, Plan(self._settings(data), plan_sampling(data.response), self._seeds(0, 1)))
+            self._grow(data, Plan(data.response, self._settings(data), plan_sampling(data.response), self._seeds(0, 1)))
         )
 
     @property

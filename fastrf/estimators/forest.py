@@ -15,7 +15,7 @@ from ..progress import progress_bar
 from ..tables.diagnosis import warn, warn_if_column
 from .growth import Grown, Plan, at_least
 from .out_of_bag import out_of_bag_attributes
-from .sampling import plan_sampling
+from .sampling import is_uniform, plan_sampling
 
 
 @dataclass(eq=False, repr=False)
@@ -29,6 +29,7 @@ class Forest(Grown):
     warm_start: bool = False
     max_samples: float | None = None
     sampling: str = "uniform"
+    categorical_splits: str = "auto"
 
     _tree_class: ClassVar[Any]
     _keeps_targets = False  # and their leaves, as a quantile forest does
@@ -42,6 +43,7 @@ class Forest(Grown):
         "warm_start": ["boolean"],
         "max_samples": [None, Interval(RealNotInt, 0.0, None, closed="neither"), at_least(1)],
         "sampling": [StrOptions({"uniform", "stratified"})],
+        "categorical_splits": [StrOptions({"auto", "exact"})],
     }
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -55,15 +57,22 @@ class Forest(Grown):
     def _earlier(self) -> Model | None:
         return vars(self).get("_model") if self.warm_start else None
 
+    @property
+    def _scores_levels(self) -> bool:
+        return self.categorical_splits == "auto"
+
     def _plan(self, data: Data) -> Plan:
         if self.oob_score and not self.bootstrap:
             raise ValueError("Out of bag estimation only available if bootstrap=True")
         if self.oob_score and len(set(data.response.n_classes)) > 1:
             raise ValueError("oob_score needs the same number of classes in each output of y")
         sampling = plan_sampling(data.response, self.bootstrap, self.max_samples, self.sampling)
-        return Plan(self._settings(data), sampling, self._new_seeds())
+        weight = data.response.weight
+        scales_rows = not self.bootstrap and weight is not None and not is_uniform(weight)
+        response = data.response if scales_rows else data.response._replace(weight=None)
+        return Plan(response, self._settings(data), sampling, self._new_seeds(in_rounds=sampling.takes_turns))
 
-    def _new_seeds(self) -> np.ndarray:
+    def _new_seeds(self, in_rounds: bool) -> np.ndarray:
         n_grown = len(self._earlier.seeds) if self._earlier else 0
         if self.n_estimators < n_grown:
             raise ValueError(
@@ -71,7 +80,7 @@ class Forest(Grown):
             )
         if self.n_estimators == n_grown:
             warn("Warm-start fitting without increasing n_estimators does not fit new trees.", UserWarning)
-        return self._seeds(n_grown, self.n_estimators)
+        return self._seeds(n_grown, self.n_estimators, in_rounds)
 
     def _fit_data(self, data: Data) -> Self:
         plan = self._plan(data)
@@ -81,11 +90,7 @@ class Forest(Grown):
     def _finish(self, data: Data, plan: Plan, grown: list[Model]) -> Self:
         models = [self._earlier, *grown] if self._earlier else grown
         model = models[0] if len(models) == 1 else join_models(models)
-        if (
-            self.oob_score
-            and self._earlier
-            and not Training.of(data, plan.sampling, plan.settings.balance_bags).equals(model.training)
-        ):
+        if self.oob_score and self._earlier and not plan.training(data).equals(model.training):
             raise ValueError(
                 "oob_score under warm_start needs the same rows, weights and sampling as the earlier trees"
             )

@@ -19,6 +19,9 @@ class RandomForestClassifier(Classifier, Forest):
 
     categorical_features : "from_dtype", or names, positions or a mask
         Columns to treat as unordered categories, besides those of text or categorical type.
+    categorical_splits : "auto" or "exact"
+        "auto" splits a column of over 8 levels by scores that each tree gives them, which rare levels cannot overfit.
+        "exact" searches for the best subset of levels in every node.
     sampling : "uniform", "stratified" or "balanced"
         Draw each bag from all rows, from each class in proportion, or from each class down to the rarest one's size.
     voting : "soft" or "hard"
@@ -52,7 +55,7 @@ class RandomForestRegressor(Regressor, Forest):
     """Breiman's random forest for numbers, with exact splits.
 
     It takes the parameters of `sklearn.ensemble.RandomForestRegressor`, and `categorical_features`,
-    `combined_features`, `subspace` and `top_features` as `RandomForestClassifier` describes them.
+    `categorical_splits`, `combined_features`, `subspace` and `top_features` as `RandomForestClassifier` describes them.
     `sampling="stratified"` draws from each tenth of y in proportion.
     """
 

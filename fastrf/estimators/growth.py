@@ -10,12 +10,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Hidden, Interval, RealNotInt, StrOptions
 
 from fastrf_kernels.bags import Sampling, tree_seeds
+from fastrf_kernels.fingerprint import fingerprint
 from fastrf_kernels.growing.forest import grow_forest
-from fastrf_kernels.growing.plan import CLASS_CRITERIA, TARGET_CRITERIA, Settings, units_of
+from fastrf_kernels.growing.plan import CLASS_CRITERIA, TARGET_CRITERIA, Response, Settings, units_of
 from fastrf_kernels.model import ForestArrays
 from fastrf_kernels.runtime.threads import Progress
 
-from ..model import Data, Model, Training
+from ..model import Data, Model, Training, checksum
 from ..tables.diagnosis import warn
 from .base import TreeModel
 
@@ -33,10 +34,26 @@ REGRESSOR_CONSTRAINTS = {"criterion": [StrOptions(set(TARGET_CRITERIA)), Hidden(
 TABLE_CONSTRAINTS = {"categorical_features": [StrOptions({"from_dtype"}), "array-like"]}
 
 
+def whole_seed(random_state: Any) -> int:
+    return int(
+        random_state if isinstance(random_state, Integral) else check_random_state(random_state).randint(2**31 - 1)
+    )
+
+
 class Plan(NamedTuple):
+    """What to grow on some inputs: the other arguments of `grow_forest`."""
+
+    response: Response  # with the weights that scale the rows of a bag; those that act on the draw are in `sampling`
     settings: Settings
     sampling: Sampling
     seeds: np.ndarray
+
+    def training(self, data: Data) -> Training:
+        x_print = fingerprint(data.inputs.matrix, data.inputs.threads)
+        weight, scales_rows = data.response.weight, self.response.weight is not None
+        return Training(
+            self.sampling, weight, scales_rows, x_print, checksum(data.response.y), self.settings.balance_bags
+        )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -78,11 +95,8 @@ class Grown(TreeModel):
     def _random_cuts(self) -> bool:
         return False
 
-    def _seeds(self, first: int, stop: int) -> np.ndarray:
-        seed = self.random_state
-        return tree_seeds(
-            int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)), first, stop
-        )
+    def _seeds(self, first: int, stop: int, in_rounds: bool = False) -> np.ndarray:
+        return tree_seeds(whole_seed(self.random_state), first, stop, in_rounds)
 
     def _settings(self, data: Data, n_rows: int | None = None) -> Settings:
         """`n_rows` is what fractions refer to, if the data is only a part."""
@@ -114,6 +128,7 @@ class Grown(TreeModel):
             combined=self.combined_features,
             subspace=subspace if subspace < n_features else None,
             top_features=self.top_features,
+            score_levels=self._scores_levels,
         )
 
     def _subspace_size(self, n_features: int) -> int:
@@ -137,13 +152,13 @@ class Grown(TreeModel):
         return trends.astype(np.int32) if trends.any() else None
 
     def _grow(self, data: Data, plan: Plan, progress: Progress = None) -> Model:
-        return self._as_model(data, plan, grow_forest(data.inputs, data.response, *plan, progress=progress))
+        return self._as_model(data, plan, grow_forest(data.inputs, *plan, progress=progress))
 
     @staticmethod
     def _as_model(data: Data, plan: Plan, arrays: ForestArrays) -> Model:
-        training = Training.of(data, plan.sampling, plan.settings.balance_bags)
+        training = plan.training(data)
         return Model(
-            arrays, data.schema, data.classes, units_of(data.response), plan.settings.criterion, plan.seeds, training
+            arrays, data.schema, data.classes, units_of(plan.response), plan.settings.criterion, plan.seeds, training
         )
 
 

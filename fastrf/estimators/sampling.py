@@ -1,4 +1,4 @@
-"""From `bootstrap`, `max_samples` and `sampling` to the rows that bags are drawn from."""
+"""From `bootstrap`, `max_samples`, `sampling` and the weights to the rows that bags are drawn from."""
 
 from numbers import Integral
 
@@ -13,6 +13,7 @@ _TARGET_STRATA = 10
 def plan_sampling(
     response: Response, bootstrap: bool = False, max_samples: float | None = None, kind: str = "uniform"
 ) -> Sampling:
+    """Under the bootstrap, rows are drawn in proportion to their weights."""
     n_rows, weight = len(response.y), response.weight
     if not bootstrap and (max_samples is not None or kind != "uniform"):
         raise ValueError("`max_samples` and `sampling` cannot be set if `bootstrap=False`")
@@ -22,14 +23,28 @@ def plan_sampling(
         members = members if members.size else np.arange(n_rows)
         strata = _strata(response, members, kind)
         members, sizes = members[np.argsort(strata, kind="stable")], np.unique(strata, return_counts=True)[1]
-    draws = draws_by_stratum(sizes, max_samples, kind) if bootstrap else np.empty(0, np.int64)
-    return Sampling(n_rows, members.astype(np.int32), np.cumsum(sizes), draws)
+    sampling = Sampling(n_rows, members.astype(np.int32), np.cumsum(sizes), np.empty(0, np.int64))
+    if not bootstrap:
+        return sampling
+    if weight is None or is_uniform(weight):
+        return sampling._replace(draws=draws_by_stratum(sizes, sizes, max_samples, kind))
+    masses = np.add.reduceat((weight[members] if members.size else weight) / weight.max(), np.cumsum(sizes) - sizes)
+    return sampling._replace(draws=draws_by_stratum(sizes, masses, max_samples, kind)).weighted(weight)
 
 
-def draws_by_stratum(sizes: np.ndarray, max_samples: float | None, kind: str) -> np.ndarray:
-    """Whole numbers in proportion to the sizes, or equal if "balanced"; at least one for each stratum that has rows."""
-    shares = np.minimum(sizes, sizes[sizes > 0].min()) if kind == "balanced" else sizes
-    stops = np.rint(np.cumsum(shares) / shares.sum() * _bag_size(max_samples, int(shares.sum())))
+def is_uniform(weight: np.ndarray) -> bool:
+    """Whether the rows that count at all count equally."""
+    return bool(np.all((weight == weight.max()) | (weight == 0)))
+
+
+def draws_by_stratum(sizes: np.ndarray, masses: np.ndarray, max_samples: float | None, kind: str) -> np.ndarray:
+    """From each stratum's rows and their total weight. A stratum that has rows gets at least one draw.
+
+    Draws follow the weights. "balanced" first cuts each stratum down to the size of the smallest.
+    """
+    n_counted = np.minimum(sizes, sizes[sizes > 0].min()) if kind == "balanced" else sizes
+    shares = n_counted * (masses / np.maximum(sizes, 1))
+    stops = np.rint(np.cumsum(shares) / shares.sum() * _bag_size(max_samples, int(n_counted.sum())))
     return np.maximum(np.diff(stops, prepend=0), sizes > 0).astype(np.int64)
 
 

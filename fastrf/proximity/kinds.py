@@ -13,8 +13,9 @@ KINDS = ("all", "oob", "gap")
 _COPIES_MAX = 2**16 - 1
 
 
-def training_factors(model: Model, training: Training | None, leaves: np.ndarray, kind: str) -> Factors:
-    """Among the rows that have these leaves. All kinds but "all" need their bags."""
+def training_factors(model: Model, training: Training | None, X: Any, kind: str, threads: int) -> Factors:
+    """Among the encoded rows of X. All kinds but "all" need their bags."""
+    leaves = model.training_leaves(X, threads) if kind == "gap" else model.soft.leaves(X, threads)
     (n_trees, n_rows), node_start = leaves.shape, model.arrays.node_start
     ones = np.ones(n_rows)
     if training is None:
@@ -29,7 +30,7 @@ def training_factors(model: Model, training: Training | None, leaves: np.ndarray
         return Factors(side, side, node_start)
     if training.reweighed:
         raise ValueError('kind="gap" is not available with class_weight="balanced_subsample"; "balanced" works')
-    weight = ones if training.weight is None else training.weight / model.units.weight
+    weight = training.weight / model.units.weight if training.weight is not None and training.scales_rows else ones
     mass = np.concatenate(
         [np.bincount(*each) for each in zip(leaves, (own * weight for own in copies), np.diff(node_start))]
     )

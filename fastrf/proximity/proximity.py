@@ -26,8 +26,9 @@ class Proximity(ProximityMatrix):
             raise ValueError(f"kind must be one of {KINDS}, not {kind!r}")
         self._is_supervised, forest = not hasattr(forest, "forest_"), getattr(forest, "forest_", forest)
         self._model, self.kind, self._X = model_of(forest), kind, forest.encode(X)
-        leaves = self._model.soft.leaves(self._X, forest._threads)
-        factors = training_factors(self._model, None if kind == "all" else bags_of(forest, self._X), leaves, kind)
+        training = None if kind == "all" else bags_of(forest, self._X)
+        factors = training_factors(self._model, training, self._X, kind, forest._threads)
+        leaves = factors.columns.leaves
         members = LazyMembers(leaves, factors.node_start, forest._threads)
         super().__init__(factors, members, np.arange(leaves.shape[1], dtype=np.int32), forest._threads)
 

@@ -26,9 +26,12 @@ class ForestOptions(Saving, BaseEstimator):
     min_samples_leaf: float = 1
     max_samples: float | None = None
     categorical_features: Any = "from_dtype"
+    categorical_splits: str = "auto"
     n_jobs: int | None = None
     random_state: Any = None
     verbose: int = 0
+
+    _parameter_constraints = RandomForestClassifier._parameter_constraints  # those of other parameters go unused
 
     def _new_forest(self, kind: Any = RandomForestClassifier, **parameters: Any) -> Any:
         forest = kind(**{field.name: getattr(self, field.name) for field in fields(ForestOptions)} | parameters)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from fastrf_kernels.model import OTHER_LEVEL
+from fastrf_kernels.validation import require, require_whole
 
 from .diagnosis import warn, warn_if_misread, warn_of_unseen
-from .reading import CATEGORY, DURATION, EMPTY, NUMBER, ORDERED, TIME, Found, as_levels
+from .reading import CATEGORY, DURATION, EMPTY, NUMBER, ORDERED, TIME, Found, are_plain, as_levels
 
 EXACT_INTEGERS = 2**53
 _SECOND, _DAY = 10**9, 86_400 * 10**9
@@ -58,6 +59,13 @@ class Column:
                 f"column {name!r} has distinct values that float64 would merge, because their range is over 2^53 times "
                 "their spacing; round them, or list the column in categorical_features"
             )
+
+    def check(self) -> None:
+        """For a column from a file."""
+        has_levels = self.kind in (CATEGORY, ORDERED)
+        require(self.kind in (*_WORDS, EMPTY) and type(self.zoned) is bool, "a column's kind")
+        require(are_plain(self.levels) and bool(self.levels) == has_levels, "a column's level")
+        require_whole(self.origin, -(2**94), 2**94, "a column's origin")
 
     @property
     def n_levels(self) -> int:

@@ -5,14 +5,16 @@ import re
 import sys
 import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 _NUMBER = re.compile(r"\s*[-+(]?[$€£]?\s?[-+]?(\d[\d.,' ]*|[.,]\d+)([eE][-+]?\d+)?\s?[%$€£)]?\s*")
 _DATE = re.compile(r"\s*(\d{1,4}[-/. ]+(\d{1,2}|[^\W\d]{3,9})|[^\W\d]{3,9}\.? \d{1,2},?)[-/. ]+\d{1,4}([ T]\d.*)?\s*")
 _LEVELS_EXAMINED = 2_000
+_ID_LEVELS_MIN, _ID_ROWS_PER_LEVEL = 20, 2
 
 
 class DataWarning(UserWarning):
@@ -56,6 +58,14 @@ def _warn_of_twins(texts: Sequence[str], subject: str) -> None:
         if first_spelling.setdefault(_spelling(text), text) != text:
             warn(f"{subject} has the separate levels {first_spelling[_spelling(text)]!r} and {text!r}.")
             return
+
+
+def warn_of_ids(n_levels: np.ndarray, name_of: Callable[[int], Any], n_rows: int) -> None:
+    for index in np.flatnonzero(n_levels > max(_ID_LEVELS_MIN, n_rows / _ID_ROWS_PER_LEVEL)).tolist():
+        warn(
+            f"column {name_of(index)!r} has {n_levels[index]:,} levels in {n_rows:,} rows, like an id. Exact splits on "
+            'it fit any y and predict nothing. Drop it, or use a forest with categorical_splits="auto".'
+        )
 
 
 def warn_if_column(y: Any) -> None:

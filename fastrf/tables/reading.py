@@ -158,6 +158,10 @@ def plain(value: Any) -> Any:
     return value if type(value) in (str, int, float, bool) else str(value)
 
 
+def are_plain(values: Any) -> bool:
+    return type(values) is tuple and set(map(type, values)) <= {str, int, float, bool}
+
+
 def places_in(levels: list[Any], values: list[Any]) -> np.ndarray:
     """Each value's place among the levels, then a last -1, so that the code -1 stays missing."""
     place = {level: i for i, level in enumerate(levels)}

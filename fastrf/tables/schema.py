@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastrf_kernels.validation import require, require_whole
+
 from .columns import PLAIN, Column
 from .diagnosis import warn_if_unsplit
-from .reading import EMPTY, NUMBER, ORDERED, Found, plain
+from .reading import EMPTY, NUMBER, ORDERED, Found, are_plain, plain
 from .sources import FrameSource, Source, as_source
 
 _FEW_ROWS = 16
@@ -118,6 +120,16 @@ class Schema:
                 f"The feature names should match those that were passed during fit. Columns {'; '.join(problems)}"
             )
         return [place[name] for name in self.names]
+
+    def checked(self, n_features: int) -> "Schema":
+        """For a schema from a file."""
+        require_whole(self.n_features, n_features, n_features, "the number of columns")
+        names = self.names
+        require(names is None or (are_plain(names) and len(set(names)) == n_features == len(names)), "a column's name")
+        for index, column in self.special.items():
+            require_whole(index, 0, n_features - 1, "a column's index")
+            column.check()
+        return self
 
     def select(self, indices: np.ndarray) -> "Schema":
         special = {place: self.special[index] for place, index in enumerate(indices.tolist()) if index in self.special}

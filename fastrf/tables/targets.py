@@ -10,6 +10,7 @@ from .diagnosis import warn_if_labels_misread
 from .reading import factorize
 
 Classes = tuple[np.ndarray, ...]  # the sorted labels of each output; empty for regression
+_HUGE_WEIGHT = 1e100
 
 
 def as_outputs(y: Any, n_rows: int) -> np.ndarray:
@@ -115,13 +116,15 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     return weight
 
 
-def class_weights(class_weight: Any, codes: np.ndarray, classes: Classes, weight: np.ndarray | None) -> np.ndarray:
-    """Each row's factor. "balanced" gives each class the same total, `weight` included."""
+def with_class_weights(class_weight: Any, codes: np.ndarray, classes: Classes, weight: np.ndarray | None) -> np.ndarray:
+    """Each row's weight times its class's. "balanced" gives each class the same total, `weight` included."""
+    if weight is not None and weight.max() > _HUGE_WEIGHT:
+        weight = weight / weight.max()  # or sums and products could overflow
     by_output = class_weight if isinstance(class_weight, list) else [class_weight]
     by_output = by_output * len(classes) if class_weight == "balanced" else by_output
     if len(by_output) != len(classes):
         raise ValueError(f"class_weight needs a list of {len(classes)} dicts, one for each output of y")
-    factors = np.ones(len(codes))
+    factors = np.ones(len(codes)) if weight is None else weight.copy()
     for chosen, own, labels in zip(by_output, codes.T, classes):
         if chosen == "balanced":
             by_class = balancing_weights(np.bincount(own, weight, len(labels)))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastrf_kernels.editing import entry_of, family_of, node_values
+from fastrf_kernels.editing import entry_of, family_of, listed_levels, node_values
 from fastrf_kernels.model import (
     CATEGORY,
     DEFAULT_RIGHT,
@@ -16,6 +16,7 @@ from fastrf_kernels.model import (
     MULTIWAY,
     NUMERIC,
     OTHER_LEVEL,
+    SCORED,
     ForestArrays,
 )
 from fastrf_kernels.predicting.routing import subset_of
@@ -84,9 +85,9 @@ def _conditions(model: Model, node: int, digits: Callable[[int], int]) -> list[s
             special.get(code) or f"{name} = {_text(column.decode(code))}"
             for code in entry_of(tree, node).astype(int).tolist()
         ]
-    if family == CATEGORY:
-        listed = _levels(column, entry_of(tree, node))
-        return [f"{name} {'not in' if side == default else 'in'} {listed}" for side in (0, 1)]
+    if family in (CATEGORY, SCORED):
+        codes, default = listed_levels(tree, node)
+        return [f"{name} {'not in' if side == default else 'in'} {_levels(column, codes)}" for side in (0, 1)]
     if family == LINEAR:
         name, threshold = _combination(model, entry_of(tree, node))
         return [f"{name} <= {threshold:.6g}", f"{name} > {threshold:.6g}"]

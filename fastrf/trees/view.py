@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from fastrf_kernels.editing import entry_of, family_of, n_children, node_values
-from fastrf_kernels.model import CATEGORY, DEFAULT_RIGHT, LINEAR, MULTIWAY, NUMERIC, read_only
+from fastrf_kernels.editing import family_of, listed_levels, n_children, node_values
+from fastrf_kernels.model import CATEGORY, LINEAR, MISSING_LEVEL, MULTIWAY, NUMERIC, SCORED, read_only
 
 from ..model import Model
 
@@ -56,8 +56,9 @@ class TreeView:
     def left_levels(self, node: int) -> list[object]:
         """The levels that a categorical split sends left. None stands for missing."""
         tree = self._model.arrays
-        if family_of(tree.kind[node]) != CATEGORY:
+        if family_of(tree.kind[node]) not in (CATEGORY, SCORED):
             raise ValueError(f"node {node} is not a split into two sets of levels")
-        listed, default_right = set(entry_of(tree, node).tolist()), bool(tree.kind[node] & DEFAULT_RIGHT)
-        levels = [*enumerate(self._model.schema.column(tree.feature[node]).levels), (-1, None)]
+        codes, default_right = listed_levels(tree, node)
+        listed = set(codes.tolist())
+        levels = [*enumerate(self._model.schema.column(tree.feature[node]).levels), (MISSING_LEVEL, None)]
         return [level for code, level in levels if (code in listed) == default_right]

@@ -4,12 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .model import FOLDS
 from .runtime import lanes
-from .runtime.compiler import inline, step
-from .runtime.machine import is_set, set_unaligned, zero_bytes
+from .runtime.compiler import call, inline, step
+from .runtime.machine import bit_length, greater, int64, is_set, set_unaligned, zero_bytes
 from .runtime.random import random_below, random_bits
-from .runtime.structs import Bytes, Int32s, Int64s, Struct
+from .runtime.structs import Address, Bytes, Int32s, Int64s, Struct
 from .runtime.threads import run
+
+TICKETS_MAX = 2**31  # of the heaviest row
+ROUND = 5  # trees, one of which each row sits out, if rows take turns
+_TURN_BITS = 0b111
+_HEAVY_DRAWS = 1.1  # a row that expects more in one bag is out of under a third of them
+_BAG_STREAM, _FOLD_STREAM, _TURN_STREAM = 0, 5, 6
 
 
 class Sampling(NamedTuple):
@@ -19,10 +26,30 @@ class Sampling(NamedTuple):
     members: np.ndarray  # int32; empty when there is one stratum of all the rows
     stratum_stop: np.ndarray  # int64
     draws: np.ndarray  # int64; empty without the bootstrap, when each member is taken once
+    tickets: np.ndarray = np.empty(0, np.int64)  # by member: its chance at each draw; empty when all are equal
+    takes_turns: bool = False  # whether each member sits out one tree of each round
 
     @classmethod
     def uniform(cls, n_rows: int, draws: int | None) -> "Sampling":
         return cls(n_rows, np.empty(0, np.int32), np.array([n_rows]), np.array([draws] if draws else [], np.int64))
+
+    def weighted(self, weight: np.ndarray) -> "Sampling":
+        """Draw each stratum's members in proportion to the weights of their rows.
+
+        A heavy row would be in nearly every bag, and so have no out-of-bag prediction. If there is one, all rows take
+        turns to sit out, and their draws go with them: given to the others, they would undo much of the weighting.
+        The trees' seeds must then come `in_rounds`.
+        """
+        weight = weight[self.members] if self.members.size else weight
+        sizes = np.diff(self.stratum_stop, prepend=0)
+        starts = self.stratum_stop - sizes
+        weight = weight / np.repeat(np.maximum.reduceat(weight, starts), sizes)
+        takes_turns = bool(np.any(self.draws / np.add.reduceat(weight, starts) > _HEAVY_DRAWS))
+        return self._replace(
+            draws=self.draws - self.draws // ROUND * takes_turns,
+            tickets=np.maximum(np.ceil(weight * TICKETS_MAX), 1).astype(np.int64),
+            takes_turns=takes_turns,
+        )
 
     @property
     def most_distinct_rows(self) -> int:
@@ -37,10 +64,15 @@ class Bagger(Struct):
     draws: Int64s
     copies: Int32s  # the result, by row
     listed: Int32s  # optional; the result, by draw
+    draw_by_weight: Address  # optional, like the fields that follow
+    tickets: Int64s
+    takes_turns: int
+    ticket_stop: Int64s  # by member of the stratum: the running total of this tree's tickets
+    guide: Int32s  # for evenly spaced tickets: the member that holds it
 
 
 def new_bagger(sampling: Sampling) -> Bagger:
-    return Bagger(
+    bagger = Bagger(
         n_rows=sampling.n_rows,
         n_strata=len(sampling.stratum_stop),
         members=sampling.members if sampling.members.size else None,
@@ -48,17 +80,31 @@ def new_bagger(sampling: Sampling) -> Bagger:
         draws=sampling.draws if sampling.draws.size else None,
         copies=np.ones(sampling.n_rows + lanes.WIDTH, np.int32),
     )
+    if size := sampling.tickets.size:
+        bagger.set(draw_by_weight=_draw_by_weight, tickets=sampling.tickets, takes_turns=sampling.takes_turns)
+        bagger.set(ticket_stop=np.empty(size, np.int64), guide=np.empty(2 * size + 1, np.int32))
+    return bagger
 
 
-def tree_seeds(seed: int, first: int, stop: int) -> np.ndarray:
-    """Tree k's seed depends on the forest's seed and k alone."""
-    return np.random.SeedSequence(seed).generate_state(stop, np.uint64)[first:].view(np.int64)
+def tree_seeds(seed: int, first: int, stop: int, in_rounds: bool = False) -> np.ndarray:
+    """Tree k's seed depends on the forest's seed and k alone.
+
+    `in_rounds`, the trees of a round share all but the lowest bits of their seeds, which hold the tree's turn.
+    """
+    seeds = np.random.SeedSequence(seed).generate_state(stop, np.uint64).view(np.int64)
+    if in_rounds:
+        turns = np.arange(stop) % ROUND
+        seeds = (seeds[np.arange(stop) - turns] & ~_TURN_BITS) + turns
+    return seeds[first:]
 
 
 @inline
 def draw_bag(bagger: Bagger, tree_seed: int) -> None:
-    copies, members, listed, seed = bagger.copies, bagger.members, bagger.listed, random_bits(tree_seed, 0)
+    copies, members, listed, seed = bagger.copies, bagger.members, bagger.listed, random_bits(tree_seed, _BAG_STREAM)
     zero_bytes(copies, 4 * bagger.n_rows)
+    if bagger.draw_by_weight:
+        call(bagger.draw_by_weight, bagger, tree_seed)
+        return
     start, bootstrap = 0, is_set(bagger.draws)
     for stratum in range(bagger.n_strata):
         size = bagger.stratum_stop[stratum] - start
@@ -68,11 +114,56 @@ def draw_bag(bagger: Bagger, tree_seed: int) -> None:
             return
         for draw in range(bagger.draws[stratum] if bootstrap else size):
             member = start + (random_below(seed, (stratum << 32) + draw, size) if bootstrap else draw)
-            row = members[member] if is_set(members) else member
-            copies[row] += 1
-            if is_set(listed):
-                listed[0], listed = row, listed + 1
+            listed = _take(bagger, member, listed)
         start += size
+
+
+@inline
+def _take(bagger: Bagger, member: int, listed: Int32s) -> Int32s:
+    """Add a copy of the member to the bag, and give the place where the next would be listed."""
+    row = bagger.members[member] if is_set(bagger.members) else member
+    bagger.copies[row] += 1
+    if not is_set(listed):
+        return listed
+    listed[0] = row
+    return listed + 1
+
+
+@step
+def _draw_by_weight(bagger: Bagger, tree_seed: int) -> None:
+    """Draw a ticket, and find its holder from a nearby one's (Chen and Asau's guide table)."""
+    ticket_stop, guide, listed, start = bagger.ticket_stop, bagger.guide, bagger.listed, 0
+    seed, turn_seed = random_bits(tree_seed, _BAG_STREAM), random_bits(tree_seed & ~_TURN_BITS, _TURN_STREAM)
+    for stratum in range(bagger.n_strata):
+        size = bagger.stratum_stop[stratum] - start
+        n_tickets = _deal_tickets(
+            bagger, start, size, turn_seed, tree_seed & _TURN_BITS if bagger.takes_turns else ROUND
+        )
+        if n_tickets == 0:  # a stratum cannot sit out whole
+            n_tickets = _deal_tickets(bagger, start, size, turn_seed, ROUND)
+        shift, holder = greater(bit_length(n_tickets) - bit_length(size), 0), 0
+        for place in range(((n_tickets - 1) >> shift) + 1):
+            while ticket_stop[holder] <= place << shift:
+                holder += 1
+            guide[place] = holder
+        for draw in range(bagger.draws[stratum]):
+            ticket = random_below(seed, (stratum << 32) + draw, n_tickets)
+            member = int64(guide[ticket >> shift])
+            member += ticket_stop[member] <= ticket  # one step is common, and would be guessed wrongly
+            while ticket_stop[member] <= ticket:
+                member += 1
+            listed = _take(bagger, start + member, listed)
+        start += size
+
+
+@inline
+def _deal_tickets(bagger: Bagger, start: int, size: int, turn_seed: int, turn: int) -> int:
+    total = 0
+    for member in range(start, start + size):
+        sits_out = random_below(turn_seed, member, ROUND) == turn
+        total += bagger.tickets[member] * (1 - sits_out)
+        bagger.ticket_stop[member - start] = total
+    return total
 
 
 @step
@@ -112,6 +203,12 @@ def out_of_bag_bits(sampling: Sampling, seeds: np.ndarray, threads: int) -> np.n
     return marks
 
 
+def out_of_bag_flags(sampling: Sampling, seeds: np.ndarray, rows: np.ndarray, threads: int) -> np.ndarray:
+    """The same for some rows, with a byte for each."""
+    marks = np.take(out_of_bag_bits(sampling, seeds, threads), rows >> 3, axis=1)
+    return (marks >> (rows & 7).astype(np.uint8)) & 1
+
+
 @step
 def _mark(marker: _Marker, tree: int) -> None:
     draw_bag(marker.bagger, marker.seeds[tree])
@@ -123,3 +220,25 @@ def _mark(marker: _Marker, tree: int) -> None:
 @inline
 def is_out_of_bag(tree_marks: Bytes, row: int) -> int:
     return tree_marks[row >> 3] >> (row & 7) & 1
+
+
+@inline
+def fold_of(tree_seed: int, row: int) -> int:
+    """A row of the bag is split by level scores that were found without its fold."""
+    return random_below(random_bits(tree_seed, _FOLD_STREAM), row, FOLDS)
+
+
+class _Folds(Struct):
+    by_row: Bytes
+
+
+@step
+def _list_folds(folds: _Folds, tree_seed: int, n_rows: int) -> None:
+    for row in range(n_rows):
+        folds.by_row[row] = fold_of(tree_seed, row)
+
+
+def folds_of(tree_seed: int, n_rows: int) -> np.ndarray:
+    folds = _Folds(by_row=np.empty(n_rows, np.uint8))
+    _list_folds(folds, tree_seed, n_rows)
+    return folds.by_row

@@ -13,9 +13,13 @@ from .model import (
     MIXED_LEAF,
     MULTIWAY,
     NODE_ARRAYS,
+    OTHER_LEVEL,
+    SCORED,
     ForestArrays,
     n_trees,
+    score_sizes,
     starts_of,
+    with_score_sizes,
 )
 
 
@@ -46,7 +50,7 @@ def has_linear_splits(forest: ForestArrays) -> bool:
 
 
 def has_entry(kind: np.ndarray) -> np.ndarray:
-    return (kind == MIXED_LEAF) | (kind >= CATEGORY)
+    return (kind == MIXED_LEAF) | (kind >= CATEGORY) & (kind != SCORED)
 
 
 def entries_of(forest: ForestArrays, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -141,6 +145,22 @@ def tidied(forest: ForestArrays) -> ForestArrays:
     arrays["threshold"][listed] = new_starts[:-1] - table_start[trees[listed]]
     table = forest.table[runs(starts - 1, sizes + 1)]
     return forest._replace(**arrays, table=table, node_start=node_start, table_start=table_start)
+
+
+def without_unused_scores(forest: ForestArrays) -> ForestArrays:
+    if not forest.score_start.size:
+        return forest
+    is_used = np.bincount(forest.feature[forest.kind == SCORED], minlength=forest.n_features) > 0
+    return with_score_sizes(forest, score_sizes(forest) * is_used)
+
+
+def listed_levels(tree: ForestArrays, node: int) -> tuple[np.ndarray, int]:
+    """For a split on levels, in a forest of one tree: the codes that leave the side of unseen levels, and that side."""
+    if tree.kind[node] != SCORED:
+        return entry_of(tree, node).astype(np.int64), int(tree.kind[node] & DEFAULT_RIGHT)
+    start, stop = tree.score_start[tree.feature[node] :][:2]
+    sides = tree.level_scores[start:stop] > tree.threshold[node]
+    return np.flatnonzero(sides != sides[0]) + OTHER_LEVEL, int(sides[0])
 
 
 def votes(forest: ForestArrays, n_classes: tuple[int, ...]) -> LeafAmounts:

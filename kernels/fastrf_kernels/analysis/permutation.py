@@ -11,7 +11,18 @@ import numpy as np
 
 from ..bags import Bagger, Sampling, draw_bag, new_bagger
 from ..matrix import Matrix, Stored, as_matrix, cell, is_sparse
-from ..model import DEFAULT_RIGHT, LINEAR, LINEAR_TERM, MULTIWAY, NUMERIC, ForestArrays, Nodes, as_nodes, point_at_tree
+from ..model import (
+    DEFAULT_RIGHT,
+    LINEAR,
+    LINEAR_TERM,
+    MIXED_LEAF,
+    MULTIWAY,
+    NUMERIC,
+    ForestArrays,
+    Nodes,
+    as_nodes,
+    point_at_tree,
+)
 from ..predicting.routing import branch
 from ..runtime.compiler import call, inline, step, subroutine
 from ..runtime.machine import int64, is_set, pick, unaligned, view
@@ -34,6 +45,7 @@ class Scoring(NamedTuple):
     y: np.ndarray
     groups: np.ndarray  # by row: the class, 0 for regression, or -1 to leave the row out
     is_classifier: bool
+    brier: bool = False  # whether classes are scored by half the Brier loss, each class counting equally
 
 
 class _Detours(Struct):
@@ -57,6 +69,7 @@ class _Permuter(Worker):
     outcomes: Float64s
     y: Float64s
     is_classifier: int
+    brier: int
     groups: Int32s
     n_groups: int
     first_tree: int
@@ -80,7 +93,7 @@ class _Permuter(Worker):
 
 def _permuters(scoring: Scoring, seed: int, count: int, **results: Any) -> list[_Permuter]:
     forest, n_features = scoring.forest, scoring.forest.n_features
-    shared = {name: getattr(scoring, name) for name in ("seeds", "outcomes", "y", "groups", "is_classifier")}
+    shared = {name: getattr(scoring, name) for name in ("seeds", "outcomes", "y", "groups", "is_classifier", "brier")}
     shared.update(forest=as_nodes(forest), matrix=as_matrix(scoring.X), seed=seed, stop_row=len(scoring.y), **results)
     shared["permute"] = _permute_tree.given(Stored.like(np.empty(0) if is_sparse(scoring.X) else scoring.X))
 
@@ -116,9 +129,11 @@ def rises_by_tree(
         for permuter in permuters:
             permuter.set(first_tree=first, sums=sums, counts=counts)
         run(permuters[0].permute, permuters, count, progress=progress)
-        by_tree[first : first + count] = sums.sum(axis=1) / np.maximum(counts.sum(axis=1), 1)
-        for own_sums, own_counts in zip(sums, counts):
-            by_group += own_sums / np.maximum(own_counts, 1)
+        group_weights = np.minimum(counts, 1) if scoring.brier else counts
+        sums /= np.maximum(counts, 1)
+        by_tree[first : first + count] = (sums * group_weights).sum(axis=1) / np.maximum(group_weights.sum(axis=1), 1)
+        for group_means in sums:  # one by one, so that the batch's size changes no bit
+            by_group += group_means
     return by_tree, by_group / n_trees
 
 
@@ -262,13 +277,25 @@ def _finish_detours(job: _Permuter, n_detours: int) -> None:
 
 @inline
 def _add_rises(job: _Permuter, task: int, size: int, n_detours: int) -> None:
-    detours, outcomes, n_features = job.detours, job.outcomes + job.forest.node_start[job.index], job.forest.n_features
+    detours, n_features = job.detours, job.forest.n_features
     for i in range(size):
         row = job.circle[job.block[i]]
         job.counts[row if job.by_case else task * job.n_groups + job.groups[row]] += 1
     for i in range(n_detours):
         place, feature = detours.place[i], detours.feature[i]
         row, job.turned[place * n_features + feature] = job.circle[job.block[place]], 0
-        before, after = outcomes[job.nodes[place]] - job.y[row], outcomes[detours.node[i]] - job.y[row]
-        rise = np.float64(after != 0) - (before != 0) if job.is_classifier else after * after - before * before
+        rise = _loss(job, detours.node[i], job.y[row]) - _loss(job, job.nodes[place], job.y[row])
         job.sums[(row if job.by_case else task * job.n_groups + job.groups[row]) * n_features + feature] += rise
+
+
+@inline
+def _loss(job: _Permuter, leaf: int, target: float) -> float:
+    """At a pure leaf, half the Brier loss is the error."""
+    if job.brier and job.tree.kind[leaf] == MIXED_LEAF:
+        entry, loss = job.tree.table + int64(job.tree.threshold[leaf]), 0.5
+        for pair in range(1, int64(entry[0]), 2):
+            share = entry[pair + 1]
+            loss += share * (share / 2 - (entry[pair] == target))
+        return loss
+    miss = job.outcomes[job.forest.node_start[job.index] + leaf] - target
+    return np.float64(miss != 0) if job.is_classifier else miss * miss

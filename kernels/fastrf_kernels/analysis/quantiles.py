@@ -27,7 +27,8 @@ class _Ranker(Struct):
     running: Float64s  # ...its running total within each leaf, beside members.rows
     leaves: Int32s  # trees by the rows asked about
     n_rows: int
-    out_of_bag: Bytes  # optional, trees by rows; then the rows are the training rows, and each leaves itself out
+    out_of_bag: Bytes  # optional, trees by rows; then the rows are training rows, and each leaves itself out
+    ranks: Int32s  # which training rows those are
     levels: Float64s
     n_levels: int
     out: Int32s  # rows by levels: a training row, or -1
@@ -66,13 +67,21 @@ class TargetsByLeaf(NamedTuple):
     running: np.ndarray | None = None  # from `running_weights`
 
 
+class LeftOut(NamedTuple):
+    """Training rows that are asked about."""
+
+    ranks: np.ndarray  # int32
+    out_of_bag: np.ndarray  # trees by those rows
+
+
 def quantile_ranks(
-    targets: TargetsByLeaf, leaves: np.ndarray, levels: np.ndarray, threads: int, out_of_bag: np.ndarray | None
+    targets: TargetsByLeaf, leaves: np.ndarray, levels: np.ndarray, threads: int, left_out: LeftOut | None
 ) -> np.ndarray:
     """Rows by levels: the training row that is the quantile, or -1 where no tree can say."""
     n_trees, n_rows = leaves.shape
     out = np.empty((n_rows, len(levels)), np.int32)
-    shared = {"leaves": leaves, "n_rows": n_rows, "levels": levels, "n_levels": len(levels), "out_of_bag": out_of_bag}
+    shared = {"leaves": leaves, "n_rows": n_rows, "levels": levels, "n_levels": len(levels)}
+    shared.update(left_out._asdict() if left_out else {})
     rankers = [
         _Ranker(
             sorter=new_sorter(_SORTED_PER_TREE * n_trees),
@@ -126,12 +135,12 @@ def _weight_before(job: _Ranker, first: int, at: int) -> float:
 @inline
 def _find_leaves(job: _Ranker, row: int) -> int:
     """Gives the number of their members."""
-    job.n_trees, job.own, size = 0, row if is_set(job.out_of_bag) else -1, 0
+    job.n_trees, job.own, size = 0, job.ranks[row] if is_set(job.out_of_bag) else -1, 0
     for tree in range(job.members.n_trees):
         if job.own < 0 or job.out_of_bag[tree * job.n_rows + row]:
             span = job.spans + 2 * (row % _CHUNK * job.members.n_trees + tree)
             first, stop = span[0], span[1]
-            weight = _weight_before(job, first, stop) - (_weight_of(job, row) if job.own >= 0 else 0.0)
+            weight = _weight_before(job, first, stop) - (_weight_of(job, job.own) if job.own >= 0 else 0.0)
             if weight > 0:
                 job.first[job.n_trees], job.stop[job.n_trees], job.factor[job.n_trees] = first, stop, 1 / weight
                 job.n_trees, size = job.n_trees + 1, size + stop - first

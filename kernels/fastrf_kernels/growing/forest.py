@@ -9,11 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..bags import Sampling
-from ..editing import tidied
+from ..editing import tidied, without_unused_scores
 from ..model import LINEAR_TERM, ForestArrays
 from ..runtime.threads import Progress, run
 from .collecting import Collector
 from .grower import grow_tree
+from .options.bag_record import record_bag
+from .options.level_scores import new_scores
+from .options.state import BagRecord
 from .plan import Inputs, Response, Settings, check_plan, units_of
 from .recipes import equip
 from .state import Grower
@@ -38,20 +41,30 @@ def grow_forest(
     sampling: Sampling,
     seeds: np.ndarray,
     progress: Progress = None,
+    bag_record: BagRecord | None = None,
 ) -> ForestArrays:
-    """Grow one tree for each seed. The result does not depend on `inputs.threads`."""
+    """Grow one tree for each seed. The result does not depend on `inputs.threads`.
+
+    A `bag_record` is filled in. Trees must not then be pruned or grown best first.
+    """
     check_plan(inputs, response, settings)
     units = units_of(response)
     targets = new_targets(response, sampling, settings.criterion, units)
     limits = new_limits(inputs, settings, units, bootstrap=sampling.draws.size > 0)
     growers = [new_grower(inputs, targets, sampling, settings) for _ in range(min(inputs.threads, len(seeds)))]
+    scored_levels = np.zeros_like(inputs.levels)
+    if settings.score_levels and settings.combined == 1:
+        scored_levels[limits.features] = inputs.levels[limits.features]
+    scores = new_scores(scored_levels, len(seeds))
     for grower in growers:
         grower.set(limits=limits, seeds=np.ascontiguousarray(seeds))
-        equip(grower, inputs, settings, sampling)
+        equip(grower, inputs, settings, sampling, scores)
+        if bag_record:
+            grower.bag_record, grower.recipe.record_bag = bag_record, record_bag
     long = sampling.most_distinct_rows * settings.max_features * len(seeds) > _LONG_WORK or bool(limits.absolute)
     collector = _grow_in_rounds(growers, _room_for(inputs, response, settings, sampling), long, progress)
-    forest = collector.finish(inputs.X.shape[1], response.n_values)
-    return tidied(forest) if settings.max_leaves or settings.ccp_alpha else forest
+    forest = collector.finish(inputs.X.shape[1], response.n_values)._replace(**scores)
+    return without_unused_scores(tidied(forest) if settings.max_leaves or settings.ccp_alpha else forest)
 
 
 def _room_for(inputs: Inputs, response: Response, settings: Settings, sampling: Sampling) -> _Room:

@@ -31,6 +31,8 @@ def grow_tree(grower: Grower, task: int) -> int:
     _fill_pool(grower, random_bits(seed, 1))
     if recipe.amend_bag:
         call(recipe.amend_bag, grower, seed)
+    if recipe.score_levels:
+        call(recipe.score_levels, grower, index)
     grower.n_nodes, grower.table_size = 1, 0
     grower.node.seed, grower.node.constants_met = random_bits(seed, 2), 0
     call(recipe.grow, grower)
@@ -38,6 +40,8 @@ def grow_tree(grower: Grower, task: int) -> int:
         return 1
     if recipe.prune:
         call(recipe.prune, grower)
+    if recipe.record_bag:
+        call(recipe.record_bag, grower, index)
     _resolve_splits(grower)
     return int64(shelve(grower.shelf, index, grower.n_nodes, grower.table_size))
 
@@ -72,9 +76,9 @@ def _copies_of_row(i: int, copies: Int32s, drawn: Int32s, rows: Int32s) -> None:
 @inline
 def _fill_pool(grower: Grower, seed: int) -> None:
     """Put the tree's features first: all of them, or a random subspace."""
-    pool, n_features = grower.pool, grower.matrix.n_features
+    pool, n_features = grower.pool, grower.limits.n_features
     for i in range(n_features):
-        pool[i] = i
+        pool[i] = grower.limits.features[i]
     for i in range(grower.limits.subspace):
         other = i + random_below(seed, i, n_features - i)
         pool[i], pool[other] = pool[other], pool[i]
@@ -153,7 +157,7 @@ def search_candidates(grower: Grower, wanted: int) -> None:
         call(recipe.propose, grower, lesser(wanted, batch.capacity))
         wanted -= batch.size
         if recipe.rekey:
-            call(recipe.rekey, grower)
+            wanted += call(recipe.rekey, grower)
         call(recipe.search_narrow if grower.node.narrow else recipe.search_wide, grower)
         slot = best.slot
         if slot >= 0:

@@ -125,6 +125,12 @@ class Settings(NamedTuple):
     combined: int = 1
     subspace: int | None = None
     top_features: int = 1
+    score_levels: bool = False  # whether columns with many levels are split by scores, or into the best subsets
+    features: np.ndarray | None = None  # the only ones to split on
+
+
+def usable_features(inputs: Inputs, settings: Settings) -> np.ndarray:
+    return np.array(np.arange(inputs.X.shape[1]) if settings.features is None else settings.features, np.int32)
 
 
 def check_plan(inputs: Inputs, response: Response, settings: Settings) -> None:

@@ -8,6 +8,7 @@ rekey                           missing values, levels
 choose                          ranked (gain ratio, top_features), sparse
 grow        depth first         best first (max_leaves)
 amend_bag                       balanced classes, synthetic rows
+score_levels                    columns with many levels
 prune                           cost-complexity
 """
 
@@ -28,6 +29,7 @@ from .options import (
     contrast,
     cuts,
     general,
+    level_scores,
     levels,
     medians,
     projections,
@@ -49,7 +51,10 @@ from .workspace import new_nodes
 _FEW_VALUES = 16  # without such a column, few_keys.py is not worth compiling
 
 
-def equip(grower: Grower, inputs: Inputs, settings: Settings, sampling: Sampling) -> None:
+def equip(
+    grower: Grower, inputs: Inputs, settings: Settings, sampling: Sampling, scores: dict[str, np.ndarray]
+) -> None:
+    """`scores` is where the trees write the scores of levels, if any column has them."""
     room = grower.scratch.spare_stride
     grower.recipe = Recipe(grow=grow_depth_first)
     if settings.balance_bags:
@@ -74,6 +79,11 @@ def equip(grower: Grower, inputs: Inputs, settings: Settings, sampling: Sampling
         _equip_ranks(grower, inputs)
     if inputs.has_levels and settings.combined == 1:
         _equip_levels(grower, int(inputs.levels.max()) + 1, ordered=not settings.random_cuts)
+    if scores:
+        # Real and synthetic rows have the same levels equally often, so there the targets could give no order.
+        grower.scorer = level_scores.new_scorer(scores, grower.targets, room, at_random=inputs.contrast)
+        grower.recipe.score_levels = level_scores.score_levels
+        grower.recipe.key_by_scores = None if settings.random_cuts else level_scores.key_by_scores
     if ranked:
         count = settings.max_features
         grower.queue = Queue(gain=np.empty(count), score=np.empty(count), fields=np.empty(count, np.int32))

@@ -18,7 +18,7 @@ from ..runtime.structs import Address, Bytes, Float64s, Int32s, Int64s, Struct
 from ..runtime.threads import Worker
 from ..sorting import Sorter
 from .collecting import Shelf
-from .options.state import Columns, Contrast, Levels, Queue, Sweep, Values
+from .options.state import BagRecord, Columns, Contrast, Levels, Queue, Scorer, Sweep, Values
 
 Sums: TypeAlias = Annotated[Any, "sum"]
 Reals: TypeAlias = Annotated[Any, "real"]
@@ -57,8 +57,11 @@ class Limits(Struct):
     max_leaves: int
     ccp_alpha: float
     top_features: int
+    features: Int32s  # those that may be split on
+    n_features: int
     subspace: int
     combined: int
+    many_levels: int  # a column with more enters a combination as often as a numeric one
     monotonic: Int32s
     n_levels: Int32s  # by feature; 0 where it is numeric
     hasty_pairs: int  # whether a node of two rows may stop at its first candidate, which no other can beat
@@ -151,18 +154,21 @@ class Recipe(Struct):
     """The steps that make one kind of tree. Those marked optional are null on the plain path."""
 
     amend_bag: Address  # optional; given the tree's seed
+    score_levels: Address  # optional; given the tree's index
     grow: Address
     summarise: Address
     choose: Address  # optional; replaces taking the best of all candidates
     propose: Address
-    rekey: Address  # optional; adapts candidates with missing values or levels
+    rekey: Address  # optional; adapts candidates with missing values or levels, and counts those left constant
     search_narrow: Address
     search_wide: Address
     search_ordered: Address  # optional, like search_few_keys; called by search_narrow
     search_few_keys: Address
     describe: Address  # optional; records splits that are not between two values of a column
     prune: Address  # optional
-    order_levels: Address  # optional; called by rekey
+    record_bag: Address  # optional; given the tree's index
+    order_levels: Address  # optional, like key_by_scores; called by rekey
+    key_by_scores: Address
     order_targets: Address  # optional, like absolute_gains; called by the general steps
     absolute_gains: Address
 
@@ -198,9 +204,11 @@ class Grower(Worker):
     best: Best
     scratch: Scratch
     levels: Levels
+    scorer: Scorer
     sweep: Sweep
     values: Values
     columns: Columns
     contrast: Contrast
+    bag_record: BagRecord
     queue: Queue
     waiting: Queue

@@ -8,7 +8,8 @@ from ..runtime.lanes import WIDTH
 from ..runtime.structs import aligned_empty
 from .buckets import histogram_room
 from .grower import PENDING_FIELDS
-from .plan import Inputs, Response, Settings, Units, impurity_power
+from .options.level_scores import FEW_LEVELS
+from .plan import LEVELS_MAX, Inputs, Response, Settings, Units, impurity_power, usable_features
 from .search import WINDOW_FIELDS, WINDOWS_MAX
 from .state import BATCH_MAX, Batch, Best, Grower, Limits, Node, Sample, Scratch, Targets
 
@@ -47,6 +48,7 @@ def new_limits(inputs: Inputs, settings: Settings, units: Units, bootstrap: bool
         per_impurity = min(per_impurity ** impurity_power(settings.criterion), np.finfo(np.float64).max)
         min_decrease, ccp_alpha = settings.min_decrease * per_impurity, settings.ccp_alpha * per_impurity
     constrained = settings.monotonic is not None or settings.min_leaf_fraction > 0
+    features = usable_features(inputs, settings)
     return Limits(
         squared=settings.criterion in ("gini", "squared_error"),
         absolute=settings.criterion == "absolute_error",
@@ -60,8 +62,11 @@ def new_limits(inputs: Inputs, settings: Settings, units: Units, bootstrap: bool
         max_leaves=min(settings.max_leaves or 0, 2**31),
         ccp_alpha=ccp_alpha,
         top_features=settings.top_features,
+        features=features,
+        n_features=len(features),
         subspace=settings.subspace or 0,
         combined=settings.combined,
+        many_levels=FEW_LEVELS if settings.score_levels else LEVELS_MAX,
         monotonic=None if settings.monotonic is None else np.array(settings.monotonic, np.int32),
         n_levels=inputs.levels,
         # Without the bootstrap, drawing fewer features for two rows would tell a weighted row from a repeated one.
@@ -86,7 +91,7 @@ def new_grower(inputs: Inputs, targets: Targets, sampling: Sampling, settings: S
         real_weight=targets.real_weight,
         pending=np.empty(PENDING_FIELDS * room, np.int32),
         pool=np.empty(n_features, np.int32),
-        pool_size=settings.subspace or n_features,
+        pool_size=settings.subspace or (n_features if settings.features is None else len(settings.features)),
         node=Node(
             sample=_new_sample(room, targets.n_outputs, n_channels),
             totals=np.zeros(n_channels + WIDTH),

@@ -17,7 +17,7 @@ from ..matrix import cell
 from ..model import DEFAULT_RIGHT
 from ..runtime import lanes
 from ..runtime.compaction import store_parted
-from ..runtime.compiler import inline, step
+from ..runtime.compiler import call, inline, step
 from ..runtime.lanes import WIDTH, Lanes
 from ..runtime.lookups import look_up, look_up_masked
 from ..runtime.machine import is_set, lesser, lowest_bit, on_stack, prefetch, unaligned
@@ -82,6 +82,8 @@ def _sort_out(walkers: Lanes, moves_on: Lanes, counts: Counts, lists: Lists) -> 
 def _start_walkers(job: Job, block: Block, place: int, counts: Counts, lists: Lists) -> Counts:
     """Rows that the tree must not see count as arrived, wherever they stand."""
     tree, states = block.first_tree + place, on_stack(BLOCK, np.int32)
+    if job.has_scores:
+        call(job.scored.write, job, block.keys, tree, block.first_row, block.n_rows)
     pass_hot_nodes(job, block, tree, states)
     offset = job.forest.node_start[tree] - job.forest.node_start[block.first_tree]
     for i in range(0, block.n_rows, WIDTH):
@@ -123,6 +125,8 @@ def _fetch(job: Job, block: Block, moving: tuple[Int32s, int], words: Int64s, ke
     for i in range(0, count, WIDTH):
         second, rows = lanes.split_pairs(words + i)[1], lanes.load(walkers + i) >> job.node_bits & BLOCK - 1
         lanes.store(keys + i, (second & job.key_mask) * BLOCK + rows)
+    if job.has_scores:
+        call(job.scored.redirect, job, walkers, words, keys, count, block.first_row)
     look_up(block.keys, keys, keys, count)
 
 

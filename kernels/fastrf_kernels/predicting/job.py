@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ..matrix import Matrix
 from ..model import Nodes
 from ..runtime.compiler import inline
-from ..runtime.structs import Bytes, Float64s, Int32s, Struct
+from ..runtime.structs import Address, Bytes, Float64s, Int32s, Struct
 from .packing import Packed
 
 BLOCK = 256  # rows
@@ -20,6 +20,17 @@ class Block(NamedTuple):
     first_row: int
     n_rows: int
     keys: Int32s
+
+
+class ScoredKeys(Struct):
+    """Working memory and steps of scored.py."""
+
+    features: Int32s
+    n_features: int
+    places: Int32s  # scored features by the block's rows: where the row's level is among a tree's scores
+    start: int  # in the job's keys, of the group's scores: features by trees by rows
+    write: Address
+    redirect: Address
 
 
 class Job(Struct):
@@ -39,6 +50,8 @@ class Job(Struct):
     block_keys: int
     key_mask: int  # takes a node's second word to its feature's place in a block
     inexact: int  # whether some value of the chunk lies strictly between two keys
+    scored: ScoredKeys
+    has_scores: int
 
 
 @inline

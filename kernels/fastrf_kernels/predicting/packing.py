@@ -3,10 +3,11 @@
 A split is two int32. The first is its *key*: the bits of the greatest float32 that is not above its
 threshold; for levels it is a mask of those that go right. The second holds, from the top:
 
-    distance to the first child | slow | tests levels | right is a leaf | left is a leaf | NaN goes right | feature
+    distance to the children | scored | slow | tests levels | right is a leaf | left is a leaf | NaN right | feature
 
 A *slow* node does not fit this form, and is looked up in the forest itself. Over 30 levels share the mask's bits,
 so that node is slow as well, but only for the rows that its mask sends off the default side.
+A *scored* node is like a numeric one, but tests its tree's score for the level (scored.py).
 A leaf holds its amount, or its class.
 A row's *state* is twice its node, plus 1 at a leaf. Splits that many rows pass are also listed apart, as *hot* ones.
 """
@@ -15,14 +16,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..model import CATEGORY, DEFAULT_RIGHT, LEAF, LINEAR, ForestArrays, Nodes, as_nodes, n_trees
+from ..model import CATEGORY, DEFAULT_RIGHT, LEAF, LINEAR, SCORED, ForestArrays, Nodes, as_nodes, n_trees, score_sizes
 from ..runtime.compiler import inline, step
 from ..runtime.machine import bits_as, greater, int64, is_set, lesser, on_stack, pick, view
 from ..runtime.structs import Int32s, Struct
 from ..runtime.threads import run
 from .routing import add_leaf, table_entry
 
-LEAF_BITS, LEVELS_BIT, SLOW_BIT, DISTANCE_BIT = 1, 3, 4, 5  # places above the feature
+LEAF_BITS, LEVELS_BIT, SLOW_BIT, SCORED_BIT, DISTANCE_BIT = 1, 3, 4, 5, 6  # places above the feature
 UNSEEN_KEY, MISSING_KEY = 30, 31  # of a level
 EXITS_MAX, HOT_FIELDS = 256, 3
 _HOT_SHARE = 1 / 24  # testing every row of a block at a node costs as much as looking it up for this share of them
@@ -48,6 +49,9 @@ class PackedForest(NamedTuple):
     n_values: int
     words: np.ndarray
     feature_bits: int
+    score_start: np.ndarray
+    level_scores: np.ndarray
+    fold_scores: np.ndarray
 
 
 class Packed(Struct):
@@ -76,13 +80,14 @@ def hot_of(packed: Packed, tree: int) -> Hot:
 
 def suits_blocks(forest: ForestArrays) -> bool:
     fits = forest.n_features <= 1 << _FEATURE_BITS_MAX and np.diff(forest.node_start).max() <= 1 << NODE_BITS_MAX
-    return fits and forest.kind.max() <= CATEGORY | DEFAULT_RIGHT
+    return fits and not np.any((forest.kind >= LINEAR) & (forest.kind != SCORED))
 
 
 def pack(forest: ForestArrays, n_levels: np.ndarray, threads: int) -> Packed:
     exit_room = min(EXITS_MAX, int(np.diff(forest.node_start).max()) // 2 + 1)
     hot_room = _HOT_HEADER + exit_room * (1 + HOT_FIELDS * -(-exit_room // 32))  # a split may touch every word
     feature_bits = (forest.n_features - 1).bit_length() if forest.n_features <= 1 << _FEATURE_BITS_MAX else 0
+    n_levels = n_levels * (score_sizes(forest) == 0)  # a scored column's keys are scores, which no mask can test
     nodes = as_nodes(forest)
     nodes.set(words=np.empty(len(forest.kind), np.int64), feature_bits=feature_bits)
     packed = Packed(
@@ -181,8 +186,9 @@ def add_packed_leaf(forest: Any, tree_and_leaf: tuple[int, Any], word: int, out:
 def _split_words(packed: Packed, tree: int, node: int, distance: int) -> tuple[int, int]:
     forest, bits = packed.forest, packed.forest.feature_bits
     feature, default_right = int64(forest.feature[node]), forest.kind[node] & DEFAULT_RIGHT
-    slow, tests_levels = distance >> 31 - bits - DISTANCE_BIT != 0, forest.kind[node] >= CATEGORY
-    if forest.kind[node] >= LINEAR or forest.n_features > 1 << bits:
+    slow, is_scored = distance >> 31 - bits - DISTANCE_BIT != 0, forest.kind[node] == SCORED
+    tests_levels = forest.kind[node] & CATEGORY != 0
+    if (forest.kind[node] >= LINEAR and not is_scored) or forest.n_features > 1 << bits:
         return 0, 1 << SLOW_BIT + bits
     shared = False
     if tests_levels:
@@ -197,8 +203,6 @@ def _split_words(packed: Packed, tree: int, node: int, distance: int) -> tuple[i
         nearest = np.float32(forest.threshold[node] + 0.0)  # never -0.0, which is far from the next float as bits
         word = int64(bits_as(nearest, np.int32))
         first = word + (nearest > forest.threshold[node]) * pick(word < 0, 1, -1)
-    flags = (
-        pick(slow, 1 << SLOW_BIT, distance << DISTANCE_BIT | tests_levels << LEVELS_BIT | shared << SLOW_BIT)
-        | default_right
-    )
+    flags = distance << DISTANCE_BIT | is_scored << SCORED_BIT | shared << SLOW_BIT | tests_levels << LEVELS_BIT
+    flags = pick(slow, 1 << SLOW_BIT, flags) | default_right
     return first, flags << bits | feature

@@ -16,6 +16,7 @@ from .blocks import descend_chunk
 from .job import BLOCK, GROUP_MAX, Job
 from .packing import NODE_BITS_MAX, Packed, PackedForest, pack, suits_blocks
 from .rows import average_rows, descend_rows, descend_rows_in_place
+from .scored import GROUP_KEYS, new_scored_keys
 
 FEW_ROWS = 8
 _THREAD_WORK = 4_000  # rows times trees that are worth waking a thread for
@@ -49,7 +50,11 @@ class Predictor:
     def arrays(self) -> PackedForest:
         """For `embed.predict_row`. Read-only."""
         words = self._nodes.words
-        return PackedForest(*read_only(self.forest), np.broadcast_to(words, words.shape), self._nodes.feature_bits)
+        packed: dict[str, Any] = {
+            "words": np.broadcast_to(words, words.shape),
+            "feature_bits": self._nodes.feature_bits,
+        }
+        return PackedForest(**read_only(self.forest)._asdict(), **packed)
 
     def average(self, X: Any, threads: int = 1) -> np.ndarray:
         """Rows by values: the mean over trees."""
@@ -100,8 +105,11 @@ class Predictor:
         jobs = [Job(x=np.zeros(X.shape[1]), **shared) for _ in range(threads)]
         if in_blocks:
             n_keys = -(-chunk_rows // BLOCK) * BLOCK * ((1 << packed.forest.feature_bits) + X.shape[1])
+            n_scored_keys = GROUP_KEYS * X.shape[1] if self.forest.score_start.size else 0
             for job in jobs:
-                job.set(packed=packed, group=self._group, keys=aligned_empty(n_keys, np.int32))
+                job.set(packed=packed, group=self._group, keys=aligned_empty(n_keys + n_scored_keys, np.int32))
+                if n_scored_keys:
+                    job.set(has_scores=True, scored=new_scored_keys(self.forest, start=n_keys))
                 job.node_bits = NODE_BITS_MAX - (self._group - 1).bit_length()
         run(method, jobs, -(-n_rows // chunk_rows), long=work > _LONG_WORK)
 

@@ -4,7 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from ..model import CATEGORY, DEFAULT_RIGHT, LEAF, LINEAR, LINEAR_TERM, MISSING_LEVEL, MULTIWAY, NUMERIC, OTHER_LEVEL
+from ..model import (
+    CATEGORY,
+    DEFAULT_RIGHT,
+    LEAF,
+    LINEAR,
+    LINEAR_TERM,
+    MISSING_LEVEL,
+    MULTIWAY,
+    NUMERIC,
+    OTHER_LEVEL,
+    SCORED,
+)
 from ..runtime.compiler import inline, step, subroutine
 from ..runtime.machine import int64
 from ..runtime.random import random_bits
@@ -23,6 +34,10 @@ def branch(forest: Any, tree: int, node: Any, x: Any) -> int:
 
 @subroutine
 def _branch_by_table(forest: Any, tree: int, node: Any, x: Any) -> int:
+    if forest.kind[node] == SCORED:
+        start, stop = forest.score_start[forest.feature[node]], forest.score_start[forest.feature[node] + 1]
+        place = start + score_place(x[forest.feature[node]], stop - start)
+        return int64(forest.level_scores[tree * forest.score_start[forest.n_features] + place] > forest.threshold[node])
     kind, table, entry = forest.kind[node], forest.table, table_entry(forest, tree, node)
     if kind & ~DEFAULT_RIGHT == LINEAR:
         value = projection(table, entry + 2, int64(table[entry]) // LINEAR_TERM, x)
@@ -35,6 +50,14 @@ def _branch_by_table(forest: Any, tree: int, node: Any, x: Any) -> int:
             place if place >= 0 else _heaviest_child(forest, forest.node_start[tree] + forest.child[node], table[entry])
         )
     return kind - CATEGORY ^ (place >= 0)
+
+
+@inline
+def score_place(level: float, n_scores: int) -> int:
+    """Where a level is in its column's run of scores."""
+    if 0 <= level < n_scores + OTHER_LEVEL:
+        return int64(level) - OTHER_LEVEL
+    return 0 if level == level else MISSING_LEVEL - OTHER_LEVEL
 
 
 @inline

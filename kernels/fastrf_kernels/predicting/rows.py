@@ -27,13 +27,13 @@ from ..runtime.machine import (
 )
 from ..runtime.structs import CACHE_LINE, Int32s, Int64s
 from .job import Job
-from .packing import DISTANCE_BIT, LEAF_BITS, LEVELS_BIT, SLOW_BIT, add_packed_leaf
+from .packing import DISTANCE_BIT, LEAF_BITS, LEVELS_BIT, SCORED_BIT, SLOW_BIT, add_packed_leaf
 from .routing import branch
 
 TOGETHER = 128  # trees that a row steps through at once, so that their cache misses overlap
 _ROOM = TOGETHER + 2 * WIDTH
 _STREAMED_FEATURES_PER_TREE = 128  # up to here most of a row's cache lines are needed, and come faster in order
-_UNUSUAL = 1 << SLOW_BIT | 1 << LEVELS_BIT
+_UNUSUAL = 1 << SLOW_BIT | 1 << LEVELS_BIT | 1 << SCORED_BIT
 
 
 class _Walkers(NamedTuple):

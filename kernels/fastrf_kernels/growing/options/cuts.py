@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from ...model import CATEGORY, DEFAULT_RIGHT, MISSING_LEVEL, NUMERIC
+from ...model import CATEGORY, DEFAULT_RIGHT, MISSING_LEVEL, NUMERIC, SCORED
 from ...predicting.routing import in_subset
 from ...runtime import lanes
 from ...runtime.compiler import call, inline, step
+from ...runtime.lookups import look_up
 from ...runtime.random import random_bits, random_fraction
 from ...runtime.structs import Float64s, Int32s
 from ..candidates import draw_feature, pad_keys
 from ..state import DEFAULT_UNSEEN, Grower
+from .level_scores import is_scored, row_scores_of
 
 
 @step
@@ -19,11 +21,16 @@ def propose_cuts(grower: Grower, wanted: int) -> None:
     while batch.size < wanted and grower.n_drawn < grower.pool_size:
         slot, seed = batch.size, random_bits(node.seed, -2 - grower.n_drawn)
         feature, keys = draw_feature(grower), batch.keys + slot * batch.stride
-        call(grower.values.gather, grower.matrix, node.rows, node.size, feature, column)
-        if grower.limits.n_levels[feature]:
+        has_scores = is_scored(grower, feature)
+        if has_scores:
+            look_up(row_scores_of(grower, feature), node.rows, column, node.size)
+        else:
+            call(grower.values.gather, grower.matrix, node.rows, node.size, feature, column)
+        if grower.limits.n_levels[feature] and not has_scores:
             batch.kind[slot] = _cut_levels(column, node.size, seed, keys)
         else:
-            batch.kind[slot], batch.cut[slot] = _cut_values(column, node.size, seed, keys)
+            kind, batch.cut[slot] = _cut_values(column, node.size, seed, keys)
+            batch.kind[slot] = SCORED if kind and has_scores else kind
         batch.feature[slot], batch.low[slot], batch.high[slot] = feature, 0, 1
         batch.size += batch.kind[slot] != 0
 

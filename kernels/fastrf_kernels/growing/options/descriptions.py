@@ -1,6 +1,6 @@
 """Record the splits that are not between two values of a column: a cut's own value, or a subset of levels."""
 
-from ...model import CATEGORY, DEFAULT_RIGHT, MISSING_LEVEL
+from ...model import CATEGORY, DEFAULT_RIGHT, MISSING_LEVEL, SCORED
 from ...runtime import lanes
 from ...runtime.compaction import store_chosen
 from ...runtime.compiler import call, inline, step
@@ -9,12 +9,15 @@ from ...sorting import sort
 from ..grower import claim_table
 from ..state import BETWEEN_ROWS, Grower
 from .entries import left_weight
+from .level_scores import threshold_between_keys
 
 
 @step
 def describe_split(grower: Grower) -> None:
     if grower.best.kind & CATEGORY:
         _list_lighter_side(grower)
+    elif grower.best.kind == SCORED and grower.recipe.key_by_scores:  # random cuts have a value of their own
+        grower.tree.threshold[grower.node.index] = threshold_between_keys(grower)
     elif not grower.best.kind & BETWEEN_ROWS:
         grower.tree.threshold[grower.node.index] = grower.best.cut
 

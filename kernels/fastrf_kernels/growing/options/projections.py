@@ -24,8 +24,9 @@ _KEY_MAX = 2**30 - 1
 def propose_projections(grower: Grower, wanted: int) -> None:
     node, batch, values = grower.node, grower.batch, grower.values
     if node.index == 0:
-        for place in range(grower.limits.subspace or grower.matrix.n_features):
-            chance = greater(grower.limits.n_levels[grower.pool[place]] - 1, 1)
+        for place in range(grower.limits.subspace or grower.limits.n_features):
+            n_levels = grower.limits.n_levels[grower.pool[place]]
+            chance = n_levels - 1 if 1 < n_levels <= grower.limits.many_levels else 1
             values.chance_start[place + 1] = values.chance_start[place] + chance
     batch.size = 0
     while batch.size < wanted and grower.n_drawn < grower.pool_size:
@@ -41,7 +42,7 @@ def propose_projections(grower: Grower, wanted: int) -> None:
 @subroutine
 def _draw_terms(grower: Grower, seed: int, terms: Float64s) -> None:
     """Distinct inputs, a column of I levels being I - 1 times as likely as a numeric one."""
-    values, n_places = grower.values, grower.limits.subspace or grower.matrix.n_features
+    values, n_places = grower.values, grower.limits.subspace or grower.limits.n_features
     starts, taken = values.chance_start, values.taken
     left = starts[n_places]
     for count in range(grower.limits.combined):

@@ -5,21 +5,26 @@ from ...runtime import lanes
 from ...runtime.compiler import call, inline, step
 from ...runtime.machine import int64
 from ..state import BETWEEN_ROWS, Grower
+from .level_scores import is_scored
 
 MISSING_LEFT = NUMERIC | BETWEEN_ROWS
 
 
 @step
-def rekey(grower: Grower) -> None:
-    batch = grower.batch
+def rekey(grower: Grower) -> int:
+    """Gives the number of candidates that turn out to be constant."""
+    batch, n_constant = grower.batch, 0
     for slot in range(batch.size):
         feature = batch.feature[slot]
-        if grower.limits.n_levels[feature]:
+        if is_scored(grower, feature):
+            n_constant += call(grower.recipe.key_by_scores, grower, slot)
+        elif grower.limits.n_levels[feature]:
             batch.kind[slot] = CATEGORY
             if batch.high[slot] - batch.low[slot] > 1:
                 call(grower.recipe.order_levels, grower, slot)
         elif batch.low[slot] == 0 and grower.ranks.has_missing[feature]:
             _try_missing_on_both_sides(grower, slot)
+    return n_constant
 
 
 @inline

@@ -1,7 +1,8 @@
 """Working memory of the optional steps."""
 
 from ...matrix import Matrix
-from ...runtime.structs import Address, Float64s, Int32s, Int64s, Struct
+from ...runtime.structs import Address, Bytes, Float64s, Int32s, Int64s, Struct, Uint16s
+from ...sorting import Sorter
 
 
 class Levels(Struct):
@@ -14,6 +15,32 @@ class Levels(Struct):
     key: Int32s
     direction: Float64s  # by channel
     table: Float64s  # few levels by channels
+
+
+class Scorer(Struct):
+    """For the columns that are split by the scores of their levels."""
+
+    score_start: Int64s  # these three are the forest's own arrays
+    level_scores: Uint16s
+    fold_scores: Uint16s
+    at_random: int  # whether levels are put in a random order instead
+    column_of: Int32s  # by feature: its place among the scored ones, or -1
+    row_scores: Uint16s  # scored columns by rows: what the bag's rows are split by
+    folds: Bytes  # these five are by row of the bag
+    weights: Float64s
+    amounts: Float64s
+    channels: Int32s
+    places: Int32s  # of their levels in the run of scores
+    seed: int  # of the tree and the column
+    channels_by_feature: Int64s  # one, but for three or more classes
+    n_channels: int
+    means: Float64s  # by channel
+    variance: float
+    prior_rows: float
+    direction: Float64s  # by class, output or channel
+    channel_of: Int32s  # by class
+    tallies: Float64s
+    sorter: Sorter
 
 
 class Sweep(Struct):
@@ -65,6 +92,14 @@ class Contrast(Matrix):
 
     real: Matrix
     seed: int
+
+
+class BagRecord(Struct):
+    """Trees by `room`: the distinct rows of each bag in the order of their leaves, and their copies."""
+
+    rows: Int32s
+    copies: Int32s
+    room: int
 
 
 class Queue(Struct):

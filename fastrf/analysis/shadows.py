@@ -1,0 +1,70 @@
+"""Test columns against *shadows*: shuffled copies, which can matter only by chance (Boruta; Kursa and Rudnicki, 2010).
+
+A test against zero would not do. In a finite sample some noise is related to y, and enough trees can prove that.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastrf_kernels.growing.plan import Inputs
+
+from ..estimators.growth import whole_seed
+from ..model import Data
+from .importance import Importance, importance_of
+from .training import scoring_of
+from .tuning import bagged_copy
+
+_SHADOWS_MIN = 10  # the best of fewer would be too easy to beat
+
+
+def select_against_shadows(forest: Any, data: Data, threshold: float, max_rounds: int) -> tuple[np.ndarray, int]:
+    """The columns that are confirmed, and the rounds that it took.
+
+    A column scores a hit in each round in which it beats the best shadow. It is confirmed or dropped once its hits
+    are `threshold` standard errors from half of the rounds. Dropped columns leave the forest, but their shadows stay:
+    the luckiest of many noise columns must still beat the luckiest of as many shadows.
+    """
+    n_features, rng = data.schema.n_features, np.random.default_rng(whole_seed(forest.random_state))
+    hits, n_rounds = np.zeros(n_features), 0
+    confirmed, dropped = np.zeros((2, n_features), bool)
+    while n_rounds < max_rounds and not np.all(confirmed | dropped):
+        real = np.flatnonzero(~dropped)
+        with_shadows, columns = _with_shadows(data, real, rng)
+        trial = copy_for_columns(forest, data, columns, random_state=int(rng.integers(2**31)))
+        scores = fitted_importance(trial, with_shadows).scaled
+        hits[real] += scores[: len(real)] > max(0, scores[len(real) :].max())
+        n_rounds += 1
+        lead = (hits - n_rounds / 2) / (np.sqrt(n_rounds) / 2)
+        confirmed |= ~dropped & (lead >= threshold)
+        dropped |= ~confirmed & (lead <= -threshold)
+    return np.flatnonzero(confirmed), n_rounds
+
+
+def _with_shadows(data: Data, real: np.ndarray, rng: np.random.Generator) -> tuple[Data, np.ndarray]:
+    """Also gives the column of `data` that each new one comes from. Shadows keep their dependence on each other."""
+    X, (n_rows, n_features) = data.inputs.X, data.inputs.X.shape
+    n_copies = -(-_SHADOWS_MIN // n_features)
+    parts = [X[:, real], *(X[rng.permutation(n_rows)] for _ in range(n_copies))]
+    joined = sparse.hstack(parts, "csr").sorted_indices() if sparse.issparse(X) else np.hstack(parts)
+    columns = np.concatenate([real, np.tile(np.arange(n_features), n_copies)])
+    schema = data.schema.select(columns)
+    return data._replace(inputs=Inputs(joined, schema.n_levels, data.inputs.threads), schema=schema), columns
+
+
+def fitted_importance(forest: Any, data: Data) -> Importance:
+    model = forest._fit_data(data)._fitted
+    return importance_of(model, scoring_of(model, forest._training, data.inputs.X, data.response.y), forest._threads)
+
+
+def copy_for_columns(forest: Any, data: Data, columns: np.ndarray, **parameters: Any) -> Any:
+    """An unfitted copy whose parameters that speak of columns now speak of these ones."""
+    copy = bagged_copy(forest, **parameters)
+    trends, categorical, subspace = copy._trends(data), copy.categorical_features, copy.subspace
+    copy.set_params(
+        monotonic_cst=None if trends is None else trends[columns],
+        categorical_features=categorical if isinstance(categorical, str) else data.schema.n_levels[columns] > 0,
+        subspace=min(subspace, len(columns)) if isinstance(subspace, int) else subspace,
+    )
+    return copy.set_params(combined_features=min(copy.combined_features, copy._subspace_size(len(columns))))

@@ -1,0 +1,28 @@
+"""Model files, as docs/format.md specifies them. Nothing in one is ever run: it holds JSON and plain arrays."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from .container import FORMAT_VERSION, UnreadableError, read_document, write_document
+from .estimators import estimator_from, estimator_record
+from .format1 import migrated
+
+__all__ = ["FORMAT_VERSION", "load", "save"]
+
+
+def save(estimator: Any, path: str | os.PathLike[str]) -> None:
+    check_is_fitted(estimator)
+    write_document(estimator_record(estimator), Path(path))
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a file written by `save`. A damaged one raises ValueError."""
+    try:
+        version, document = read_document(Path(path))
+        return estimator_from(migrated(document) if version == 1 else document)
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+        problem = error if isinstance(error, UnreadableError) else f"is damaged: {error}"
+        raise ValueError(f"{path} {problem}") from error

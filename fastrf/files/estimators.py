@@ -1,0 +1,124 @@
+"""The record of a whole estimator: its class, its parameters, and what its fit left."""
+
+from typing import Any
+
+import numpy as np
+
+import fastrf
+from fastrf_kernels.validation import require, require_array
+
+from ..analysis.selection import OOBFeatureSelector
+from ..estimators.base import Saving, TreeModel, describe_columns
+from ..estimators.forest import Forest
+from ..estimators.quantile import RandomForestQuantileRegressor
+from ..imputing.base import Imputer
+from ..proximity.unsupervised import UnsupervisedForest
+from ..tables.diagnosis import warn
+from .container import Record
+from .records import (
+    attributes_in,
+    columns_record,
+    fields_of,
+    filler_from,
+    filler_record,
+    model_from,
+    model_record,
+    schema_from,
+)
+
+# For each field of the format, the attribute that holds it. An estimator has any of the results.
+_RESULTS = {
+    "oob_score": "oob_score_",
+    "oob_prediction": "oob_prediction_",
+    "oob_decision_function": "oob_decision_function_",
+    "oob_errors": "oob_errors_",
+    "importances": "importances_",
+    "std_errors": "std_errors_",
+    "n_iter": "n_iter_",
+    "output_config": "_sklearn_output_config",
+}
+_TARGETS = {"order": "target_order_", "values": "sorted_targets_", "leaves": "target_leaves_"}
+
+
+def estimator_record(estimator: Any) -> Record:
+    record = _unfitted_record(estimator)
+    if isinstance(estimator, TreeModel):
+        record["model"] = model_record(estimator._fitted)
+    if isinstance(estimator, RandomForestQuantileRegressor):
+        record["targets"] = fields_of(estimator, _TARGETS)
+    if isinstance(estimator, Imputer):
+        record["filler"] = filler_record(estimator._filler)
+    if isinstance(estimator, UnsupervisedForest):
+        record["forest"] = estimator_record(estimator.forest_)
+    if isinstance(estimator, OOBFeatureSelector):
+        record.update(columns=columns_record(estimator._schema), support=estimator.support_)
+        record["forest"] = estimator_record(estimator.estimator_)
+    record["results"] = fields_of(
+        estimator, {field: name for field, name in _RESULTS.items() if name in vars(estimator)}
+    )
+    return record
+
+
+def _unfitted_record(estimator: Any) -> Record:
+    name, parameters = type(estimator).__name__, Record(estimator.get_params(deep=False))
+    if getattr(fastrf, name, None) is not type(estimator):
+        raise TypeError(f"a model file holds only fastrf's own estimators, not {name}; pickle can hold others")
+    estimator._validate_params()  # as `load` will
+    if callable(parameters.get("oob_score")):
+        warn("a model file holds no code: oob_score_ is kept, and oob_score is saved as True", UserWarning)
+        parameters["oob_score"] = True
+    if "estimator" in parameters:
+        inner = parameters["estimator"]
+        parameters["estimator"] = estimator_record(inner) if inner.__sklearn_is_fitted__() else _unfitted_record(inner)
+    return Record(estimator=name, parameters=parameters)
+
+
+def estimator_from(record: Record) -> Any:
+    estimator = _unfitted_from(record)
+    if isinstance(estimator, TreeModel):
+        model = model_from(record["model"])
+        require(bool(model.classes) == hasattr(estimator, "predict_proba"), "the number of classes")
+        estimator._adopt(model)
+    if isinstance(estimator, RandomForestQuantileRegressor):
+        estimator._adopt(estimator._fitted, **attributes_in(record["targets"], _TARGETS))
+        estimator._check_targets()
+    if isinstance(estimator, Imputer):
+        estimator._adopt(filler_from(record["filler"]))
+    if isinstance(estimator, UnsupervisedForest):
+        forest = _forest_from(record["forest"], fastrf.RandomForestClassifier)
+        require(forest.n_classes_ == 2, "the number of classes")
+        describe_columns(estimator, forest._fitted.schema)
+        estimator.forest_ = forest
+    if isinstance(estimator, OOBFeatureSelector):
+        _restore_selection(estimator, record)
+    vars(estimator).update({_RESULTS[field]: value for field, value in record["results"].items()})
+    return estimator
+
+
+def _unfitted_from(record: Record) -> Any:
+    kind, parameters = (
+        getattr(fastrf, record["estimator"]) if record["estimator"] in fastrf.__all__ else None,
+        dict(record["parameters"]),
+    )
+    if not (isinstance(kind, type) and issubclass(kind, Saving)):
+        raise ValueError(f"{record['estimator']!r} is no estimator")
+    if inner := parameters.get("estimator"):
+        parameters["estimator"] = estimator_from(inner) if "model" in inner else _unfitted_from(inner)
+    estimator: Any = kind(**parameters)
+    estimator._validate_params()
+    return estimator
+
+
+def _forest_from(record: Record, kind: type) -> Any:
+    forest = estimator_from(record)
+    require(isinstance(forest, kind), "the kind of a forest")
+    return forest
+
+
+def _restore_selection(selector: OOBFeatureSelector, record: Record) -> None:
+    support, forest = record["support"], _forest_from(record["forest"], Forest)
+    require_array(support, np.bool_, (len(support),), "the selection")
+    schema = schema_from(record["columns"]).checked(len(support))
+    require(max(1, support.sum()) == forest.n_features_in_, "the selection")
+    describe_columns(selector, schema)
+    selector._schema, selector.support_, selector.estimator_ = schema, support, forest

@@ -1,0 +1,137 @@
+"""The records of trees, columns, bags and imputers. The names of their fields never change."""
+
+from typing import Any
+
+import numpy as np
+
+from fastrf_kernels.bags import Sampling
+from fastrf_kernels.growing.plan import Units
+from fastrf_kernels.model import ForestArrays
+from fastrf_kernels.proximity.donors import Donors
+
+from ..imputing.filler import Filler, Matching, Panel
+from ..model import Model, Training
+from ..tables.columns import Column
+from ..tables.schema import Schema
+from .container import Record
+
+# For each field of the format, the attribute that holds it.
+_TREES = {
+    "n_features": "n_features",
+    "n_values": "n_values",
+    "node_start": "node_start",
+    "node_kind": "kind",
+    "node_feature": "feature",
+    "node_threshold": "threshold",
+    "node_child": "child",
+    "node_rows": "count",
+    "node_weight": "weight",
+    "node_impurity": "impurity",
+    "table_start": "table_start",
+    "table": "table",
+    "score_start": "score_start",
+    "level_scores": "level_scores",
+    "fold_scores": "fold_scores",
+}
+_COLUMN = {"kind": "kind", "levels": "levels", "origin": "origin", "zoned": "zoned"}
+_SAMPLING = {
+    "n_rows": "n_rows",
+    "members": "members",
+    "stratum_stop": "stratum_stop",
+    "draws": "draws",
+    "tickets": "tickets",
+    "takes_turns": "takes_turns",
+}
+_TRAINING = {
+    "weight": "weight",
+    "weight_scales_rows": "scales_rows",
+    "balanced_by_bag": "reweighed",
+    "x_fingerprint": "x_print",
+    "y_checksum": "y_print",
+}
+_UNITS = {"weight_unit": "weight", "value_unit": "value"}
+_DONORS = {"donor_start": "start", "donor_rows": "rows", "donor_copies": "copies", "most_donors": "most"}
+_MATCHING = {"predictions": "predictions", "values": "values"}
+_FILLER = {
+    "observed": "observed",
+    "rough_fill": "rough",
+    "value_pairs": "pairs",
+    "n_passes": "n_passes",
+    "n_matched": "n_matched",
+    "seed": "seed",
+}
+
+
+def fields_of(thing: Any, names: dict[str, str]) -> Record:
+    return Record({field: getattr(thing, attribute) for field, attribute in names.items()})
+
+
+def attributes_in(record: Record, names: dict[str, str]) -> dict[str, Any]:
+    return {attribute: record[field] for field, attribute in names.items()}
+
+
+def columns_record(schema: Schema) -> Record:
+    special = [Record(index=index, **fields_of(column, _COLUMN)) for index, column in schema.special.items()]
+    return Record(count=schema.n_features, names=schema.names, special=special)
+
+
+def schema_from(record: Record) -> Schema:
+    special = {column["index"]: Column(**attributes_in(column, _COLUMN)) for column in record["special"]}
+    return Schema(record["count"], record["names"], special)
+
+
+def model_record(model: Model) -> Record:
+    training = model.training
+    return Record(
+        columns=columns_record(model.schema),
+        classes=model.classes,
+        criterion=model.criterion,
+        **fields_of(model.units, _UNITS),
+        trees=fields_of(model.arrays, _TREES),
+        seeds=model.seeds,
+        training=training and Record(**fields_of(training.sampling, _SAMPLING), **fields_of(training, _TRAINING)),
+    )
+
+
+def model_from(record: Record) -> Model:
+    training = record["training"]
+    if training is not None:
+        training = Training(Sampling(**attributes_in(training, _SAMPLING)), **attributes_in(training, _TRAINING))
+    return Model(
+        arrays=ForestArrays(**attributes_in(record["trees"], _TREES)),
+        schema=schema_from(record["columns"]),
+        classes=record["classes"],
+        units=Units(**attributes_in(record, _UNITS)),
+        criterion=record["criterion"],
+        seeds=record["seeds"],
+        training=training,
+    ).checked()
+
+
+def filler_record(filler: Filler) -> Record:
+    panels = [
+        Record(
+            fills=panel.columns,
+            trees=fields_of(panel.trees, _TREES),
+            **fields_of(panel.donors, _DONORS),
+            matching=panel.matching and fields_of(panel.matching, _MATCHING),
+        )
+        for panel in filler.panels
+    ]
+    return Record(columns=columns_record(filler.schema), **fields_of(filler, _FILLER), panels=panels)
+
+
+def filler_from(record: Record) -> Filler:
+    schema = schema_from(record["columns"]).checked(len(record["observed"]))
+    panels = tuple(_panel_from(panel, schema.n_levels) for panel in record["panels"])
+    return Filler(schema=schema, panels=panels, **attributes_in(record, _FILLER)).checked()
+
+
+def _panel_from(record: Record, n_levels: np.ndarray) -> Panel:
+    return Panel(
+        columns=record["fills"],
+        trees=ForestArrays(**attributes_in(record["trees"], _TREES)),
+        donors=Donors(**attributes_in(record, _DONORS)),
+        n_levels=n_levels,
+        matching=None if record["matching"] is None else Matching(**attributes_in(record["matching"], _MATCHING)),
+    )

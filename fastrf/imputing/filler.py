@@ -1,0 +1,159 @@
+"""What a fitted imputer knows, and how it fills rows."""
+
+import functools
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastrf_kernels.model import ForestArrays
+from fastrf_kernels.predicting.predictor import Predictor
+from fastrf_kernels.proximity.donors import Donors, donated_levels, donated_numbers
+from fastrf_kernels.validation import require, require_array, require_whole, validate, validate_donors
+
+from ..tables.schema import Schema
+
+ROUNDS_MAX = 1_000
+_OUT_OF_BAG_SHARE = 0.37
+_PANEL_WEIGHT = 2.0**-20  # so that the sums of many panels cannot overflow
+
+
+class Matching(NamedTuple):
+    """Observed values of a column, in the order of their rows' out-of-bag predictions."""
+
+    predictions: np.ndarray
+    values: np.ndarray
+
+    def draw(self, predicted: np.ndarray, n_nearest: int, rng: np.random.Generator) -> np.ndarray:
+        """For each prediction, the value of one of the rows whose own are nearest. Ties are equally likely."""
+        count, known = min(n_nearest, len(self.values)), self.predictions
+        # The nearest are a run, which starts where dropping its first row for the next one would no longer help.
+        first = np.searchsorted(known[: len(known) - count] / 2 + known[count:] / 2, predicted)
+        chosen = known[first + rng.integers(count, size=len(predicted))]
+        return self.values[rng.integers(np.searchsorted(known, chosen), np.searchsorted(known, chosen, "right"))]
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Trees that fill some columns. A column of levels has one panel, and a numeric one may have several."""
+
+    columns: np.ndarray
+    trees: ForestArrays
+    donors: Donors
+    n_levels: np.ndarray  # of every column
+    matching: Matching | None = None
+
+    @functools.cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.trees, self.n_levels)
+
+    def check(self, table_shape: tuple[int, ...]) -> None:
+        validate(self.trees)
+        validate_donors(self.donors, self.trees, n_rows=table_shape[1])
+        require_array(self.columns, np.int64, (len(self.columns),), "the filled columns")
+        require(
+            self.trees.n_features == table_shape[0] and np.isin(self.columns, np.arange(table_shape[0])).all(),
+            "a column",
+        )
+        if self.matching:
+            for array in self.matching:
+                require_array(array, np.float64, (max(1, len(self.matching.values)),), "the values to match")
+            require(np.all(self.matching.predictions[1:] >= self.matching.predictions[:-1]), "a value to match")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Panel, (self.columns, self.trees, self.donors, self.n_levels, self.matching)
+
+
+@dataclass(frozen=True, eq=False)
+class Filler:
+    schema: Schema
+    observed: np.ndarray  # columns by the training rows, encoded
+    rough: np.ndarray  # by column: what a gap holds at first
+    pairs: np.ndarray  # columns by 2: the values of a column that has only two, and otherwise NaN
+    panels: tuple[Panel, ...] = ()
+    n_passes: int = 1  # over new rows, since one gap's fill helps to place the row for the next
+    n_matched: int = 0  # if not 0, fills are drawn, from so many nearest values
+    seed: int = 0
+
+    def checked(self) -> "Filler":
+        """For a filler from outside."""
+        n_features, n_levels = self.schema.n_features, self.schema.n_levels
+        require_array(self.observed, np.float64, (n_features, self.observed.shape[-1]), "the training table")
+        require_array(self.rough, np.float64, (n_features,), "the rough fill")
+        require_array(self.pairs, np.float64, (n_features, 2), "the two-valued columns")
+        for values in self.observed, self.rough[:, None], self.pairs:
+            require(
+                not np.any((values[n_levels > 0] >= n_levels[n_levels > 0, None]) | (values[n_levels > 0] < 0)),
+                "a level",
+            )
+        require_whole(self.n_passes, 1, ROUNDS_MAX, "the number of passes")
+        require_whole(self.n_matched, 0, 2**63 - 1, "the number of rows to match")
+        require_whole(self.seed, 0, 2**32, "the seed")
+        for panel in self.panels:
+            panel.check(self.observed.shape)
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, tuple(getattr(self, field.name) for field in fields(self))
+
+    def filled(self, X: np.ndarray, threads: int) -> np.ndarray:
+        """A copy of encoded new rows, with their gaps filled."""
+        rows, filled, rng = np.flatnonzero(np.isnan(X).any(axis=1)), X.copy(), np.random.default_rng(self.seed)
+        gaps = np.isnan(X[rows])
+        table = np.where(gaps, self.rough, X[rows])
+        for _ in range(self.n_passes):
+            before, table = table, table.copy()
+            self.refill(self.panels, before, gaps, table, rng, threads)
+            if np.array_equal(before, table, equal_nan=True):
+                break
+        filled[rows] = self.snapped(table, gaps)
+        return filled
+
+    def refill(
+        self,
+        panels: Iterable[Panel],
+        placed: np.ndarray,
+        gaps: np.ndarray,
+        out: np.ndarray,
+        rng: np.random.Generator,
+        threads: int,
+    ) -> None:
+        """Write the fills of the panels' columns to `out`, for rows that the trees see as `placed`."""
+        donated: dict[int, np.ndarray] = {}
+        matchings = {}
+        for panel in panels:
+            rows = np.flatnonzero(gaps[:, panel.columns].any(axis=1))
+            if not rows.size:
+                continue
+            all_leaves = panel.predictor.leaves(placed[rows], threads)
+            if panel.matching:  # as noisy as the predictions to match, or equal rows would all draw from the same few
+                all_leaves[1:][rng.random(all_leaves[1:].shape) > _OUT_OF_BAG_SHARE] = -1
+            for column in panel.columns.tolist():
+                leaves = np.compress(gaps[rows, column], all_leaves, axis=1)
+                seed = int(rng.integers(1, 2**63)) if self.n_matched else 0
+                donated[column] = donated.get(column, 0) + self.donated(panel, leaves, column, threads, seed)
+                matchings[column] = panel.matching
+        for column, (sums, weights) in donated.items():
+            fills = sums[weights > 0] / weights[weights > 0]
+            matching = matchings[column]
+            out[np.flatnonzero(gaps[:, column])[weights > 0], column] = (
+                matching.draw(fills, self.n_matched, rng) if matching else fills
+            )
+
+    def donated(self, panel: Panel, leaves: np.ndarray, column: int, threads: int, seed: int = 0) -> np.ndarray:
+        """For rows with these leaves: sums, and the weights to divide them by. A weight of 0 means no donor."""
+        values, n_levels = self.observed[column], int(self.schema.n_levels[column])
+        if not n_levels:
+            return np.array(donated_numbers(panel.donors, panel.trees, leaves, values, threads)) * _PANEL_WEIGHT
+        levels = donated_levels(panel.donors, panel.trees, leaves, values, n_levels, seed, threads)
+        return np.array([np.nan_to_num(levels), ~np.isnan(levels)])
+
+    def snapped(self, table: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+        """The table with the fills of two-valued columns moved to the nearer value."""
+        low, high = self.pairs.T
+        return np.where(gaps & ~np.isnan(low), np.where(table > low / 2 + high / 2, high, low), table)
+
+
+def _unpickle(*values: Any) -> Filler:
+    return Filler(*values).checked()

@@ -1,0 +1,69 @@
+"""Keys of scored columns for a block of rows. Unlike any other keys, they differ from tree to tree.
+
+A tree's hot splits are passed before the next tree starts, so they read its scores in the column's usual place. Its
+walkers outlast that, and read a second copy that is kept for every tree of the group.
+"""
+
+import numpy as np
+
+from ..matrix import read_down_column
+from ..model import ForestArrays, score_sizes
+from ..runtime import lanes
+from ..runtime.compiler import inline, step
+from ..runtime.lanes import WIDTH
+from ..runtime.lookups import look_up
+from ..runtime.machine import on_stack, zero_bytes
+from ..runtime.structs import Int32s, Int64s
+from .job import BLOCK, GROUP_MAX, Job, ScoredKeys
+from .packing import SCORED_BIT
+from .routing import score_place
+
+GROUP_KEYS = GROUP_MAX * BLOCK  # for each feature
+
+
+def new_scored_keys(forest: ForestArrays, start: int) -> ScoredKeys:
+    features = np.flatnonzero(score_sizes(forest)).astype(np.int32)
+    places = np.empty(len(features) * BLOCK, np.int32)
+    return ScoredKeys(
+        features=features, n_features=len(features), places=places, start=start, write=_write, redirect=_redirect
+    )
+
+
+@step
+def _write(job: Job, block_keys: Int32s, tree: int, first_row: int, n_rows: int) -> None:
+    forest, scored, place_in_group = job.forest, job.scored, tree % job.group
+    tree_scores = forest.level_scores + tree * forest.score_start[forest.n_features]
+    scores, n_padded = on_stack(BLOCK, np.int32), (n_rows + WIDTH - 1) & -WIDTH
+    for index in range(scored.n_features):
+        feature, places = scored.features[index], scored.places + index * BLOCK
+        if place_in_group == 0:
+            _find_places(job, feature, first_row, n_rows, places)
+        look_up(tree_scores + forest.score_start[feature], places, scores, n_padded)
+        for_walkers = job.keys + (scored.start + feature * GROUP_KEYS + place_in_group * BLOCK)
+        for i in range(0, n_rows, WIDTH):
+            keys = lanes.reinterpret(lanes.convert(lanes.load(scores + i), np.float32), np.int32)
+            lanes.store(block_keys + (feature * BLOCK + i), keys)
+            lanes.store(for_walkers + i, keys)
+
+
+@inline
+def _find_places(job: Job, feature: int, first_row: int, n_rows: int, places: Int32s) -> None:
+    levels, n_scores = (
+        on_stack(BLOCK, np.float64),
+        job.forest.score_start[feature + 1] - job.forest.score_start[feature],
+    )
+    read_down_column(job.matrix, first_row, feature, n_rows, levels)
+    zero_bytes(places, 4 * BLOCK)
+    for row in range(n_rows):
+        places[row] = score_place(levels[row], n_scores)
+
+
+@step
+def _redirect(job: Job, walkers: Int32s, words: Int64s, key_places: Int32s, count: int, first_row: int) -> None:
+    """Point the walkers that stand at scored splits to their own trees' keys."""
+    start = job.scored.start - (first_row % job.chunk_rows // BLOCK) * job.block_keys  # from the block's keys
+    scored_flag, slot_mask = 1 << (job.forest.feature_bits + SCORED_BIT), (1 << (32 - job.node_bits)) - 1
+    for i in range(0, count, WIDTH):
+        second, slots = lanes.split_pairs(words + i)[1], (lanes.load(walkers + i) >> job.node_bits) & slot_mask
+        redirected = (second & job.key_mask) * GROUP_KEYS + slots + start
+        lanes.store(key_places + i, lanes.where((second & scored_flag) != 0, redirected, lanes.load(key_places + i)))
