@@ -10,7 +10,7 @@ from fastrf_kernels.editing import family_of
 from fastrf_kernels.model import CATEGORY, LINEAR, MULTIWAY, SCORED
 
 from .model import Model
-from .trees.view import TreeView
+from .trees.view import NO_CHILD, TreeView
 
 _SPLITS = {
     CATEGORY: "sets of categories",
@@ -19,6 +19,7 @@ _SPLITS = {
     MULTIWAY: "multiway splits",
 }
 _NOISE_BITS = 8  # midpoints of decimals differ in their last bits
+_HAS_CATEGORIES = "split_kind" in NODE_DTYPE.names  # from scikit-learn 1.10
 _FIELDS = {"left_child": "children_left", "right_child": "children_right"}
 
 
@@ -63,6 +64,8 @@ def _like(estimator: Any, kind: type) -> Any:
     parameters = {name: value for name, value in estimator.get_params().items() if name in copy.get_params()}
     if parameters.get("criterion", "gain_ratio") == "gain_ratio":
         parameters["criterion"] = "entropy"
+    if _HAS_CATEGORIES:  # the trees split on numbers alone
+        parameters["categorical_features"] = copy.is_categorical_ = None
     vars(copy).update({name: value for name, value in vars(estimator).items() if name.endswith("_")})
     return copy.set_params(**parameters)
 
@@ -70,9 +73,13 @@ def _like(estimator: Any, kind: type) -> Any:
 def _with_tree(copy: Any, model: Model) -> Any:
     view = TreeView(model)
     nodes = np.zeros(view.node_count, NODE_DTYPE)
-    for name in NODE_DTYPE.names:
+    for name in set(NODE_DTYPE.names) - {"left_cat_bitset", "split_kind"}:
         nodes[name] = getattr(view, _FIELDS.get(name, name))
-    copy.tree_ = Tree(view.n_features, view.n_classes.astype(np.intp), view.n_outputs)
+    shape = [view.n_features, view.n_classes.astype(np.intp), view.n_outputs]
+    if _HAS_CATEGORIES:
+        nodes["split_kind"][view.children_left == NO_CHILD] = -1
+        shape.append(np.full(view.n_features, -1, np.intp))
+    copy.tree_ = Tree(*shape)
     copy.tree_.__setstate__(
         {"max_depth": view.max_depth, "node_count": view.node_count, "nodes": nodes, "values": view.value.copy()}
     )

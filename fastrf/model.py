@@ -104,6 +104,10 @@ class Model:
         assert self.training
         return training_leaves(self.soft, X, self.training.sampling, self.seeds, threads)
 
+    def labels_of(self, codes: np.ndarray) -> np.ndarray:
+        """Rows by outputs."""
+        return np.column_stack([labels[column] for labels, column in zip(self.classes, codes.T)])
+
     def by_output(self, shares: np.ndarray) -> list[np.ndarray]:
         """Class shares, parted along their last axis."""
         return np.split(shares, np.cumsum(self.n_classes)[:-1], axis=-1)
@@ -170,5 +174,5 @@ def _in_units(model: Model, units: Units) -> ForestArrays:
     if model.units == units:
         return model.arrays
     weight = np.maximum(model.arrays.weight * np.float32(model.units.weight / units.weight), np.finfo(np.float32).tiny)
-    impurity = model.arrays.impurity * np.float32((model.units.value / units.value) ** impurity_power(model.criterion))
+    impurity = model.arrays.impurity * (model.units.value / units.value) ** impurity_power(model.criterion)
     return model.arrays._replace(weight=weight, impurity=impurity)

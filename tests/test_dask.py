@@ -11,6 +11,7 @@ from distributed import Client, LocalCluster
 
 import fastrf
 from fastrf.dask import layout
+from fastrf.threads import thread_count
 from samples import forest_for, many_levels, mixed, numbers, same_trees
 
 
@@ -122,3 +123,8 @@ def test_a_worker_dies_in_mid_fit(client, is_partitioned, monkeypatch):
     killer.join(60)
     assert killed
     assert same_trees(forest, expected)
+
+
+def test_a_worker_of_one_thread_uses_one(client):
+    client.wait_for_workers(2)
+    assert client.submit(thread_count, None).result() == 1

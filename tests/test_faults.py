@@ -1,11 +1,25 @@
 """The ways that forests go wrong on numbers."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.metrics import recall_score
 
-from fastrf import DecisionTreeClassifier, ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor
-from samples import forest_for, numbers, pair, same_trees
+import fastrf_kernels as kernels
+from fastrf import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreesClassifier,
+    RandomForestClassifier,
+    RandomForestQuantileRegressor,
+    RandomForestRegressor,
+    load,
+    partial_dependence,
+)
+from fastrf_kernels.matrix import Stored
+from samples import forest_for, mixed, numbers, pair, same_trees
 
 PAIRS = [
     (1.7e9, 1.7e9 + 30),
@@ -181,3 +195,73 @@ def test_any_layout_or_type_of_array(tmp_path):
         assert same_trees(forest_for(3).fit(form, y), expected)
         assert np.array_equal(expected.predict(form), expected.predict(X))
         assert np.array_equal(form, original)
+
+
+def test_a_callable_oob_score_gets_the_labels():
+    X, y = numbers(n_classes=0)
+    y = np.where(y > 1.5, 1, 2)
+    forest = forest_for(2, 40, oob_score=recall_score).fit(X, y)
+    assert forest.oob_score_ == np.mean(forest.oob_decision_function_[y == 1].argmax(axis=1) == 0)
+
+
+@pytest.mark.parametrize("huge", [9.97e36, 1e120])
+def test_one_huge_target_does_not_hide_the_other_impurities(huge):
+    X, y = numbers(300, n_classes=0)
+    usual, extreme = (
+        DecisionTreeRegressor(ccp_alpha=1e-3, random_state=0).fit(X, np.r_[own, y[1:]]) for own in (1e12, huge)
+    )
+    assert extreme.get_n_leaves() == usual.get_n_leaves() > 10
+    with pytest.raises(ValueError, match="code for a missing value"):
+        usual.fit(X, np.r_[1e300, y[1:]])
+
+
+def test_huge_weights_under_balanced_classes(tmp_path):
+    X, y = numbers(n_classes=0)
+    for estimator in (
+        forest_for(2, class_weight="balanced"),
+        DecisionTreeClassifier(class_weight="balanced", random_state=0),
+    ):
+        expected = estimator.fit(X, y > 1, np.ones(200)).predict_proba(-X)
+        estimator.fit(X, y > 1, np.full(200, 1e307)).save(tmp_path / "model")
+        assert np.array_equal(load(tmp_path / "model").predict_proba(-X), expected)
+
+
+@pytest.mark.parametrize("form", [sparse.csc_array, sparse.coo_matrix, sparse.lil_array])
+def test_the_kernels_take_any_sparse_format(form):
+    X, y = numbers(40, 60)
+    arguments = (
+        kernels.Response(y[:, None], (3,)),
+        kernels.Settings("gini", 3),
+        kernels.Sampling.uniform(40, 40),
+        kernels.tree_seeds(0, 0, 3),
+    )
+    forest, expected = (kernels.grow_forest(kernels.Inputs(own(X)), *arguments) for own in (form, sparse.csr_array))
+    assert np.array_equal(kernels.Predictor(forest).average(form(X)), kernels.Predictor(expected).average(X))
+
+
+def test_absurd_sizes_are_refused_at_once():
+    X, y = numbers()
+    for options, limit in (
+        ({"n_estimators": 10**9}, "1000000"),
+        ({"combined_features": 2, "max_features": 10**9}, "1,048,576"),
+    ):
+        with pytest.raises(ValueError, match=limit):
+            RandomForestClassifier(**options).fit(X, y)
+    with pytest.raises(ValueError, match="limit of 10,000,000"):
+        partial_dependence(forest_for(3).fit(X, y), X, [0, 1], custom_values={0: range(5000), 1: range(5000)})
+
+
+def test_a_longdouble_of_eight_bytes_is_float64():
+    """As on Windows and Apple silicon."""
+    dtype = SimpleNamespace(kind="f", char="g", itemsize=8, isnative=True, name="longdouble", type=np.longdouble)
+    assert Stored.like(SimpleNamespace(dtype=dtype)) == Stored.like(np.empty(0))
+
+
+def test_a_quantile_by_name_is_refused():
+    X, y = numbers(n_classes=0)
+    with pytest.raises(ValueError, match=r"0\.5 is the median"):
+        RandomForestQuantileRegressor(2).fit(X, y).predict(X, "median")
+
+
+def test_categorical_features_may_be_none():
+    assert same_trees(*(forest_for(3, **options).fit(*mixed()) for options in ({}, {"categorical_features": None})))

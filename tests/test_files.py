@@ -1,6 +1,8 @@
 """Saving, loading, pickling and merging."""
 
+import os
 import pickle
+import random
 import struct
 import zlib
 from pathlib import Path
@@ -12,6 +14,7 @@ import pandas as pd
 import pytest
 
 import fastrf
+import fuzz_load
 from fastrf.files import FORMAT_VERSION
 from fastrf.files.container import Record, read_document
 from samples import forest_for, mixed, pair, same_trees
@@ -24,6 +27,7 @@ def estimators():
         "forest": forest_for(3, 3, class_weight={0: 2}, min_samples_leaf=4, voting="hard", sampling="stratified"),
         "linear": forest_for(0, 2, combined_features=2, max_depth=3, categorical_features=np.array(["colour"])),
         "quantile": fastrf.RandomForestQuantileRegressor(3, max_depth=3, random_state=np.random.RandomState(0)),
+        "scored": forest_for(0, 3, categorical_features=["age"]),
         "c45": fastrf.C45Classifier(),
         "selector": fastrf.OOBFeatureSelector(forest_for(3, 3, max_depth=3), n_features=2),
         "unsupervised": fastrf.UnsupervisedForest(2, max_depth=3),
@@ -214,3 +218,37 @@ def test_merge_refusals():
             fastrf.merge([forest, other])
     with pytest.raises(ValueError, match="one set of training rows"):
         fastrf.oob_report(fastrf.merge([forest, forest_for(3).fit(X[::-1], y[::-1], np.full(200, 1e9))]), X, y)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs modes and links")
+def test_saving_over_a_file_keeps_its_mode_and_its_links(saved):
+    (forest, path), other = saved, forest_for(2).fit(*pair(0, 1))
+    path.chmod(0o600)
+    (link := path.with_name("link")).symlink_to(path)
+    other.save(link)
+    assert (link.is_symlink(), path.stat().st_mode & 0o777) == (True, 0o600)
+    assert same_trees(fastrf.load(path), other)
+    forest.save(path.with_name("n" * 250))
+    assert same_trees(fastrf.load(path.with_name("n" * 250)), forest)
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "absurd"),
+    [
+        ("format1/forest", b'"shape": [', 10**30),
+        ("format1/imputer", b'"n_iter_": ', 10**12),
+        ("format2/imputer", b'"n_passes": ', 10**12),
+    ],
+)
+def test_absurd_numbers_in_a_resealed_file(name, field, absurd, tmp_path):
+    content = (SAVED / f"{name}.fastrf").read_bytes().replace(field, field + str(absurd).encode(), 1)
+    (tmp_path / "model").write_bytes(fuzz_load.sealed(content))
+    with pytest.raises(ValueError, match="is damaged"):
+        fastrf.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("path", fuzz_load.SAVED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_resealed_file_predicts_or_is_refused(path, tmp_path):
+    rng, content = random.Random(0), path.read_bytes()
+    predicted = [fuzz_load.check(fuzz_load.mutated(content, rng), tmp_path / "model") for _ in range(60)]
+    assert 0 < sum(predicted) < 60

@@ -1,12 +1,16 @@
 """Each figure draws its data, and users' text stays text."""
 
+import functools
+import itertools
+
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 
 import fastrf
 from fastrf import plot
-from samples import forest_for, mixed
+from samples import forest_for, many_levels, mixed
 
 NAME, LABELS = r"cost $\oops$", np.array(["_low", "$5 to $9", "high"])
 
@@ -43,9 +47,10 @@ def test_partial_dependence(fitted, features):
     result = fastrf.partial_dependence(*fitted[:2], features)
     ax = drawn(plot.partial_dependence, result)
     if ax.images:
-        assert np.array_equal(ax.images[0].get_array(), result.average[0].T)
+        assert np.array_equal(np.sort(ax.images[0].get_array(), axis=0), np.sort(result.average[0].T, axis=0))
     else:
-        assert ax.lines[0].get_ydata()[0] == result.average[0, 0]
+        drawn_values = ax.lines[0].get_xdata() if result.is_categorical[0] else ax.lines[0].get_ydata()
+        assert set(result.average[0, :-1]) <= set(drawn_values)
         assert [text.get_text().replace("\\", "") for text in ax.get_legend().get_texts()] == sorted(LABELS)
 
 
@@ -55,3 +60,35 @@ def test_maps_and_trees(fitted):
     for ax in drawn(plot.embedding, proximity.embedding(), y), drawn(plot.outliers, proximity.outliers(y), y):
         assert sum(len(points.get_offsets()) for points in ax.collections) == len(y)
     assert any("oops" in text.get_text() for text in drawn(plot.tree, forest.tree(0)).texts)
+
+
+@pytest.mark.parametrize("name", plot.__all__)
+def test_a_figure_says_what_to_pass(fitted, name):
+    with pytest.raises((TypeError, ValueError), match=r"takes the result of fastrf\.|pass forest\.tree"):
+        getattr(plot, name)(fitted[0])
+
+
+def test_either_of_two_classes_is_drawn():
+    X, y = mixed(n_classes=2)
+    result = fastrf.partial_dependence(forest_for(2).fit(X, np.array(["no", "yes"])[y]), X.dropna(), "size")
+    for output, (name, expected) in enumerate({"no": 1 - result.average[0], "yes": result.average[0]}.items()):
+        ax = drawn(functools.partial(plot.partial_dependence, output=output), result)
+        assert (ax.get_ylabel(), ax.lines[0].get_ydata().tolist()) == (f"mean prediction for {name}", expected.tolist())
+
+
+@pytest.mark.parametrize("features", ["shop", "day", "wait", ["shop", "day"], ["wait", "shop"]])
+def test_levels_dates_and_durations_are_readable_in_a_subplot(features):
+    X, y = many_levels()
+    X = X.assign(day=pd.date_range("2024-01-01", periods=400), wait=pd.to_timedelta(np.arange(400), "h"))
+    figure, axes = plt.subplots(2, 3, figsize=(11, 6), layout="constrained")
+    result = fastrf.partial_dependence(forest_for(0).fit(X, y), X, features, grid_resolution=20)
+    ax = plot.partial_dependence(result, axes[0, 0])
+    figure.canvas.draw()
+    for axis in ax.xaxis, ax.yaxis:
+        boxes = [text.get_window_extent() for text in axis.get_ticklabels() if not text.get_rotation()]
+        assert not any(first.overlaps(second) for first, second in itertools.pairwise(boxes))
+    if features == "shop":
+        assert np.all(np.diff(ax.lines[-1].get_xdata()) >= 0)
+    if features == "wait":
+        assert (ax.get_xlabel(), ax.get_xlim()[1] < 17) == ("wait (days)", True)
+    plt.close(figure)

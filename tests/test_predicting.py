@@ -109,6 +109,19 @@ def test_predict_row_in_the_callers_own_loop():
 
 
 def test_a_tiny_value_above_a_negative_zero():
-    tree = DecisionTreeClassifier().fit([[-0.0], [np.inf]], [0, 1])
+    tree = DecisionTreeClassifier().fit([[-0.0], [5e-324]], [0, 1])
     for n_rows in 1, 20:
         assert tree.predict(np.full((n_rows, 1), 1e-60)).all()
+
+
+@pytest.mark.parametrize("n_close", [0, 1, 300])
+def test_values_that_float32_cannot_tell_apart_among_those_that_it_can(n_close):
+    """None, a few or many of the thresholds are then unsafe for float32, and each case takes another method."""
+    rng = np.random.default_rng(0)
+    X = np.round(rng.normal(size=(3000, 2)), 3)
+    X[:n_close] = X[300 : 300 + n_close] + 1e-12
+    tree = DecisionTreeClassifier(random_state=0).fit(
+        X, np.arange(3000) < 300 + 1500 * rng.integers(2, size=3000) * (np.arange(3000) >= 600)
+    )
+    new = np.concatenate([X, (X[1:] + X[:-1]) / 2])
+    assert np.array_equal(tree.apply(new), naive.leaves(tree, new)[:, 0])

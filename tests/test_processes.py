@@ -1,15 +1,23 @@
 """Threads, forks, Ctrl-C, the cache, and what imports what."""
 
 import os
+import pickle
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numba
 import numpy as np
 import pytest
 
+import fastrf
+from fastrf import threads
+from fastrf_kernels import Predictor
+from fastrf_kernels.runtime import cache
+from fastrf_kernels.runtime import threads as kernel_threads
 from samples import forest_for, numbers, same_trees
 
 FIT = """
@@ -60,16 +68,24 @@ assert np.array_equal(fit(), first) and os.waitpid(child, 0)[1] == 0
 
 
 @posix_only
-def test_ctrl_c_stops_a_long_fit():
-    script = """
+@pytest.mark.parametrize(
+    ("estimator", "rows"),
+    [
+        ("RandomForestClassifier(2_000, max_features=None)", "X, np.arange(200_000) % 2"),
+        ("DecisionTreeClassifier()", "X[:60_000], np.arange(60_000)"),
+    ],
+)
+def test_ctrl_c_stops_a_long_fit(estimator, rows):
+    script = f"""
 import signal
+from fastrf import DecisionTreeClassifier
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background inherits it as ignored
 fit()
 X = np.random.default_rng(0).normal(size=(200_000, 12))
-forest = RandomForestClassifier(2_000, max_features=None)
+forest = {estimator}
 print(flush=True)
 try:
-    forest.fit(X, np.arange(200_000) % 2)
+    forest.fit({rows})
 except KeyboardInterrupt:
     assert not hasattr(forest, "classes_")
     print("stopped", flush=True)
@@ -79,7 +95,9 @@ except KeyboardInterrupt:
         process.stdout.readline()
         time.sleep(1.5)
         process.send_signal(signal.SIGINT)
-        assert process.communicate(timeout=15)[0] == "stopped\n"  # the whole fit would take many minutes
+        printed, errors = process.communicate(timeout=15)  # the whole fit would take many minutes
+        assert printed == "stopped\n"
+        assert ("60,000 classes in 60,000 rows" in errors) == ("Tree" in estimator)
     finally:
         process.kill()
 
@@ -160,3 +178,133 @@ print("hits", sum(repeat.stats.cache_hits.values()), file=sys.stderr)
 def test_progress_bar(capsys):
     forest_for(3, 17, verbose=1).fit(*numbers())
     assert "17/17" in capsys.readouterr().err
+
+
+def test_more_threads_than_there_are_change_nothing(tmp_path):
+    X, y = numbers(3000)
+    forest = forest_for(3, 100).fit(X, y)
+    many = np.tile(X, (100, 1))
+    assert np.array_equal(Predictor(forest._model.arrays).average(many, 64)[:3000], forest.predict_proba(X))
+    script = f"""
+import pickle, fastrf
+from samples import forest_for, numbers
+X, y = numbers(3000)
+proximity = fastrf.Proximity(forest_for(3, 100).fit(X, y), X)
+open({str(tmp_path / "pickle")!r}, "wb").write(pickle.dumps((proximity, proximity.outliers(y))))
+"""
+    finish(start(script, NUMBA_NUM_THREADS="4", PYTHONPATH=os.path.dirname(__file__)))
+    proximity, scores = pickle.loads((tmp_path / "pickle").read_bytes())
+    assert np.array_equal(proximity.outliers(y), scores)
+
+
+def test_an_exception_in_a_thread_reaches_the_caller(monkeypatch):
+    X, y = numbers(3000)
+    forest = forest_for(3, verbose=1, n_jobs=2).fit(X, y)
+    monkeypatch.setattr(type(kernel_threads._work), "__call__", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        fastrf.shap_values(forest, X[:100], verbose=1)
+
+
+def test_a_thread_that_outlives_the_script():
+    script = """
+import sys, threading, time
+def train():
+    while threading.main_thread().is_alive():
+        time.sleep(0.01)
+    print("fitted", fit().shape, file=sys.stderr)
+threading.Thread(target=train).start()
+"""
+    assert "fitted (3000, 2)" in finish(start(FIT + script))
+
+
+PRANGE = """
+import numba, numpy as np
+@numba.njit(parallel=True, nogil=True)
+def busy(x):
+    total = 0.0
+    for i in numba.prange(len(x)):
+        total += x[i]
+    return total
+busy(np.ones(9))
+"""
+
+
+@posix_only
+def test_a_forked_child_imports_fastrf_after_its_parent_ran_prange():
+    script = f"""
+import os
+if (child := os.fork()) == 0:
+    exec({FIT!r})
+    fit()
+    os._exit(0)
+assert os.waitpid(child, 0)[1] == 0
+"""
+    finish(start(PRANGE + script))
+
+
+def test_a_fit_beside_another_threads_prange():
+    script = """
+import threading
+done = threading.Event()
+def keep_busy():
+    while not done.is_set():
+        busy(np.ones(100_000))
+threading.Thread(target=keep_busy).start()
+try:
+    for _ in range(10):
+        fit()
+finally:
+    done.set()
+"""
+    finish(start(FIT + PRANGE + script, NUMBA_THREADING_LAYER="workqueue"))
+
+
+def test_the_host_may_still_choose_its_start_method():
+    finish(start(FIT + "fit()\nimport multiprocessing\nmultiprocessing.set_start_method('spawn')"))
+
+
+def test_thread_limits_are_honoured(monkeypatch):
+    def limited():
+        numba.set_num_threads(1)
+        return threads.thread_count(None), threads.thread_count(-1)
+
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(limited).result() == (1, 1)
+    monkeypatch.setattr(threads.joblib, "cpu_count", lambda: 1)  # which reads a container's quota
+    monkeypatch.setattr(threads, "_usable_cores", threads._usable_cores.__wrapped__)
+    assert (threads.thread_count(None), threads.thread_count(2)) == (1, 2)
+
+
+def test_it_works_with_jit_disabled_and_a_cold_cache(tmp_path):
+    script = """
+from fastrf_kernels.bags import Sampling, out_of_bag_bits, tree_seeds
+assert out_of_bag_bits(Sampling.uniform(50, 50), tree_seeds(0, 0, 4), threads=2).any()
+"""
+    finish(start(script, NUMBA_DISABLE_JIT="1", NUMBA_CACHE_DIR=str(tmp_path)))
+
+
+def test_the_cache_key_covers_the_interpreter_and_numbas_options(monkeypatch):
+    keys = {cache.folders.__wrapped__()[0]}
+    for owner, name, value in (
+        (numba.config, "OPT", 0),
+        (cache.sysconfig, "get_config_var", lambda _: ".cpython-314t.so"),
+    ):
+        monkeypatch.setattr(owner, name, value)
+        keys.add(cache.folders.__wrapped__()[0])
+    assert len(keys) == 3
+
+
+def test_the_cache_key_covers_sources_in_a_zip_file(tmp_path):
+    script = """
+import sys
+from fastrf_kernels.runtime import cache
+print(cache.folders()[0].name, cache.__file__, file=sys.stderr)
+"""
+    copy = shutil.copytree(
+        cache.PACKAGE, tmp_path / "source/fastrf_kernels", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    printed = set()
+    for addition in "", "# an upgrade":
+        (copy / "bags.py").write_text((cache.PACKAGE / "bags.py").read_text("utf-8") + addition, "utf-8")
+        printed.add(finish(start(script, PYTHONPATH=shutil.make_archive(tmp_path / "package", "zip", copy.parent))))
+    assert [".zip" in line for line in printed] == [True, True]

@@ -137,3 +137,9 @@ def test_proximities_can_be_pickled_after_use(case):
     proximity = case[0]
     neighbors = proximity.neighbors(3)[0]
     assert np.array_equal(pickle.loads(pickle.dumps(proximity)).neighbors(3)[0], neighbors)
+
+
+def test_a_class_too_small_to_have_a_usual_row_is_not_scored():
+    X, y = numbers()
+    y[0] = 7
+    assert np.isnan(Proximity(forest_for(4).fit(X, y), X).outliers(y)).tolist() == [True] + [False] * 199

@@ -50,7 +50,7 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize("name", FORESTS + TREES)
 def test_the_interface_covers_scikit_learns(name):
     ours, theirs = getattr(fastrf, name)(), getattr(ensemble if name in FORESTS else tree, name)()
-    assert theirs.get_params().items() <= ours.get_params().items()
+    assert theirs.get_params().items() - {("categorical_features", None)} <= ours.get_params().items()
     for estimator in ours, theirs:
         estimator.fit(pd.DataFrame({"a": [0, 1, 2]}), [0, 1, 1])
     for attribute in set(dir(theirs)) - {"estimator", "estimator_params", "class_weight"}:

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import enum
 import io
 
 import numpy as np
@@ -9,9 +10,11 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy import sparse
+from sklearn.model_selection import GridSearchCV
 
-from fastrf import DataWarning, DecisionTreeRegressor
-from samples import LIBRARIES, every_type, forest_for, mixed, pair, same_trees
+from fastrf import C45Classifier, DataWarning, DecisionTreeRegressor, ProximityImputer, UnsupervisedForest, shap_values
+from samples import LIBRARIES, every_type, forest_for, many_levels, mixed, pair, same_trees
 
 pytestmark = pytest.mark.filterwarnings("error::fastrf.DataWarning")
 
@@ -93,7 +96,7 @@ def test_spellings_of_missing():
 def test_many_levels(n_levels, n_classes):
     codes = np.arange(100_000) % n_levels
     X, y = pl.DataFrame({"id": [f"id{code}" for code in codes]}), codes * 7919 % 10_007 % 5
-    forest = forest_for(n_classes, 2, bootstrap=False).fit(X, y)
+    forest = forest_for(n_classes, 2, bootstrap=False, categorical_splits="exact").fit(X, y)
     assert np.array_equal(forest.predict(X), y)
     assert forest.arrays_.table.size < 10 * n_levels
 
@@ -134,7 +137,7 @@ def test_a_wrong_separator_is_named():
     [
         ([1.0, 2.0], ["1", "?"], "held numbers at fit.*'\\?'"),
         (["a", "b"], [1, 2], "held levels such as 'a'"),
-        ([datetime.date(2024, 1, 1)] * 2, ["2024-01-01"] * 2, "held dates at fit"),
+        ([datetime.date(2024, 1, 1)] * 2, ["01/02/2024"] * 2, "held dates at fit"),
         ([1.0, 2.0], [1, "a"], "mixes kinds"),
     ],
 )
@@ -179,3 +182,117 @@ def test_a_warm_start_refuses_values_that_it_would_ignore(first):
     later = pd.DataFrame({"a": pd.Categorical(["s", "l"] * 2, ["s", "m", "l"], ordered=True), "b": range(4)})
     with pytest.raises(ValueError, match="column 'a' has levels"):
         forest.set_params(n_estimators=20).fit(later, [0, 1] * 2)
+
+
+@pytest.mark.parametrize("is_ordered", [False, True])
+def test_bins_match_beside_a_gap(is_ordered):
+    def binned(values):
+        bins = pd.Series(pd.cut(values, [0, 10, 20]))
+        return (bins if is_ordered else bins.cat.as_unordered()).to_frame("bin")
+
+    assert forest_for(2).fit(binned([5, 15] * 50), [0, 1] * 50).predict(binned([5, 15, np.nan]))[:2].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("fitted", "given"),
+    [
+        ([decimal.Decimal("1.0"), decimal.Decimal("2.50")], [1, 2.5]),
+        ([(1, 2), (3, 4)], [(1.0, 2.0), (3.0, 4.0)]),
+        ([datetime.date(2024, 1, 1), datetime.date(2024, 1, 2)], pd.to_datetime(["2024-01-01", "2024-01-02"])),
+        (
+            pd.date_range("2024", periods=2, tz="UTC"),
+            pd.date_range("2024", periods=2, tz="UTC").tz_convert("Asia/Tokyo"),
+        ),
+    ],
+)
+def test_equal_values_are_one_level(fitted, given):
+    X, new = (pd.Series(list(values) * 20, dtype=object).astype("category").to_frame("c") for values in (fitted, given))
+    assert forest_for(2).fit(X, [0, 1] * 20).predict(new).tolist() == [0, 1] * 20
+
+
+@pytest.mark.parametrize("convert", LIBRARIES)
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.%f+01:00"])
+def test_iso_dates_left_as_text_are_dates(convert, form):
+    text = pd.Series(pd.date_range("2020-01-01", periods=150, freq="25h").strftime(form)).mask(np.arange(150) == 3)
+    as_text, parsed = convert(text.to_frame("day")), pd.to_datetime(text).to_frame("day")
+    forest = forest_for(0).fit(as_text[:100], np.arange(100))
+    assert same_trees(forest, forest_for(0).fit(parsed[:100], np.arange(100)))
+    assert np.array_equal(forest.predict(as_text), forest.predict(parsed))
+    filled = ProximityImputer(3).fit_transform(as_text)
+    assert ProximityImputer(1).fit(filled).transform(filled).shape == (150, 1)
+    assert str(np.asarray(filled["day"])[3]).startswith("2020-0")
+
+
+def test_an_index_in_another_order_is_named():
+    X, y = mixed()
+    y = pd.Series(y)
+    with pytest.warns(DataWarning, match=r"X and y have the same index in different orders.*y\.loc"):
+        forest = forest_for(3).fit(X.sort_values("size"), y)
+    assert same_trees(forest, forest_for(3).fit(X.sort_values("size"), y.to_numpy()))
+    with pytest.warns(DataWarning, match="different orders"):
+        forest.score(X[::-1], y)
+    forest.fit(X[100:], y[100:].reset_index(drop=True))
+
+
+@pytest.mark.parametrize("convert", [pl.DataFrame, lambda X: pl.DataFrame(X).to_arrow()])
+def test_times_of_day_keep_their_nanoseconds(convert):
+    X = convert({"t": pl.Series([10**13, 10**13 + 1, None] * 10).cast(pl.Time)})
+    assert forest_for(3).fit(X, [0, 1, 2] * 10).predict(X).tolist() == [0, 1, 2] * 10
+
+
+@pytest.mark.parametrize("n_rows", [10, 100])
+@pytest.mark.parametrize(("cell", "error"), [([1, 2], TypeError), (1 + 2j, ValueError)])
+def test_cells_that_are_no_levels(cell, error, n_rows):
+    with pytest.raises(error, match="column 'odd'"):
+        forest_for(2).fit(pd.DataFrame({"odd": [cell] * n_rows}), np.arange(n_rows) % 2)
+
+
+@pytest.mark.parametrize(
+    ("y", "cause"),
+    [
+        ([decimal.Decimal(i) / 7 for i in range(100)], "continuous"),
+        (np.zeros(100, [("event", bool), ("time", float)]), "record array"),
+        (list(enum.Enum("Colour", "red blue")) * 50, "y holds Colour values"),
+        ("target", "column's name"),
+        (pl.LazyFrame({"y": [0, 1] * 50}), "collect"),
+    ],
+)
+def test_what_is_no_class_is_refused_by_name(y, cause):
+    with pytest.raises(ValueError, match=cause):
+        forest_for(2).fit(np.eye(100), y)
+
+
+def test_a_declared_category_is_taken_at_its_word():
+    X = pd.DataFrame(
+        {"code": pd.Categorical(["001", "002"] * 5), "day": pd.Categorical(["2020-01-01", "2020-01-02"] * 5)}
+    )
+    assert forest_for(2).fit(X, [0, 1] * 5).is_categorical_.all()
+
+
+def test_new_levels_are_reported_once_and_only_where_unexpected():
+    X, y = many_levels(n_classes=2, n_levels=300)
+    GridSearchCV(forest_for(2, 3), {"max_depth": [2, 3]}, error_score="raise").fit(X, y)
+    with pytest.warns(DataWarning, match="the fit saw"):
+        forest_for(2).fit(X, y).predict(X.assign(shop=X.shop.str.upper()))
+    forest = forest_for(2).fit(pd.DataFrame({"c": ["a", "b"] * 5}), [0, 1] * 5)
+    with pytest.warns(DataWarning, match="unseen") as caught:
+        for level in "xyz":
+            forest.predict(pd.DataFrame({"c": [level]}))
+    assert len(caught) == 1
+
+
+def test_sparse_columns_stay_sparse():
+    X, y = mixed()
+    X = pd.get_dummies(X[["size", "colour"]].fillna({"size": 0}), sparse=True)
+    forest, matrix = forest_for(3).fit(X, y), sparse.csr_array(X.to_numpy(float))
+    assert sparse.issparse(forest.encode(X))
+    assert same_trees(forest, forest_for(3).fit(matrix, y))
+    assert np.array_equal(forest.predict_proba(X[X.columns[::-1]]), forest.predict_proba(matrix.toarray()))
+    for needs_dense in forest_for(3, combined_features=2), C45Classifier(), UnsupervisedForest(2), ProximityImputer(2):
+        assert needs_dense.fit(X, y).n_features_in_ == 6
+
+
+def test_shap_values_follow_the_columns_given():
+    X, y = pd.DataFrame({"signal": [0, 1] * 10, "constant": 1, "other": 1}), [0, 1] * 10
+    values = shap_values(forest_for(0).fit(X, y), X[["constant", "other", "signal"]])
+    assert values.any(axis=0).tolist() == [False, False, True]

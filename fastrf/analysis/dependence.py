@@ -1,5 +1,6 @@
 """Partial dependence on one or two features."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +9,14 @@ import numpy as np
 from fastrf_kernels.analysis.dependence import average_on_grid, n_groups_for
 from fastrf_kernels.editing import has_linear_splits
 
+from ..parameters import plain_number
 from ..progress import progress_bar
 from ..tables.reading import read_array
 from ..tables.schema import Schema
 from ..tables.sources import dense
 from .training import model_of
 
+POINTS_MAX = 10_000_000
 _PERCENTILES = (0.05, 0.95)
 
 
@@ -24,6 +27,8 @@ class Dependence:
     feature_names: list[str]
     output_names: list[str]
     is_categorical: list[bool]
+    is_ordered: list[bool]
+    other_class: str | None = None  # with two classes, the first
 
     def __getitem__(self, name: str) -> Any:
         return getattr(self, name)
@@ -38,6 +43,7 @@ def partial_dependence(
     `custom_values` maps a feature to other values.
     """
     model, X = model_of(forest), forest.encode(X)
+    grid_resolution = plain_number(grid_resolution)
     schema, given = model.schema, dict(custom_values or {})
     indices = schema.indices([features] if np.isscalar(features) else features, "features")
     if len(indices) not in (1, 2) or len(set(indices)) < len(indices) or grid_resolution < 2:
@@ -46,6 +52,10 @@ def partial_dependence(
     if set(given) - set(indices):
         raise ValueError("custom_values names a column that is not among the features")
     axes = [_axis(X, schema, index, grid_resolution, given.get(index)) for index in indices]
+    if (n_points := math.prod(map(len, axes))) > POINTS_MAX:
+        raise ValueError(
+            f"the grid has {n_points:,} points, over the limit of {POINTS_MAX:,}; pass fewer custom_values"
+        )
     grid = np.column_stack([own.ravel() for own in np.meshgrid(*axes, indexing="ij")]).astype(np.float64)
     average = _average(forest, X, indices, grid, verbose).T.reshape(-1, *map(len, axes))
     names = [str(label) for labels in model.classes for label in labels] or [f"output {i}" for i in range(len(average))]
@@ -56,6 +66,8 @@ def partial_dependence(
         feature_names=schema.labels[indices].tolist(),
         output_names=names[shown] if model.classes or len(names) > 1 else [],
         is_categorical=[bool(schema.column(index).levels) for index in indices],
+        is_ordered=[not schema.n_levels[index] for index in indices],
+        other_class=names[0] if model.n_classes == (2,) else None,
     )
 
 

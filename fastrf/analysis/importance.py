@@ -13,6 +13,7 @@ from fastrf_kernels.matrix import as_matrix
 
 from ..model import Model
 from ..progress import progress_bar
+from ..threads import thread_count
 from .training import out_of_bag_scoring, squared_unit
 
 _FEATURES_PRINTED = 20
@@ -59,24 +60,25 @@ def oob_importance(
         raise ValueError(f'scoring must be None or "error", not {scoring!r}')
     rows = out_of_bag_scoring(forest, X, y)
     return importance_of(
-        forest._fitted, rows._replace(brier=rows.brier and not scoring), forest._threads, random_state, verbose
+        forest._fitted, rows._replace(brier=rows.brier and not scoring), forest.n_jobs, random_state, verbose
     )
 
 
-def importance_of(model: Model, scoring: Scoring, threads: int, seed: int = 0, verbose: int = 0) -> Importance:
+def importance_of(model: Model, scoring: Scoring, n_jobs: int | None, seed: int = 0, verbose: int = 0) -> Importance:
     with progress_bar(verbose, len(model.seeds), "tree") as progress:
-        by_tree, by_group = rises_by_tree(scoring, seed, threads, progress)
+        by_tree, by_group = rises_by_tree(scoring, seed, thread_count(n_jobs), progress)
     unit, n_absent = squared_unit(model), sum(model.n_classes) - len(by_group)
     return Importance(
         mean=by_tree.mean(axis=0) * unit,
         std_error=by_tree.std(axis=0) / np.sqrt(len(by_tree)) * unit,
         per_class=np.pad(by_group, ((0, n_absent), (0, 0))) if model.classes else None,
         feature_names=model.schema.labels,
-        _by_row=functools.partial(_by_row, model, scoring, seed, threads),
+        _by_row=functools.partial(_by_row, model, scoring, seed, n_jobs),
     )
 
 
-def _by_row(model: Model, scoring: Scoring, seed: int, threads: int) -> np.ndarray:
+def _by_row(model: Model, scoring: Scoring, seed: int, n_jobs: int | None) -> np.ndarray:
+    threads = thread_count(n_jobs)
     if not model.training or fingerprint(as_matrix(scoring.X), threads) != model.training.x_print:
         raise ValueError("X was changed after oob_importance was called, and per_case needs the training rows")
     rises = rises_by_row(scoring, seed, threads)

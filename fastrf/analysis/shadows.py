@@ -12,6 +12,7 @@ from fastrf_kernels.growing.plan import Inputs
 
 from ..estimators.growth import whole_seed
 from ..model import Data
+from ..parameters import plain_parameters
 from .importance import Importance, importance_of
 from .training import scoring_of
 from .tuning import bagged_copy
@@ -55,16 +56,18 @@ def _with_shadows(data: Data, real: np.ndarray, rng: np.random.Generator) -> tup
 
 def fitted_importance(forest: Any, data: Data) -> Importance:
     model = forest._fit_data(data)._fitted
-    return importance_of(model, scoring_of(model, forest._training, data.inputs.X, data.response.y), forest._threads)
+    return importance_of(model, scoring_of(model, forest._training, data.inputs.X, data.response.y), forest.n_jobs)
 
 
 def copy_for_columns(forest: Any, data: Data, columns: np.ndarray, **parameters: Any) -> Any:
     """An unfitted copy whose parameters that speak of columns now speak of these ones."""
     copy = bagged_copy(forest, **parameters)
-    trends, categorical, subspace = copy._trends(data), copy.categorical_features, copy.subspace
+    trends, categorical, subspace = copy._trends(data), copy.categorical_features, plain_parameters(copy).subspace
     copy.set_params(
         monotonic_cst=None if trends is None else trends[columns],
-        categorical_features=categorical if isinstance(categorical, str) else data.schema.n_levels[columns] > 0,
+        categorical_features=categorical
+        if categorical is None or isinstance(categorical, str)
+        else data.schema.n_levels[columns] > 0,
         subspace=min(subspace, len(columns)) if isinstance(subspace, int) else subspace,
     )
     return copy.set_params(combined_features=min(copy.combined_features, copy._subspace_size(len(columns))))

@@ -10,16 +10,17 @@ from fastrf_kernels.model import ForestArrays, n_trees
 from fastrf_kernels.runtime.lanes import WIDTH
 
 from ..progress import progress_bar
-from ..tables.sources import dense
+from ..tables.sources import as_source, dense
 from .training import model_of
 
 
 def shap_values(forest: Any, X: Any, *, return_expected: bool = False, verbose: int = 0) -> Any:
-    """Path-dependent TreeSHAP: rows by features, by classes or outputs if there are several.
+    """Path-dependent TreeSHAP: rows by X's columns, by classes or outputs if there are several.
 
     A row's values sum to its prediction minus the expected value, which `return_expected` gives as well.
     """
-    model, arrays, X = model_of(forest), forest._predictor.forest, forest.encode(X)
+    model, arrays = model_of(forest), forest._predictor.forest
+    order, X = model.schema.order_in(as_source(X), type(forest).__name__), forest.encode(X)
     if has_linear_splits(arrays):
         raise ValueError("SHAP values are not defined for splits on linear combinations (combined_features above 1)")
     X = np.ascontiguousarray(dense(X), np.float64)  # no larger than the result
@@ -28,6 +29,8 @@ def shap_values(forest: Any, X: Any, *, return_expected: bool = False, verbose: 
     depths = np.maximum.reduceat(model.ancestry[1], arrays.node_start[:-1])
     with progress_bar(verbose, -(-len(X) // WIDTH), "block") as progress:
         values = tree_shap(arrays, depths, X, forest._threads, progress)
+    if order is not None:
+        values = values[:, np.argsort(order)]
     outputs = 0 if arrays.n_values == 1 and not model.classes else slice(None)
     return (values[..., outputs], _expected(arrays)[outputs]) if return_expected else values[..., outputs]
 

@@ -16,6 +16,7 @@ from fastrf_kernels.growing.plan import Inputs, Response
 from ..estimators.growth import Plan
 from ..estimators.sampling import draws_by_stratum, is_uniform, plan_sampling
 from ..model import Data, Model, join_models
+from ..parameters import plain_parameters
 from ..progress import progress_bar
 from ..tables.targets import balancing_weights, check_weights, encode_outputs, rows_by_code, with_class_weights
 from .layout import Layout
@@ -43,10 +44,12 @@ def fit_on_partitions(forest: Any, layout: Layout, y: Any, sample_weight: Any) -
         counts, masses = np.moveaxis(weighed, 1, 0)
     if not masses.any():
         raise ValueError("every row's weight is zero")
-    draws = draws_by_stratum(counts.sum(axis=0), masses.sum(axis=0), forest.max_samples, forest.sampling)
+    draws = draws_by_stratum(
+        counts.sum(axis=0), masses.sum(axis=0), plain_parameters(forest).max_samples, forest.sampling
+    )
     if draws.sum() > (most_rows := int(layout.most_rows)):
         raise ValueError(f"a bag of {draws.sum():,} rows does not fit a worker's memory; max_samples={most_rows} would")
-    seeds, models = forest._seeds(0, forest.n_estimators), []
+    seeds, models = forest._seeds(0, plain_parameters(forest).n_estimators), []
     wave_size = int(np.clip(layout.most_bags(draws.sum()), 1, len(seeds)))
     with progress_bar(forest.verbose, len(seeds), "tree") as progress:
         for wave in np.array_split(seeds, math.ceil(len(seeds) / wave_size)):

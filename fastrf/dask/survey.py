@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..tables.columns import PLAIN, Column, sorted_levels
+from ..tables.columns import PLAIN, Column
+from ..tables.levels import sorted_levels
 from ..tables.reading import EMPTY, ORDERED
 from ..tables.schema import Schema
 from ..tables.targets import Classes, as_outputs, check_weights, encode_labels, encode_targets
@@ -70,4 +71,8 @@ def _unified_column(columns: list[Column], name: Any) -> Column:
         if telling[0].kind == ORDERED
         else sorted_levels(level for own in telling for level in own.levels)
     )
-    return Column(telling[0].kind, levels, max((column.origin for column in telling), key=abs), telling[0].zoned)
+    origin, has_rare_levels = (
+        max((column.origin for column in telling), key=abs),
+        any(column.has_rare_levels for column in telling),
+    )
+    return Column(telling[0].kind, levels, origin, telling[0].zoned, has_rare_levels)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils._param_validation import validate_parameter_constraints
 
 from fastrf_kernels.analysis.impurity import impurity_importance
 from fastrf_kernels.growing.plan import Inputs, Response
@@ -15,15 +16,22 @@ from fastrf_kernels.model import OTHER_LEVEL
 from fastrf_kernels.predicting.packing import PackedForest
 from fastrf_kernels.predicting.paths import paths_to
 from fastrf_kernels.predicting.predictor import Predictor
-from fastrf_kernels.runtime.threads import thread_count
 
 from ..model import Data, Model
-from ..tables.diagnosis import DataWarning, warn_of_ids
+from ..parameters import plain_number
+from ..tables.diagnosis import DataWarning, warn_if_reordered, warn_of_ids
 from ..tables.schema import Schema
 from ..tables.targets import as_outputs, check_weights, encode_labels, encode_targets, with_class_weights
+from ..threads import thread_count
 
 
 class Saving:
+    _parameter_constraints: dict[str, Any]
+
+    def _validate_params(self) -> None:
+        given = {name: plain_number(getattr(self, name)) for name in self._get_param_names()}  # type: ignore[attr-defined]
+        validate_parameter_constraints(self._parameter_constraints, given, type(self).__name__)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted estimator to one file, which `fastrf.load` opens."""
         from ..files import save
@@ -44,6 +52,10 @@ class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
     categorical_features: Any
     _model: Model
     _spreads_missing = False  # whether a missing value sends a row down every branch
+
+    @property
+    def _takes_sparse(self) -> bool:
+        return True
 
     @property
     def _scores_levels(self) -> bool:
@@ -88,11 +100,13 @@ class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
 
     def _read(self, X: Any, y: Any, sample_weight: Any, like: Model | None = None) -> Data:
         """Check and encode training data, with the columns and classes of an existing model if one is given."""
+        given_y = y
         if like:
             schema, matrix = like.schema, _encode_like(like.schema, X)
         else:
-            schema, matrix = Schema.learn(X, self.categorical_features)
+            schema, matrix = Schema.learn(X, self.categorical_features, self._takes_sparse)
         y, weight = as_outputs(y, matrix.shape[0]), check_weights(sample_weight, matrix.shape[0])
+        warn_if_reordered(X, y=given_y, sample_weight=sample_weight)
         if sparse.issparse(matrix) and np.isnan(matrix.data).any():
             raise ValueError("sparse X contains NaN; missing values need dense X")
         if isinstance(self, Classifier):
@@ -133,6 +147,12 @@ class TreeModel(Saving, MultiOutputMixin, BaseEstimator):
         return self._predictor.arrays
 
     @property
+    def is_categorical_(self) -> np.ndarray | None:
+        """A flag for each column that holds unordered levels, or None if none does."""
+        n_levels = self._fitted.schema.n_levels
+        return n_levels > 0 if n_levels.any() else None
+
+    @property
     def feature_importances_(self) -> np.ndarray:
         """Each feature's share of the fall in impurity. `fastrf.oob_importance` is less biased."""
         return impurity_importance(self._fitted.arrays)
@@ -164,6 +184,11 @@ def _encode_like(schema: Schema, X: Any) -> Any:
 
 
 class Classifier(ClassifierMixin, TreeModel):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        warn_if_reordered(X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
+
     def predict_proba(self, X: Any) -> Any:
         """Rows by classes, in the order of `classes_`; a list of such arrays if y had several outputs."""
         shares = self._average(X)
@@ -190,6 +215,11 @@ class Classifier(ClassifierMixin, TreeModel):
 
 
 class Regressor(RegressorMixin, TreeModel):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²."""
+        warn_if_reordered(X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
+
     def predict(self, X: Any) -> np.ndarray:
         means = self._average(X)
         return means[:, 0] if means.shape[1] == 1 else means

@@ -11,11 +11,14 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from fastrf_kernels.bags import bag_rows
 
 from ..model import Data, Model, Training, join_models
+from ..parameters import plain_parameters
 from ..progress import progress_bar
 from ..tables.diagnosis import warn, warn_if_column
 from .growth import Grown, Plan, at_least
 from .out_of_bag import out_of_bag_attributes
 from .sampling import is_uniform, plan_sampling
+
+TREES_MAX = 1_000_000
 
 
 @dataclass(eq=False, repr=False)
@@ -35,7 +38,7 @@ class Forest(Grown):
     _keeps_targets = False  # and their leaves, as a quantile forest does
     _parameter_constraints = {
         **Grown._parameter_constraints,
-        "n_estimators": [at_least(1)],
+        "n_estimators": [Interval(Integral, 1, TREES_MAX, closed="both")],
         "bootstrap": ["boolean"],
         "oob_score": ["boolean", callable],
         "n_jobs": [Integral, None],
@@ -66,7 +69,7 @@ class Forest(Grown):
             raise ValueError("Out of bag estimation only available if bootstrap=True")
         if self.oob_score and len(set(data.response.n_classes)) > 1:
             raise ValueError("oob_score needs the same number of classes in each output of y")
-        sampling = plan_sampling(data.response, self.bootstrap, self.max_samples, self.sampling)
+        sampling = plan_sampling(data.response, self.bootstrap, plain_parameters(self).max_samples, self.sampling)
         weight = data.response.weight
         scales_rows = not self.bootstrap and weight is not None and not is_uniform(weight)
         response = data.response if scales_rows else data.response._replace(weight=None)
@@ -80,7 +83,7 @@ class Forest(Grown):
             )
         if self.n_estimators == n_grown:
             warn("Warm-start fitting without increasing n_estimators does not fit new trees.", UserWarning)
-        return self._seeds(n_grown, self.n_estimators, in_rounds)
+        return self._seeds(n_grown, plain_parameters(self).n_estimators, in_rounds)
 
     def _fit_data(self, data: Data) -> Self:
         plan = self._plan(data)

@@ -17,6 +17,7 @@ from fastrf_kernels.model import ForestArrays
 from fastrf_kernels.runtime.threads import Progress
 
 from ..model import Data, Model, Training, checksum
+from ..parameters import plain_parameters
 from ..tables.diagnosis import warn
 from .base import TreeModel
 
@@ -31,7 +32,7 @@ CLASSIFIER_CONSTRAINTS = {
     "class_weight": [dict, list, StrOptions({"balanced"}), None],
 }
 REGRESSOR_CONSTRAINTS = {"criterion": [StrOptions(set(TARGET_CRITERIA)), Hidden(StrOptions({"friedman_mse"}))]}
-TABLE_CONSTRAINTS = {"categorical_features": [StrOptions({"from_dtype"}), "array-like"]}
+TABLE_CONSTRAINTS = {"categorical_features": [StrOptions({"from_dtype"}), "array-like", None]}
 
 
 def whole_seed(random_state: Any) -> int:
@@ -95,50 +96,59 @@ class Grown(TreeModel):
     def _random_cuts(self) -> bool:
         return False
 
+    @property
+    def _takes_sparse(self) -> bool:
+        return self.combined_features == self.top_features == 1 and self.criterion != "gain_ratio"
+
     def _seeds(self, first: int, stop: int, in_rounds: bool = False) -> np.ndarray:
         return tree_seeds(whole_seed(self.random_state), first, stop, in_rounds)
 
     def _settings(self, data: Data, n_rows: int | None = None) -> Settings:
         """`n_rows` is what fractions refer to, if the data is only a part."""
+        given = plain_parameters(self)
         n_rows, n_features = n_rows or len(data.response.y), data.schema.n_features
         subspace = self._subspace_size(n_features)
         for name, count, most in (
             ("subspace", subspace, n_features),
-            ("combined_features", self.combined_features, subspace),
+            ("combined_features", given.combined_features, subspace),
         ):
             if count > most:
                 raise ValueError(
                     f"{name}={count} is more than the {most} feature(s) that there are (n_features={most})"
                 )
-        if self.criterion == "friedman_mse":
+        if given.criterion == "friedman_mse":
             warn('criterion="friedman_mse" is deprecated; "squared_error" is the same', FutureWarning)
         return Settings(
-            criterion={"log_loss": "entropy", "friedman_mse": "squared_error"}.get(self.criterion, self.criterion),
+            criterion={"log_loss": "entropy", "friedman_mse": "squared_error"}.get(given.criterion, given.criterion),
             max_features=self._candidates(subspace),
-            max_depth=self.max_depth,
-            min_split_rows=_count(self.min_samples_split, n_rows, math.ceil),
-            min_leaf_rows=_count(self.min_samples_leaf, n_rows, math.ceil),
-            min_leaf_fraction=self.min_weight_fraction_leaf,
-            min_decrease=self.min_impurity_decrease,
-            max_leaves=self.max_leaf_nodes,
-            ccp_alpha=self.ccp_alpha,
+            max_depth=given.max_depth,
+            min_split_rows=_count(given.min_samples_split, n_rows, math.ceil),
+            min_leaf_rows=_count(given.min_samples_leaf, n_rows, math.ceil),
+            min_leaf_fraction=given.min_weight_fraction_leaf,
+            min_decrease=given.min_impurity_decrease,
+            max_leaves=given.max_leaf_nodes,
+            ccp_alpha=given.ccp_alpha,
             monotonic=self._trends(data),
             random_cuts=self._random_cuts,
             balance_bags=getattr(self, "class_weight", None) == "balanced_subsample",
-            combined=self.combined_features,
+            combined=given.combined_features,
             subspace=subspace if subspace < n_features else None,
-            top_features=self.top_features,
+            top_features=given.top_features,
             score_levels=self._scores_levels,
+            plain_midpoints=np.array(
+                [index for index, column in data.schema.special.items() if not column.levels], int
+            ),
         )
 
     def _subspace_size(self, n_features: int) -> int:
-        return _count(self.subspace or n_features, n_features, math.floor)
+        return _count(plain_parameters(self).subspace or n_features, n_features, math.floor)
 
     def _candidates(self, n_features: int) -> int:
-        if isinstance(self.max_features, str):
-            return max(1, int(math.sqrt(n_features) if self.max_features == "sqrt" else math.log2(n_features)))
-        count = _count(self.max_features or n_features, n_features, math.floor)
-        return count if self.combined_features > 1 else min(count, n_features)
+        given = plain_parameters(self)
+        if isinstance(given.max_features, str):
+            return max(1, int(math.sqrt(n_features) if given.max_features == "sqrt" else math.log2(n_features)))
+        count = _count(given.max_features or n_features, n_features, math.floor)
+        return count if given.combined_features > 1 else min(count, n_features)
 
     def _trends(self, data: Data) -> np.ndarray | None:
         given, schema = self.monotonic_cst, data.schema

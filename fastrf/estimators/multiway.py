@@ -12,6 +12,7 @@ from fastrf_kernels.growing.plan import units_of
 from fastrf_kernels.multiway import average_over_branches
 
 from ..model import Data, Model
+from ..parameters import plain_parameters
 from ..tables.diagnosis import warn_if_column
 from ..tables.schema import ALL_COLUMNS
 from ..tables.sources import dense
@@ -26,6 +27,7 @@ from .tree import SingleTree
 class MultiwayTree(Classifier, SingleTree):
     max_depth: int | None = None
 
+    _takes_sparse = False
     _parameter_constraints = {"max_depth": [at_least(1), None]}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -36,13 +38,12 @@ class MultiwayTree(Classifier, SingleTree):
         if len(data.classes) > 1:
             raise ValueError(f"{type(self).__name__} needs y with one output")
         warn_if_column(y)
+        given = vars(plain_parameters(self))
         weight = np.ones(len(data.response.y)) if data.response.weight is None else data.response.weight
         rows = Rows(np.flatnonzero(weight), weight[weight > 0])
-        grower = Quinlan(
-            data.inputs, data.response.y[:, 0], len(data.classes[0]), rows, getattr(self, "min_samples_leaf", None)
-        )
-        root, units = grower.grow(self.max_depth or np.inf), units_of(data.response)
-        if confidence := getattr(self, "confidence", None):
+        grower = Quinlan(data.inputs, data.response.y[:, 0], len(data.classes[0]), rows, given.get("min_samples_leaf"))
+        root, units = grower.grow(given["max_depth"] or np.inf), units_of(data.response)
+        if confidence := given.get("confidence"):
             grower.prune(root, confidence)
         arrays = flattened(root, _levels_present(data, rows), units.weight)
         return self._adopt(Model(arrays, data.schema, data.classes, units, "entropy", np.zeros(1, np.int64), None))

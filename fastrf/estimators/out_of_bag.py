@@ -30,6 +30,8 @@ def out_of_bag_attributes(forest: Any, model: Model, sampling: Sampling, data: D
 
 def _score(metric: Any, model: Model, y: np.ndarray, predicted: np.ndarray) -> float:
     if callable(metric):
+        if model.classes:
+            y, predicted = model.labels_of(y), model.labels_of(predicted)
         return metric(_squeezed(y), _squeezed(predicted))
     if model.classes:
         return float(np.all(y == predicted, axis=1).mean())

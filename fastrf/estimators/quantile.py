@@ -1,7 +1,6 @@
 """Quantile regression forests."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from fastrf_kernels.members import group_by_leaf
 from fastrf_kernels.validation import require, require_array
 
 from ..model import Data, Model
+from ..parameters import plain_number
 from ..tables.diagnosis import warn
 from .forests import RandomForestRegressor
 from .intervals import Calibration, calibrated
@@ -75,7 +75,8 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         return np.clip(ends + np.array([-calibration.margin, calibration.margin]), *self.sorted_targets_[[0, -1]])
 
     def _calibration(self, coverage: float) -> Calibration:
-        if not (isinstance(coverage, Real) and 0 < coverage <= 1):
+        coverage = plain_number(coverage)
+        if not (isinstance(coverage, int | float) and 0 < coverage <= 1):
             raise ValueError(f"coverage must be above 0 and at most 1, not {coverage!r}")
         if self.calibrate and self._training.sampling.draws.size:
             return self._fitted.cached(f"calibration {coverage!r}", lambda: self._calibrated(coverage))

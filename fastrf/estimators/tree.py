@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..tables.diagnosis import warn_if_reordered
 from ..trees.pruning import prune_on_validation
 from ..trees.view import TreeView
 from .base import TreeModel
@@ -36,6 +37,7 @@ class SingleTree(TreeModel):
         "early_stop" stops, from the root down, at each split that by itself does worse than a leaf.
         "cost_complexity" keeps the best tree of the cost-complexity path, and the smallest of equals.
         """
+        warn_if_reordered(X, y=y, sample_weight=sample_weight)
         pruned = prune_on_validation(self._fitted, self.encode(X), y, sample_weight, method)
         return self._adopt(self._fitted.replace(arrays=pruned))
 

@@ -6,6 +6,7 @@
 import json
 import math
 import os
+import shutil
 import struct
 import uuid
 import zlib
@@ -33,9 +34,12 @@ def write_document(document: Record, path: Path) -> None:
     header = json.dumps(_encode(document, body)).encode()
     pieces: list[Any] = [_PREFIX.pack(_MAGIC, FORMAT_VERSION, len(header)), header]
     pieces += [array.ravel().view(np.uint8).data for array in body.arrays]
-    checksum, partial = 0, path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    path = path.resolve()  # so that a link is followed, not replaced
+    checksum, partial = 0, path.with_name(f".fastrf-{uuid.uuid4().hex}")
     try:
         with partial.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, partial)
             for piece in pieces:
                 file.write(piece)
                 checksum = zlib.crc32(piece, checksum)

@@ -15,7 +15,8 @@ from .container import Record
 from .records import model_from
 
 _RESULTS = "oob_score", "oob_prediction", "oob_decision_function", "importances", "std_errors", "n_iter"
-_NODE_ARRAYS = "kind", "feature", "threshold", "child", "weight", "impurity"
+_DRAWS_PER_ROW_MAX = 2**16  # 0.1.0 refused more
+_NODE_ARRAYS = "kind", "feature", "threshold", "child", "weight"
 
 
 def migrated(old: Record) -> Record:
@@ -55,13 +56,16 @@ def _parameters(old: Record) -> Record:
 
 
 def _columns(schema: Record) -> Record:
-    special = [Record(index=index, **column["fields"]) for index, column in schema["special"].items()]
+    special = [
+        Record(index=index, **column["fields"], has_rare_levels=False) for index, column in schema["special"].items()
+    ]
     return Record(count=schema["n_features"], names=schema["names"], special=special)
 
 
 def _model(model: Record) -> Record:
     arrays, units = model["arrays"]["fields"], model["units"]["fields"]
     trees = Record({f"node_{name}": arrays[name] for name in _NODE_ARRAYS}, node_rows=arrays["count"])
+    trees["node_impurity"] = arrays["impurity"].astype(np.float64)
     trees.update({name: arrays[name] for name in ("n_features", "n_values", "node_start", "table_start", "table")})
     trees.update(
         score_start=np.empty(0, np.int64), level_scores=np.empty(0, np.uint16), fold_scores=np.empty(0, np.uint16)
@@ -98,6 +102,9 @@ def _filler(state: Record) -> Record:
     model = model_from(record)
     require_array(placed, np.float64, (len(placed), model.arrays.n_features), "the training table")
     require(model.training and model.training.sampling.n_rows in (len(placed), 2 * len(placed)), "a bag's row")
+    require(
+        model.training and model.training.sampling.draws.sum() <= _DRAWS_PER_ROW_MAX * len(placed), "the size of a bag"
+    )
     panel = Record(fills=np.arange(placed.shape[1]), trees=record["trees"], **_donors(model, placed), matching=None)
     return Record(
         columns=record["columns"],

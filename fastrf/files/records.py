@@ -33,7 +33,13 @@ _TREES = {
     "level_scores": "level_scores",
     "fold_scores": "fold_scores",
 }
-_COLUMN = {"kind": "kind", "levels": "levels", "origin": "origin", "zoned": "zoned"}
+_COLUMN = {
+    "kind": "kind",
+    "levels": "levels",
+    "origin": "origin",
+    "zoned": "zoned",
+    "has_rare_levels": "has_rare_levels",
+}
 _SAMPLING = {
     "n_rows": "n_rows",
     "members": "members",

@@ -1,8 +1,10 @@
 """What the imputers share: reading a table, the rough fill, growing panels, and writing the fills back."""
 
 import dataclasses
+import functools
 from dataclasses import dataclass
 from numbers import Integral, Real
+from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
@@ -15,18 +17,21 @@ from fastrf_kernels.growing.forest import grow_forest
 from fastrf_kernels.growing.options.bag_record import new_bag_record
 from fastrf_kernels.growing.plan import Inputs, Response
 from fastrf_kernels.proximity.donors import Donors
-from fastrf_kernels.runtime.threads import Progress, thread_count
+from fastrf_kernels.runtime.threads import Progress
 
 from ..estimators.base import describe_columns
 from ..estimators.forests import RandomForestClassifier, RandomForestRegressor
 from ..estimators.growth import Plan, at_least, whole_seed
 from ..model import Data
+from ..parameters import plain_parameters
 from ..progress import progress_bar
 from ..proximity.prototypes import typical_value
 from ..proximity.unsupervised import ForestOptions
 from ..tables.diagnosis import warn
 from ..tables.schema import Schema
+from ..tables.sources import dense
 from ..tables.writing import with_gaps_filled
+from ..threads import thread_count
 from .filler import ROUNDS_MAX, Filler, Panel
 
 _BAG_ROWS_MAX = 50_000  # unless max_samples is given; an imputer keeps many forests
@@ -64,14 +69,14 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
         """New rows with their gaps filled from the training rows."""
         check_is_fitted(self)
         schema = self._filler.schema
-        encoded = _dense_copy(schema.encode(X, type(self).__name__))
+        encoded = _dense_copy(X, schema.encode(X, type(self).__name__))
         gaps = np.isnan(encoded) & ~schema.ignored_cells(X, encoded)
         return with_gaps_filled(X, schema, self._filler.filled(encoded, thread_count(self.n_jobs)), gaps)
 
     def _fit(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         self._validate_params()
-        schema, encoded = Schema.learn(X, self.categorical_features)
-        table = _dense_copy(encoded)
+        schema, encoded = Schema.learn(X, self.categorical_features, keep_sparse=False)
+        table = _dense_copy(X, encoded)
         gaps, observed, statistic = np.isnan(table), table.T.copy(), getattr(np, self.initial_strategy)
         rough = np.array(
             [typical_value(values, schema.column(index), statistic) for index, values in enumerate(observed)]
@@ -82,7 +87,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
         filler = Filler(
             schema, observed, rough, np.array(list(map(_pair_of, observed))), seed=whole_seed(self.random_state)
         )
-        filler = dataclasses.replace(filler, n_matched=getattr(self, "matching", None) or 0)
+        filler = dataclasses.replace(filler, n_matched=vars(plain_parameters(self)).get("matching") or 0)
         with progress_bar(self.verbose, None, "tree") as progress:
             panels, learned = self._refine(Job(self, filler, table, gaps, np.random.default_rng(filler.seed), progress))
         self._adopt(
@@ -112,6 +117,10 @@ class Job:
     gaps: np.ndarray
     rng: np.random.Generator
     progress: Progress
+
+    @functools.cached_property
+    def given(self) -> SimpleNamespace:
+        return plain_parameters(self.imputer)
 
     @property
     def threads(self) -> int:
@@ -156,7 +165,7 @@ class Job:
         plan = forest._plan(Data(inputs, response, self.filler.schema, ()))
         plan = plan._replace(settings=plan.settings._replace(features=np.delete(np.arange(inputs.X.shape[1]), columns)))
         record = new_bag_record(n_trees, plan.sampling.most_distinct_rows)
-        trees = grow_forest(inputs, *plan, progress=self.progress, bag_record=record)
+        trees = grow_forest(inputs, plan.response, plan.settings, plan.sampling, plan.seeds, self.progress, record)
         return Panel(columns, trees, Donors.recorded(trees, record, _DONORS_MAX), inputs.levels), plan
 
     def _response(self, columns: np.ndarray) -> Response:
@@ -174,10 +183,10 @@ class Job:
         return Response((values * factors[:, None]).sum(axis=0)[:, None], (), weight)
 
 
-def _dense_copy(X: Any) -> np.ndarray:
+def _dense_copy(X: Any, encoded: Any) -> np.ndarray:
     if sparse.issparse(X):
         raise TypeError("sparse X has no missing values to fill; an imputer needs dense X")
-    return np.array(X, np.float64, order="C")
+    return np.array(dense(encoded), np.float64, order="C")
 
 
 def _pair_of(values: np.ndarray) -> tuple[float, float]:

@@ -47,11 +47,11 @@ class ForestImputer(Imputer):
                     errors[column] = np.mean((observed - predicted) ** 2) if is_numeric else relative_errors[column]
 
         with_gaps, n_rounds, before = job.columns(with_gaps=True).tolist(), 0, np.inf
-        while n_rounds < self.max_iter:
+        while n_rounds < job.given.max_iter:
             for column in with_gaps:
                 visit(column)
             n_rounds, error = n_rounds + 1, np.nansum(relative_errors)
-            if len(with_gaps) < 2 or (self.tol and error >= (1 - self.tol) * before):
+            if len(with_gaps) < 2 or (job.given.tol and error >= (1 - job.given.tol) * before):
                 break
             before = error
         for column in job.columns(with_gaps=False).tolist():  # new rows may have gaps there
@@ -61,14 +61,14 @@ class ForestImputer(Imputer):
     def _fit_column(self, job: Job, column: int) -> tuple[Panel, np.ndarray, np.ndarray]:
         """Also gives some of the column's values, and their out-of-bag predictions."""
         inputs, values = job.inputs(), job.filler.observed[column]
-        panel, plan = job.grow(inputs, np.array([column]), self.n_estimators, min_samples_split=_REGRESSION_SPLIT)
+        panel, plan = job.grow(inputs, np.array([column]), job.given.n_estimators, min_samples_split=_REGRESSION_SPLIT)
         rows = np.flatnonzero(np.isfinite(values))
         rows = rows[:: -(-len(rows) // _SCORED_ROWS)]
         leaves = panel.predictor.leaves(inputs.X[rows], job.threads)
         leaves[out_of_bag_flags(plan.sampling, plan.seeds, rows, job.threads) == 0] = -1
         sums, weights = job.filler.donated(panel, leaves, column, job.threads)
         observed, predicted = values[rows[weights > 0]], sums[weights > 0] / weights[weights > 0]
-        if self.matching and observed.size and not inputs.levels[column]:
+        if job.given.matching and observed.size and not inputs.levels[column]:
             order = np.argsort(predicted, kind="stable")
             panel = dataclasses.replace(panel, matching=Matching(predicted[order], observed[order]))
         return panel, observed, predicted

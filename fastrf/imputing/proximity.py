@@ -32,7 +32,7 @@ class ProximityImputer(Imputer):
     def _refine(self, job: Job) -> tuple[list[Panel], dict[str, Any]]:
         n_rounds, change = 0, np.inf
         panels: list[Panel]
-        while n_rounds < self.max_iter and change >= self.tol:
+        while n_rounds < job.given.max_iter and change >= job.given.tol:
             inputs, panels = job.inputs(), []  # only one round's trees are held at a time
             panels += self._panels(job, inputs, job.columns(with_gaps=True))
             job.filler.refill(panels, inputs.X, job.gaps, job.table, job.rng, job.threads)
@@ -43,10 +43,10 @@ class ProximityImputer(Imputer):
         size = math.ceil(np.sum(inputs.levels == 0) / _GROUPS)
         is_grouped = (inputs.levels[columns] == 0) & (size > 1)
         for column in columns[~is_grouped]:
-            yield job.grow(inputs, np.array([column]), self.n_estimators)[0]
-        for first in range(0, self.n_estimators, _GROUP_TREES):
+            yield job.grow(inputs, np.array([column]), job.given.n_estimators)[0]
+        for first in range(0, job.given.n_estimators, _GROUP_TREES):
             for group in _groups(job.rng.permutation(columns[is_grouped]), job.filler.observed, size):
-                yield job.grow(inputs, group, min(_GROUP_TREES, self.n_estimators - first))[0]
+                yield job.grow(inputs, group, min(_GROUP_TREES, job.given.n_estimators - first))[0]
 
 
 def _groups(columns: np.ndarray, observed: np.ndarray, size: int) -> Iterator[np.ndarray]:

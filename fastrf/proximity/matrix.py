@@ -11,6 +11,9 @@ from fastrf_kernels.members import Members, group_by_leaf
 from fastrf_kernels.proximity.factors import OUT_OF_BAG, Factors, multiply
 from fastrf_kernels.proximity.rows import Rows
 
+from ..parameters import plain_number
+from ..threads import thread_count
+
 BYTES_MAX = 4 * 2**30
 STEPS_MAX = 3 * 10**11  # some minutes
 _ROWS_SAMPLED = 16
@@ -19,23 +22,27 @@ _ROWS_SAMPLED = 16
 class LazyMembers:
     """The training rows of each leaf, grouped on first use and shared by all matrices over those rows."""
 
-    def __init__(self, *arguments: Any) -> None:
-        self.arguments = arguments
+    def __init__(self, leaves: np.ndarray, node_start: np.ndarray, n_jobs: int | None) -> None:
+        self.leaves, self.node_start, self.n_jobs = leaves, node_start, n_jobs
 
     @functools.cached_property
     def grouped(self) -> Members:
-        return group_by_leaf(*self.arguments)
+        return group_by_leaf(self.leaves, self.node_start, thread_count(self.n_jobs))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LazyMembers, self.arguments
+        return LazyMembers, (self.leaves, self.node_start, self.n_jobs)
 
 
 class ProximityMatrix(LinearOperator):
     """Some rows by the training rows, as a SciPy operator: `@` and `.T` work."""
 
-    def __init__(self, factors: Factors, members: LazyMembers, own: np.ndarray | None, threads: int) -> None:
+    def __init__(self, factors: Factors, members: LazyMembers, own: np.ndarray | None) -> None:
         super().__init__(np.float64, factors.shape)
-        self._factors, self._members, self._own, self._threads = factors, members, own, threads
+        self._factors, self._members, self._own = factors, members, own
+
+    @property
+    def _threads(self) -> int:
+        return thread_count(self._members.n_jobs)
 
     def __getstate__(self) -> dict[str, Any]:
         state: Any = super().__getstate__()
@@ -43,11 +50,13 @@ class ProximityMatrix(LinearOperator):
 
     def _take(self, rows: np.ndarray) -> "ProximityMatrix":
         factors = self._factors._replace(rows=self._factors.rows.take(rows))
-        return ProximityMatrix(factors, self._members, None if self._own is None else self._own[rows], self._threads)
+        return ProximityMatrix(factors, self._members, None if self._own is None else self._own[rows])
 
     @functools.cached_property
     def _rows(self) -> Rows:
-        return Rows(self._factors, self._members.grouped, self._own, self._threads)
+        return Rows(
+            self._factors, self._members.grouped, self._own, functools.partial(thread_count, self._members.n_jobs)
+        )
 
     @functools.cached_property
     def _steps(self) -> int:
@@ -107,6 +116,7 @@ class ProximityMatrix(LinearOperator):
         return np.clip(np.subtract(1, matrix, out=matrix), 0, 1, out=matrix)
 
     def neighbors(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        k = plain_number(k)
         if not 1 <= k <= self.shape[1] - (self._own is not None):
             raise ValueError(f"k must be from 1 to the number of other training rows, not {k}")
         _refuse_over(12 * self.shape[0] * k, BYTES_MAX, (self.shape[0], k), "neighbour")

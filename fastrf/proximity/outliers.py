@@ -9,6 +9,7 @@ from ..tables.targets import rows_by_code
 from .matrix import ProximityMatrix
 
 _MAD_TO_DEVIATION = 1.4826
+_GROUP_MIN = 3  # fewer rows cannot say what is usual
 _STEP_COST = 4  # a step of forming a row, against one row in one pair of trees
 
 
@@ -35,6 +36,8 @@ def standardised(
 
 
 def _centre_and_spread(raw: np.ndarray) -> tuple[float, float]:
+    if len(raw) < _GROUP_MIN:
+        return np.nan, np.nan
     centre = float(np.median(raw))
     deviations = np.abs(raw - centre)
     deviations[deviations < 1e-12 * centre] = 0  # equal sums may have been rounded differently

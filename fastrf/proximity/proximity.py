@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..analysis.training import bags_of, model_of
+from ..parameters import plain_number
 from ..tables.schema import Encoded
 from ..tables.targets import as_outputs, encode_labels
 from . import outliers, prototypes, spectral
@@ -29,15 +30,15 @@ class Proximity(ProximityMatrix):
         training = None if kind == "all" else bags_of(forest, self._X)
         factors = training_factors(self._model, training, self._X, kind, forest._threads)
         leaves = factors.columns.leaves
-        members = LazyMembers(leaves, factors.node_start, forest._threads)
-        super().__init__(factors, members, np.arange(leaves.shape[1], dtype=np.int32), forest._threads)
+        members = LazyMembers(leaves, factors.node_start, getattr(forest, "n_jobs", None))
+        super().__init__(factors, members, np.arange(leaves.shape[1], dtype=np.int32))
 
     def query(self, X_new: Any) -> ProximityMatrix:
         """The proximities from new rows to these, with `@`, `to_sparse`, `to_dense` and `dissimilarity`."""
         factors = new_row_factors(
             self._factors, self._model.soft.leaves(self._model.schema.encode(X_new), self._threads)
         )
-        return ProximityMatrix(factors, self._members, None, self._threads)
+        return ProximityMatrix(factors, self._members, None)
 
     def neighbors(self, k: int, X_new: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """The indices and proximities of each row's k nearest others, in order; -1 and 0 where there are fewer."""
@@ -76,16 +77,16 @@ class Proximity(ProximityMatrix):
 
     def embedding(self, n: int = 2) -> np.ndarray:
         """Rows by n coordinates, whose squared distances approach 1 - proximity (classical scaling)."""
-        return spectral.scaling(self, n)
+        return spectral.scaling(self, plain_number(n))
 
     def clusters(self, n: int, random_state: int = 0) -> np.ndarray:
         """A cluster from 0 to n - 1 for each row, by spectral clustering."""
-        return spectral.clusters(self, n, random_state)
+        return spectral.clusters(self, plain_number(n), random_state)
 
     def prototypes(self, y: Any, n_neighbors: int | None = None) -> prototypes.Prototypes:
         """For each class, the median of the densest neighbourhood of its rows."""
         groups, classes = self._groups(np.asarray(y))
-        return prototypes.find(self, groups, classes[0], n_neighbors)
+        return prototypes.find(self, groups, classes[0], plain_number(n_neighbors))
 
     def __repr__(self) -> str:
         return f"Proximity({self.shape[0]:,} rows, {len(self._model.seeds)} trees, kind={self.kind!r})"

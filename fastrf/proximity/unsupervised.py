@@ -60,7 +60,7 @@ class UnsupervisedForest(ForestOptions):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         forest = self._new_forest()
-        schema, X = Schema.learn(X, self.categorical_features)
+        schema, X = Schema.learn(X, self.categorical_features, keep_sparse=False)
         forest._fit_data(contrasted(X, schema, forest._threads))
         describe_columns(self, schema)
         self.forest_ = forest

@@ -6,7 +6,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from .reading import plain
+from .levels import plain
 
 
 def with_cells(series: nw.Series[Any], rows: np.ndarray, values: np.ndarray) -> nw.Series[Any]:

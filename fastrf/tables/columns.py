@@ -1,7 +1,7 @@
 """What a model knows about one column, and how the column's values become floats."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from fastrf_kernels.model import OTHER_LEVEL
 from fastrf_kernels.validation import require, require_whole
 
 from .diagnosis import warn, warn_if_misread, warn_of_unseen
-from .reading import CATEGORY, DURATION, EMPTY, NUMBER, ORDERED, TIME, Found, are_plain, as_levels
+from .levels import are_plain, plain, sorted_levels
+from .reading import CATEGORY, DURATION, EMPTY, NUMBER, ORDERED, TIME, Found, as_levels, with_iso_times
 
 EXACT_INTEGERS = 2**53
 _SECOND, _DAY = 10**9, 86_400 * 10**9
@@ -29,17 +30,20 @@ class Column:
     levels: tuple[Any, ...] = ()  # sorted, unless the column has an order of its own
     origin: int = 0  # subtracted from large integers and from nanoseconds, so that float64 holds them
     zoned: bool = False
+    has_rare_levels: bool = field(default=False, compare=False)  # some level was seen once, so new ones are expected
 
     @classmethod
     def learn(cls, found: Found, name: object, categorical: bool = False) -> "Column":
         if categorical and found.kind in (TIME, DURATION):
             raise ValueError(f"column {name!r} holds {_WORDS[found.kind]}; convert it to text to use it as categories")
-        if found.kind == CATEGORY and not categorical:
+        is_bare_text = found.kind == CATEGORY and not (categorical or found.is_declared)
+        if is_bare_text and (found := with_iso_times(found)).kind == CATEGORY:
             warn_if_misread(found.levels, name)
         found = as_levels(found) if categorical else found
         if found.kind in (CATEGORY, ORDERED):
-            levels = tuple(found.levels) if found.kind == ORDERED else sorted_levels(found.levels)
-            return cls(found.kind if levels else EMPTY, levels)
+            levels = tuple(map(plain, found.levels)) if found.kind == ORDERED else sorted_levels(found.levels)
+            has_rare_levels = found.kind == CATEGORY and bool(np.any(np.bincount(found.data + 1)[1:] == 1))
+            return cls(found.kind if levels else EMPTY, levels, has_rare_levels=has_rare_levels)
         present = found.data if found.missing is None else found.data[~found.missing]
         if found.kind == EMPTY or not present.size:
             return cls(EMPTY)
@@ -76,8 +80,10 @@ class Column:
             return np.full(len(found.data), np.nan)
         if self.levels and found.kind not in (TIME, DURATION):
             return self._encode_levels(as_levels(found), name)
-        if self.kind == NUMBER and found.levels and not any(isinstance(level, str) for level in found.levels):
-            return np.array([*found.levels, np.nan], np.float64)[found.data] - self.origin
+        if self.kind == NUMBER and found.levels and not any(isinstance(plain(level), str) for level in found.levels):
+            return np.array([*(plain(level) - self.origin for level in found.levels), np.nan], np.float64)[found.data]
+        if self.kind == TIME:
+            found = with_iso_times(found._replace(levels=list(map(plain, found.levels))))
         if found.kind != self.kind:
             example = f", such as {_least_numeric(found.levels)!r}" if found.levels else ""
             raise ValueError(
@@ -95,17 +101,30 @@ class Column:
         return values
 
     def _encode_levels(self, found: Found, name: object) -> np.ndarray:
-        unseen = [level for level in found.levels if level not in self.codes]
+        codes = np.array([*map(self._code_of, found.levels), np.nan])
+        if (codes == OTHER_LEVEL).any():
+            used = np.unique(found.data)
+            self._report_unseen([plain(found.levels[place]) for place in used[codes[used] == OTHER_LEVEL]], name)
+            codes[codes == OTHER_LEVEL] = OTHER_LEVEL if self.kind == CATEGORY else np.nan
+        return codes[found.data]
+
+    def _code_of(self, value: Any) -> int:
+        """A value that is neither text nor a number also matches its own spelling, as written to a CSV file."""
+        level = plain(value)
+        code = self.codes.get(level, OTHER_LEVEL)
+        return self.codes.get(str(value), code) if code == OTHER_LEVEL and level is not value else code
+
+    def _report_unseen(self, unseen: list[Any], name: object) -> None:
         if unseen and {isinstance(level, str) for level in unseen}.isdisjoint(isinstance(v, str) for v in self.levels):
             raise ValueError(
                 f"column {name!r} held levels such as {self.levels[0]!r} at fit, but now holds {unseen[0]!r}"
             )
-        if unseen and (
-            used := sorted(set(unseen) & {found.levels[i] for i in np.unique(found.data) if i >= 0}, key=str)
+        if (
+            unseen
+            and "has_warned" not in vars(self)
+            and warn_of_unseen(unseen, self.levels, name, self.has_rare_levels)
         ):
-            warn_of_unseen(used, self.levels, name)
-        absent = OTHER_LEVEL if self.kind == CATEGORY else np.nan
-        return np.array([*(self.codes.get(level, absent) for level in found.levels), np.nan])[found.data]
+            vars(self)["has_warned"] = True
 
     @functools.cached_property
     def codes(self) -> dict[Any, int]:
@@ -142,10 +161,6 @@ PLAIN = Column()
 def has_large_integers(values: np.ndarray) -> bool:
     is_wide = values.dtype.kind in "iu" and values.itemsize == 8 and values.size > 0
     return is_wide and max(-int(values.min()), int(values.max())) > EXACT_INTEGERS
-
-
-def sorted_levels(levels: Any) -> tuple[Any, ...]:
-    return tuple(sorted(set(levels), key=lambda level: (isinstance(level, str), level)))
 
 
 def _is_all_missing(found: Found) -> bool:

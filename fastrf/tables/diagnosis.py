@@ -48,7 +48,9 @@ def warn_if_misread(levels: Sequence[Any], name: object) -> None:
     _warn_of_twins(texts, f"column {name!r}")
 
 
-def warn_if_labels_misread(labels: Sequence[Any]) -> None:
+def warn_if_labels_misread(labels: Sequence[Any], n_rows: int) -> None:
+    if n_rows > _ID_LEVELS_MIN and len(labels) > n_rows / _ID_ROWS_PER_LEVEL:
+        warn(f"y has {len(labels):,} classes in {n_rows:,} rows; is this a job for a regressor?")
     _warn_of_twins([label for label in labels[:_LEVELS_EXAMINED] if isinstance(label, str) and len(label) > 1], "y")
 
 
@@ -78,8 +80,28 @@ def warn_if_unsplit(names: Sequence[Any]) -> None:
         warn(f"the table has the one column {names[0]!r}; was the file read without the separator {separator[0]!r}?")
 
 
-def warn_of_unseen(unseen: Sequence[Any], levels: Sequence[Any], name: object) -> None:
+def warn_of_unseen(unseen: Sequence[Any], levels: Sequence[Any], name: object, are_expected: bool) -> bool:
+    """Where new levels are expected, only a respelled known one is worth a warning. Says whether it warned."""
     known = {_spelling(level): level for level in levels[:_LEVELS_EXAMINED]}
-    hints = [f" (the fit saw {known[_spelling(level)]!r})" if _spelling(level) in known else "" for level in unseen[:3]]
-    examples = ", ".join(f"{level!r}{hint}" for level, hint in zip(unseen, hints))
+    respelled = [
+        f"{level!r} (the fit saw {known[_spelling(level)]!r})" for level in unseen if _spelling(level) in known
+    ]
+    if are_expected and not respelled:
+        return False
+    examples = ", ".join((respelled or sorted(map(repr, unseen)))[:3])
     warn(f"column {name!r} has {len(unseen)} level(s) unseen at fit, which take each split's default side: {examples}")
+    return True
+
+
+def warn_if_reordered(X: Any, **others: Any) -> None:
+    """Rows are paired by position, but a pandas index that says otherwise is a sign of a mistake."""
+    index: Any = getattr(X, "index", None)
+    for name, values in others.items():
+        other: Any = getattr(values, "index", None)
+        if not (hasattr(index, "equals") and hasattr(other, "equals")) or len(index) != len(other):
+            continue
+        if not index.equals(other) and index.isin(other).all() and other.isin(index).all():
+            warn(
+                f"X and {name} have the same index in different orders, and are paired by position. "
+                f"To pair them by index, pass {name}.loc[X.index]."
+            )

@@ -3,14 +3,20 @@
 import datetime
 import decimal
 import numbers
+import re
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
 
+from .levels import plain
+
 NUMBER, TIME, DURATION, CATEGORY, ORDERED, EMPTY = "number", "time", "duration", "category", "ordered", "empty"
+_COMPLEX = "complex"
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?(Z|[+-]\d\d(:?\d\d)?)?)?")
 _FEW_VALUES = 64  # a dict is faster than a library call
 
 
@@ -23,6 +29,7 @@ class Found(NamedTuple):
     levels: list[Any] = []
     tick: int = 1  # nanoseconds
     zoned: bool = False
+    is_declared: bool = False  # whether its type says that it holds categories
 
     @property
     def gaps(self) -> np.ndarray:
@@ -44,6 +51,8 @@ def read_series(series: nw.Series[Any]) -> Found:
         zoned = bool(getattr(dtype, "time_zone", None))
         naive = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if zoned else series
         return read_array(naive.to_numpy(), series.name)._replace(zoned=zoned)
+    if dtype == nw.Time:
+        return _read_times_of_day(series)
     if dtype in (nw.List, nw.Array, nw.Struct):
         raise TypeError(f"column {series.name!r} holds {dtype} values; a forest needs one value in each cell")
     if dtype == nw.Categorical and (
@@ -52,28 +61,35 @@ def read_series(series: nw.Series[Any]) -> Found:
         return _read_dictionary(series.to_arrow(), series.name)
     codes, values = _factorize_series(series)
     if isinstance(dtype, nw.Enum):
-        declared = [plain(value) for value in dtype.categories]
-        return Found(ORDERED, places_in(declared, [plain(value) for value in values])[codes], levels=declared)
+        declared = list(dtype.categories)
+        return Found(ORDERED, places_in(declared, values)[codes], levels=declared, is_declared=True)
     if dtype == nw.Categorical:
-        return Found(CATEGORY, codes, levels=[plain(value) for value in values])
+        return Found(CATEGORY, codes, levels=values, is_declared=True)
     return _read_objects(codes, values, series.name)
+
+
+def _read_times_of_day(series: nw.Series[Any]) -> Found:
+    """As durations. Python's own times would drop the nanoseconds."""
+    if not series.implementation.is_polars():
+        series = nw.from_native(series.to_frame().to_arrow().column(0).cast("time64[ns]"), series_only=True)
+    return read_series(series.cast(nw.Int64))._replace(kind=DURATION)
 
 
 def _read_dictionary(array: Any, name: object) -> Found:
     array = array.combine_chunks() if hasattr(array, "chunks") else array
-    places, values = factorize(array.dictionary.to_pylist(), name)
+    places, levels = factorize(array.dictionary.to_pylist(), name)
     codes = np.append(places, -1)[array.indices.cast("int64").fill_null(-1).to_numpy()]
-    levels = [plain(value) for value in values]
     if array.type.ordered:
-        return Found(ORDERED, codes, levels=levels)
+        return Found(ORDERED, codes, levels=levels, is_declared=True)
     used = [levels[code] for code in np.unique(codes[codes >= 0])]
-    return Found(CATEGORY, places_in(used, levels)[codes], levels=used)
+    return Found(CATEGORY, places_in(used, levels)[codes], levels=used, is_declared=True)
 
 
 def _factorize_series(series: nw.Series[Any]) -> tuple[np.ndarray, list[Any]]:
     if len(series) > _FEW_VALUES and series.implementation.is_pandas_like():
-        codes, values = series.to_native().factorize()
-        return codes, values.tolist()
+        with suppress(TypeError):  # a cell that cannot be hashed, whose column `factorize` names
+            codes, values = series.to_native().factorize()
+            return codes, values.tolist()
     if len(series) <= _FEW_VALUES or series.dtype not in (nw.String, nw.Categorical, nw.Enum):
         return factorize(series.to_list(), series.name)
     series = series.cast(nw.String)
@@ -116,12 +132,14 @@ def is_missing(value: Any) -> bool:
 def _read_objects(codes: np.ndarray, values: list[Any], name: object) -> Found:
     """Python values, of which only the distinct ones are looked at."""
     kinds = {_kind_of(kind): kind for kind in set(map(type, values))}
+    if _COMPLEX in kinds:
+        raise ValueError(f"Complex data not supported: column {name!r} holds complex numbers, which have no order")
     if len(kinds) > 1:
         examples = " and ".join(repr(next(v for v in values if type(v) is kind)) for kind in kinds.values())
         raise ValueError(f"column {name!r} mixes kinds of values, such as {examples}; convert it to one kind")
     kind = next(iter(kinds), EMPTY)
     if kind in (CATEGORY, EMPTY):
-        return Found(kind, codes, levels=[plain(value) for value in values])
+        return Found(kind, codes, levels=values)
     if kind == NUMBER:
         distinct = np.array(values)
         distinct = distinct if distinct.dtype.kind in "biuf" else distinct.astype(np.float64)
@@ -133,12 +151,25 @@ def _read_objects(codes: np.ndarray, values: list[Any], name: object) -> Found:
     return found._replace(data=found.data[codes], missing=codes < 0, zoned=bool(getattr(values[0], "tzinfo", None)))
 
 
+def with_iso_times(found: Found) -> Found:
+    """Text in which every value is an ISO 8601 date or time can be read in one way only. Any other is left as it is."""
+    if found.kind != CATEGORY or not all(isinstance(text, str) and _ISO_TIME.fullmatch(text) for text in found.levels):
+        return found
+    try:
+        times = list(map(datetime.datetime.fromisoformat, found.levels))
+    except ValueError:  # such as a 13th month
+        return found
+    return _read_objects(found.data, times, None) if len({time.tzinfo is None for time in times}) == 1 else found
+
+
 def _kind_of(kind: type) -> str:
     if issubclass(kind, datetime.date | np.datetime64) or hasattr(kind, "to_timestamp"):
         return TIME
     if issubclass(kind, datetime.timedelta | np.timedelta64 | datetime.time):
         return DURATION
-    return NUMBER if issubclass(kind, numbers.Real | decimal.Decimal | np.bool_) else CATEGORY
+    if issubclass(kind, numbers.Real | decimal.Decimal | np.bool_):
+        return NUMBER
+    return _COMPLEX if issubclass(kind, numbers.Complex) else CATEGORY
 
 
 def _as_numpy_time(value: Any) -> Any:
@@ -152,20 +183,10 @@ def _as_numpy_time(value: Any) -> Any:
     return np.timedelta64(value) if isinstance(value, datetime.timedelta | np.timedelta64) else np.datetime64(value)
 
 
-def plain(value: Any) -> Any:
-    """A level or a name as a model keeps it: a number, or text."""
-    value = value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
-    return value if type(value) in (str, int, float, bool) else str(value)
-
-
-def are_plain(values: Any) -> bool:
-    return type(values) is tuple and set(map(type, values)) <= {str, int, float, bool}
-
-
 def places_in(levels: list[Any], values: list[Any]) -> np.ndarray:
     """Each value's place among the levels, then a last -1, so that the code -1 stays missing."""
-    place = {level: i for i, level in enumerate(levels)}
-    return np.array([*(place.get(value, -1) for value in values), -1])
+    place = {plain(level): i for i, level in enumerate(levels)}
+    return np.array([*(place.get(plain(value), -1) for value in values), -1])
 
 
 def as_levels(found: Found) -> Found:

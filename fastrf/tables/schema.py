@@ -10,8 +10,9 @@ from fastrf_kernels.validation import require, require_whole
 
 from .columns import PLAIN, Column
 from .diagnosis import warn_if_unsplit
-from .reading import EMPTY, NUMBER, ORDERED, Found, are_plain, plain
-from .sources import FrameSource, Source, as_source
+from .levels import are_plain, plain_name
+from .reading import EMPTY, NUMBER, ORDERED, Found
+from .sources import FrameSource, Source, as_source, dense
 
 _FEW_ROWS = 16
 ALL_COLUMNS = "all"
@@ -31,15 +32,15 @@ class Schema:
     special: dict[int, Column] = field(default_factory=dict)  # the columns that are not plain numbers
 
     @classmethod
-    def learn(cls, X: Any, categorical_features: Any = "from_dtype") -> tuple["Schema", Any]:
-        """The schema of X, and X encoded."""
+    def learn(cls, X: Any, categorical_features: Any = "from_dtype", keep_sparse: bool = True) -> tuple["Schema", Any]:
+        """The schema of X, and X encoded. `keep_sparse` speaks of frames with sparse columns."""
         source = as_source(X)
         schema = cls(source.shape[1], None if source.names is None else tuple(source.names))
-        if isinstance(categorical_features, str):
+        if categorical_features is None or isinstance(categorical_features, str):
             categorical_features = [True] * schema.n_features if categorical_features == ALL_COLUMNS else []
         chosen = set(schema.indices(categorical_features, "categorical_features"))
         if source.numbers is not None and not chosen:
-            return schema, source.numbers
+            return schema, source.numbers if keep_sparse or source.names is None else dense(source.numbers)
         warn_if_unsplit(source.names or ())
         found = [source.read(index) for index in range(schema.n_features)]
         columns = [Column.learn(own, schema.name(index), index in chosen) for index, own in enumerate(found)]
@@ -165,6 +166,6 @@ class Schema:
         if not any(type(name) is int for name in places):  # whole numbers are positions unless columns are named so
             whole = (feature for feature in features if isinstance(feature, int | np.integer))
             places |= {own: int(own) % self.n_features for own in whole if -self.n_features <= own < self.n_features}
-        if strangers := [feature for feature in features if plain(feature) not in places]:
+        if strangers := [feature for feature in features if plain_name(feature) not in places]:
             raise ValueError(f"{parameter} names {strangers[0]!r}, which is no column of X")
-        return [places[plain(feature)] for feature in features]
+        return [places[plain_name(feature)] for feature in features]

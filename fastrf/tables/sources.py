@@ -8,8 +8,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
+from fastrf_kernels.matrix import as_canonical_csr
+
 from .columns import EXACT_INTEGERS, has_large_integers
-from .reading import Found, plain, read_array, read_series
+from .levels import plain_name
+from .reading import Found, read_array, read_series
 
 
 class Source:
@@ -40,9 +43,7 @@ class SparseSource(Source):
     def __init__(self, X: Any) -> None:
         X = sparse.csr_array(check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X"))
         X.check_format()
-        if not X.has_canonical_format:
-            X = X.copy()
-            X.sum_duplicates()
+        X = as_canonical_csr(X)
         if _readable(X.data) is None:
             raise ValueError(f"sparse X holds {X.dtype} values that float64 cannot tell apart")
         self.numbers, self.shape = X, X.shape
@@ -56,7 +57,10 @@ class FrameSource(Source):
         # narwhals takes longer to list a frame's types than a row takes to predict.
         if nw.dependencies.is_pandas_dataframe(X):
             self.names, self.shape = X.columns.tolist(), X.shape
-            kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in set(X.dtypes.tolist())}
+            dtypes = X.dtypes.tolist()
+            kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in set(dtypes)}
+            if "O" in kinds and 2 * sum(map(_is_sparse_with_zeros, dtypes)) > len(dtypes):
+                self.numbers = _sparse_numbers(X)
         else:
             frame = nw.from_native(X, eager_only=True)
             self.names, self.shape, kinds = frame.columns, frame.shape, {"O"}
@@ -64,7 +68,11 @@ class FrameSource(Source):
                 kinds = {"f" if dtype.is_float() else "i" if dtype.is_integer() else "O" for dtype in set(X.dtypes)}
         if 0 in self.shape:
             raise ValueError(f"X has {self.shape[0]} rows and {self.shape[1]} columns; it needs at least one of each")
-        self.native, self.labels, self.names = X, self.names, [n if type(n) is str else plain(n) for n in self.names]
+        self.native, self.labels, self.names = (
+            X,
+            self.names,
+            [n if type(n) is str else plain_name(n) for n in self.names],
+        )
         self._frame: nw.DataFrame[Any] | None = None
         if len(set(self.names)) < len(self.names):
             raise ValueError(f"X has more than one column named {max(self.names, key=self.names.count)!r}")
@@ -85,6 +93,26 @@ class FrameSource(Source):
 
     def read(self, index: int) -> Found:
         return read_series(self.frame.get_column(self.labels[index]))
+
+
+def _is_sparse_with_zeros(dtype: Any) -> bool:
+    return isinstance(getattr(dtype, "fill_value", None), int | float | np.number | np.bool_) and dtype.fill_value == 0
+
+
+def _sparse_numbers(frame: Any) -> sparse.csr_array | None:
+    """A pandas frame as a sparse matrix, unless it has anything but plain numbers, or has gaps."""
+    rows, values = [], []
+    for _, column in frame.items():
+        is_sparse = _is_sparse_with_zeros(column.dtype)
+        stored = _readable(column.array.sp_values if is_sparse else np.asarray(column))
+        if stored is None or np.isnan(stored).any() or hasattr(column.dtype, "categories"):
+            return None
+        rows.append(column.array.sp_index.to_int_index().indices if is_sparse else np.flatnonzero(stored))
+        values.append(stored if is_sparse else stored[rows[-1]])
+    starts = np.cumsum([0, *map(len, rows)])
+    return sparse.csc_array(
+        (np.concatenate(values, dtype=np.float64), np.concatenate(rows), starts), frame.shape
+    ).tocsr()
 
 
 def as_source(X: Any) -> Source:

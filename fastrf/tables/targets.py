@@ -1,5 +1,8 @@
 """Check y and the weights, and turn labels into class codes."""
 
+import math
+import numbers
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -11,12 +14,17 @@ from .reading import factorize
 
 Classes = tuple[np.ndarray, ...]  # the sorted labels of each output; empty for regression
 _HUGE_WEIGHT = 1e100
+_CONTINUOUS = "Unknown label type: continuous. A classifier needs classes; is this a job for a regressor?"
 
 
 def as_outputs(y: Any, n_rows: int) -> np.ndarray:
     """Rows by outputs."""
     if y is None:
         raise ValueError("this estimator requires y to be passed, but the target y is None")
+    if isinstance(y, str):
+        raise ValueError(f"y must hold a target for each row, not a column's name: pass X[{y!r}], and drop it from X")
+    if hasattr(y, "collect_schema") and not hasattr(y, "shape"):
+        raise ValueError("y is a lazy frame; collect() it first")
     if sparse.issparse(y):
         raise ValueError("sparse multilabel-indicator for y is not supported.")
     if np.ma.is_masked(y):
@@ -27,6 +35,8 @@ def as_outputs(y: Any, n_rows: int) -> np.ndarray:
         y = y if all(isinstance(value, str) for value in objects.flat) else objects
     if y.ndim not in (1, 2) or y.size == 0 or len(y) != n_rows:
         raise ValueError(f"Found inconsistent numbers of samples: X has {n_rows} rows, but y has shape {y.shape}")
+    if y.dtype.names:
+        raise ValueError(f"y is a record array with the fields {y.dtype.names}, neither classes nor numbers")
     if y.dtype.kind == "c":
         raise ValueError("Complex data not supported: y must be real")
     return y.reshape(n_rows, -1)
@@ -45,7 +55,7 @@ def encode_targets(y: np.ndarray) -> np.ndarray:
         y = np.full(y.shape, np.nan)
     try:
         y = y.astype(np.float64, copy=False)
-    except ValueError as error:
+    except (ValueError, TypeError) as error:
         raise ValueError(f"a regressor's y must hold numbers: {error}") from None
     _refuse_unless_finite(y)
     return y
@@ -69,7 +79,7 @@ def encode_labels(y: np.ndarray, known: Classes = ()) -> tuple[np.ndarray, Class
                 raise ValueError(f"y has the class {unseen[0]!r}, which the model was not fitted on")
             labels, own = known[output], np.array([place[label] for label in labels.tolist()])[own]
         else:
-            warn_if_labels_misread(labels.tolist())
+            warn_if_labels_misread(labels.tolist(), len(y))
         codes[:, output] = own
         classes.append(labels)
     return codes, tuple(classes)
@@ -84,18 +94,27 @@ def _distinct_labels(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         _refuse_unless_finite(np.where(codes < 0, np.nan, 0))
         if len({isinstance(value, str) for value in values}) > 1:
             raise ValueError("Unknown label type: y mixes text and numbers")
-        labels, places = np.unique(
-            np.array(values, object if isinstance(values[0], str) else None), return_inverse=True
-        )
+        if any(
+            isinstance(value, complex) or (isinstance(value, numbers.Real | Decimal) and math.modf(value)[0])
+            for value in values
+        ):
+            raise ValueError(_CONTINUOUS)
+        try:
+            labels, places = np.unique(
+                np.array(values, object if isinstance(values[0], str) else None), return_inverse=True
+            )
+        except TypeError:
+            raise ValueError(
+                f"Unknown label type: y holds {type(values[0]).__name__} values such as {values[0]!r}, which cannot be "
+                "sorted; convert them to text or numbers"
+            ) from None
         codes = places[codes]
     else:
         labels, codes = np.unique(column, return_inverse=True)
     if labels.dtype.kind == "f":
         _refuse_unless_finite(labels)
         if np.any(labels % 1):
-            raise ValueError(
-                "Unknown label type: continuous. A classifier needs classes; is this a job for a regressor?"
-            )
+            raise ValueError(_CONTINUOUS)
     return labels, codes
 
 

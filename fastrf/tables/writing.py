@@ -8,9 +8,11 @@ import numpy as np
 
 from .cells import with_cells
 from .columns import PLAIN, Column
+from .reading import TIME
 from .schema import Schema
 from .sources import ArraySource, FrameSource, as_source
 
+_CELLS_EXAMINED = 1_000
 _USUAL_OBJECTS = (str, int, float, datetime.date, datetime.timedelta, np.generic)
 
 
@@ -21,14 +23,14 @@ def with_gaps_filled(X: Any, schema: Schema, filled: np.ndarray, gaps: np.ndarra
     if isinstance(source, ArraySource):
         array = _writable(source.array)
         for index, rows in with_gaps:
-            array[rows, index] = _decoded(filled[rows, index], schema.column(index))
+            array[rows, index] = _decoded(filled[rows, index], schema.column(index), array[:, index])
         return array
     assert isinstance(source, FrameSource)
     frame = source.frame[:, schema.order_in(source, "the imputer") or slice(None)]
     for index, rows in with_gaps:
         series, column = frame.get_column(frame.columns[index]), schema.column(index)
         if _can_build_values(series):
-            frame = frame.with_columns(with_cells(series, rows, _decoded(filled[rows, index], column)))
+            frame = frame.with_columns(with_cells(series, rows, _decoded(filled[rows, index], column, series)))
         else:
             frame = frame.with_columns(_with_nearest_cells(series, rows, filled[:, index], column))
     return frame.to_native()
@@ -65,5 +67,13 @@ def _writable(array: np.ndarray) -> np.ndarray:
     return copy
 
 
-def _decoded(values: np.ndarray, column: Column) -> np.ndarray:
-    return column.decode_all(values if column == PLAIN else np.rint(values))
+def _decoded(values: np.ndarray, column: Column, cells: Any) -> np.ndarray:
+    """Dates that came as text go back as text: whole days, unless the other cells have times."""
+    decoded = column.decode_all(values if column == PLAIN else np.rint(values))
+    if column.kind != TIME:
+        return decoded
+    texts = [cell for cell in cells[:_CELLS_EXAMINED] if isinstance(cell, str)]
+    if not texts and cells.dtype != nw.String:
+        return decoded
+    has_times = column.zoned or any(len(text) > len("2000-01-01") for text in texts)
+    return np.datetime_as_string(decoded, "s" if has_times else "D", "UTC" if column.zoned else "naive").astype(object)

@@ -11,6 +11,7 @@ from .runtime.machine import bit_length, greater, int64, is_set, set_unaligned, 
 from .runtime.random import random_below, random_bits
 from .runtime.structs import Address, Bytes, Int32s, Int64s, Struct
 from .runtime.threads import run
+from .scalars import plain_number
 
 TICKETS_MAX = 2**31  # of the heaviest row
 ROUND = 5  # trees, one of which each row sits out, if rows take turns
@@ -31,6 +32,7 @@ class Sampling(NamedTuple):
 
     @classmethod
     def uniform(cls, n_rows: int, draws: int | None) -> "Sampling":
+        n_rows = plain_number(n_rows)
         return cls(n_rows, np.empty(0, np.int32), np.array([n_rows]), np.array([draws] if draws else [], np.int64))
 
     def weighted(self, weight: np.ndarray) -> "Sampling":

@@ -5,12 +5,11 @@ import pkgutil
 from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
 
 from .growing.scores import score_for
 from .matrix import Stored
-from .runtime import cache
+from .runtime import cache, thread_layer
 from .runtime.compiler import Step
 
 _STORED = [Stored.like(np.empty(0, dtype)) for dtype in (np.float32, np.float64, np.int64, np.int32, np.uint8)]
@@ -29,7 +28,7 @@ _TRAITS: dict[str, list[Any]] = {
 
 def compile_everything() -> Path:
     """Gives the folder that holds the result."""
-    numba.get_num_threads()  # starts the thread layer, which the parallel driver links to
+    thread_layer.start()
     for module in pkgutil.walk_packages([str(cache.PACKAGE)], f"{__package__}."):
         for name, found in vars(importlib.import_module(module.name)).items():
             if isinstance(found, Step):

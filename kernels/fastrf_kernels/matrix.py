@@ -18,8 +18,9 @@ class Stored(NamedTuple):
     @classmethod
     def like(cls, values: np.ndarray) -> "Stored":
         dtype = np.dtype(np.uint8) if values.dtype == bool else values.dtype
-        if dtype.kind not in "iuf" or dtype.char in "eg" or not dtype.isnative:
+        if dtype.kind not in "iuf" or (dtype.kind == "f" and dtype.itemsize not in (4, 8)) or not dtype.isnative:
             raise TypeError(f"kernels read booleans, integers, float32 and float64 in native byte order, not {dtype}")
+        dtype = np.dtype(f"{dtype.kind}{dtype.itemsize}")  # where longdouble has 8 bytes, it is float64
         return cls(dtype.name, dtype.type)
 
 
@@ -37,8 +38,17 @@ class Matrix(Struct):
 
 
 def is_sparse(X: Any) -> bool:
-    """Sparse input is anything with CSR's attributes, with sorted indices and no duplicates."""
-    return hasattr(X, "indptr")
+    """Sparse input is one of SciPy's arrays or matrices, in any format."""
+    return hasattr(X, "tocsr")
+
+
+def as_canonical_csr(X: Any) -> Any:
+    """With sorted indices and no duplicates. X itself is not changed."""
+    X = X.tocsr()
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
 
 
 def as_matrix(X: Any) -> Matrix:
@@ -47,6 +57,7 @@ def as_matrix(X: Any) -> Matrix:
         layout = {"read": _read_dense.given(Stored.like(X)), "row_stride": X.strides[0], "feature_stride": X.strides[1]}
         fits_float32 = np.can_cast(X.dtype, np.float32)
         return Matrix(n_rows=n_rows, n_features=n_features, data=X, fits_float32=fits_float32, **layout)
+    X = as_canonical_csr(X)
     return Matrix(
         n_rows=n_rows,
         n_features=n_features,

@@ -41,7 +41,7 @@ NODE_ARRAYS = {
     "child": np.int32,
     "count": np.int32,
     "weight": np.float32,
-    "impurity": np.float32,
+    "impurity": np.float64,
 }
 
 
@@ -135,7 +135,7 @@ class Nodes(Struct):
     child: Int32s
     count: Int32s
     weight: Float32s
-    impurity: Float32s
+    impurity: Float64s
     table: Float64s
     node_start: Int64s
     table_start: Int64s

@@ -94,6 +94,7 @@ def _check_table(forest: ForestArrays, nodes: np.ndarray) -> None:
         _within(forest.table[forest.table_start[trees] + positions.astype(np.int64)], room - positions), "a table entry"
     )
     starts, sizes = entries_of(forest, nodes)
+    require(sizes.sum() <= len(forest.table), "a table entry")
     mixed, linear = kind == MIXED_LEAF, family_of(kind) == LINEAR
     require(
         np.all((sizes[mixed] % 2 == 0) & (sizes[mixed] > 0)) and np.all(sizes[linear] % LINEAR_TERM == 1),
@@ -121,7 +122,7 @@ def validate_sampling(sampling: Sampling, weight: np.ndarray | None) -> None:
     require((members.dtype, stops.dtype, draws.dtype) == (np.int32, np.int64, np.int64), "the type of a bag's array")
     require(members.ndim == stops.ndim == draws.ndim == 1 and len(stops) and len(draws) in (0, len(stops)), "a stratum")
     require(np.all(np.diff(stops, prepend=0) > 0) and stops[-1] == (len(members) or n_rows), "a stratum")
-    require(_within(members, n_rows) and _within(draws, 2**31), "a bag's row")
+    require(_within(members, n_rows) and _within(draws, 2**31) and draws.sum() < 2**31 + len(draws), "a bag's row")
     require_array(tickets, np.int64, (int(stops[-1]) if len(tickets) else 0,), "the tickets")
     require(_within(tickets - 1, TICKETS_MAX) and (draws.size or not tickets.size), "a row's tickets")
     require(type(takes_turns) is bool, "the taking of turns")

@@ -12,6 +12,7 @@ from ..bags import Sampling
 from ..editing import tidied, without_unused_scores
 from ..model import LINEAR_TERM, ForestArrays
 from ..runtime.threads import Progress, run
+from ..scalars import plain_number
 from .collecting import Collector
 from .grower import grow_tree
 from .options.bag_record import record_bag
@@ -24,7 +25,7 @@ from .workspace import new_grower, new_limits, new_nodes, new_targets
 
 _UNSEEN_VALUES_MAX = 1 << 25  # nodes and table values that are reserved before any tree is seen
 _SPLIT_VALUES_PER_ROW = 16
-_LONG_WORK = 1 << 24  # rows times candidates times trees; less takes under a second
+_LONG_WORK = 1 << 28  # less takes under a second
 
 
 class _Room(NamedTuple):
@@ -47,6 +48,7 @@ def grow_forest(
 
     A `bag_record` is filled in. Trees must not then be pruned or grown best first.
     """
+    settings = Settings(*map(plain_number, settings))
     check_plan(inputs, response, settings)
     units = units_of(response)
     targets = new_targets(response, sampling, settings.criterion, units)
@@ -61,7 +63,9 @@ def grow_forest(
         equip(grower, inputs, settings, sampling, scores)
         if bag_record:
             grower.bag_record, grower.recipe.record_bag = bag_record, record_bag
-    long = sampling.most_distinct_rows * settings.max_features * len(seeds) > _LONG_WORK or bool(limits.absolute)
+    # At worst each split takes off one row, and each class or output costs a node as much as some rows do.
+    n_rows = sampling.most_distinct_rows
+    long = n_rows * (n_rows + 32 * response.n_values) * max(settings.max_features, 4) * len(seeds) > _LONG_WORK
     collector = _grow_in_rounds(growers, _room_for(inputs, response, settings, sampling), long, progress)
     forest = collector.finish(inputs.X.shape[1], response.n_values)._replace(**scores)
     return without_unused_scores(tidied(forest) if settings.max_leaves or settings.ccp_alpha else forest)

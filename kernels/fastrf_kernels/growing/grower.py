@@ -17,6 +17,7 @@ from ..runtime.structs import Float64s, Int32s
 from .collecting import shelve
 from .partition import partition
 from .state import BATCH_MAX, BETWEEN_ROWS, DEFAULT_UNSEEN, NO_GAIN, Grower
+from .thresholds import midpoint, safe_for_float32
 
 PENDING_FIELDS = 5
 _PREFETCH_AHEAD = 16
@@ -191,10 +192,9 @@ def claim_table(grower: Grower, n_values: int) -> Float64s:
 
 
 @inline
-def midpoint(low: float, high: float) -> float:
-    """A threshold with low <= threshold < high, even where halving rounds up or the values are infinite."""
-    middle = low / 2 + high / 2
-    return middle if low <= middle < high else low
+def placed(grower: Grower, feature: int, threshold: float, low: float, high: float) -> float:
+    """The threshold to store, for one that lies from low to below high."""
+    return threshold if grower.limits.plain_midpoints[feature] else safe_for_float32(threshold, low, high)
 
 
 @inline
@@ -214,6 +214,6 @@ def _resolve_splits(grower: Grower) -> None:
         if kind & BETWEEN_ROWS:
             rows, feature = view(tree.threshold + index, np.int32), tree.feature[index]
             low, high = cell(matrix, rows[0], feature), cell(matrix, rows[1], feature)
-            tree.threshold[index] = midpoint(low, high) if high == high else np.inf
+            tree.threshold[index] = placed(grower, feature, midpoint(low, high), low, high) if high == high else np.inf
         right_is_default = (kind & DEFAULT_UNSEEN != 0) & (tree.weight[left + 1] >= tree.weight[left])
         tree.kind[index] = kind & ~(BETWEEN_ROWS | DEFAULT_UNSEEN) | right_is_default * DEFAULT_RIGHT

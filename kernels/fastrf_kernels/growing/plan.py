@@ -15,6 +15,7 @@ ROWS_MAX = 2**30 - 32
 FEATURES_MAX = 2**30
 LEVELS_MAX = 2**24
 VALUES_MAX = 2**20
+COMBINATIONS_MAX = 2**20
 CLASS_CRITERIA = ("gini", "entropy", "gain_ratio")
 TARGET_CRITERIA = ("squared_error", "absolute_error", "poisson")
 
@@ -127,6 +128,7 @@ class Settings(NamedTuple):
     top_features: int = 1
     score_levels: bool = False  # whether columns with many levels are split by scores, or into the best subsets
     features: np.ndarray | None = None  # the only ones to split on
+    plain_midpoints: np.ndarray | None = None  # features whose thresholds need not read the same in float32
 
 
 def usable_features(inputs: Inputs, settings: Settings) -> np.ndarray:
@@ -150,6 +152,12 @@ def check_plan(inputs: Inputs, response: Response, settings: Settings) -> None:
         "Poisson regression needs y that is not negative, with a positive sum": settings.criterion == "poisson"
         and (y.min() < 0 or not y.any(axis=0).all()),
         "max_features must be at least 1": settings.max_features < 1,
+        f"with combined_features, max_features may be {COMBINATIONS_MAX:,}": is_combined
+        and settings.max_features > COMBINATIONS_MAX,
+        "subspace and combined_features must be from 1 to the number of features": not 1
+        <= settings.combined
+        <= (settings.subspace or inputs.X.shape[1])
+        <= inputs.X.shape[1],
         "sparse X cannot be used with combined_features, top_features or gain_ratio": inputs.sparse
         and (is_combined or is_ranked),
         "combined_features cannot be used with random cuts or monotonic_cst": is_combined

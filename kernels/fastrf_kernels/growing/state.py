@@ -63,6 +63,7 @@ class Limits(Struct):
     combined: int
     many_levels: int  # a column with more enters a combination as often as a numeric one
     monotonic: Int32s
+    plain_midpoints: Bytes  # by feature
     n_levels: Int32s  # by feature; 0 where it is numeric
     hasty_pairs: int  # whether a node of two rows may stop at its first candidate, which no other can beat
 

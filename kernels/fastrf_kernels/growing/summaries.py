@@ -20,7 +20,7 @@ NARROW_TARGET_WEIGHT_MAX = 512  # beyond this, 31 bits shared among the rows wou
 WIDE_SUM = float(2**51)
 _NARROW_SUM = float(2**31 - 2**12)
 _CENTRE_GRID = float(2**24)
-_SMALLEST_WEIGHT = 1e-37
+_SMALLEST_FLOAT32 = 1e-37
 
 
 @inline
@@ -31,8 +31,9 @@ def power_of_two_below(number: float) -> float:
 @inline
 def open_node(grower: Grower, weight: float, impurity: float) -> None:
     index = grower.node.index
-    grower.tree.weight[index] = greater(weight / grower.targets.weight_unit, _SMALLEST_WEIGHT)
-    grower.tree.impurity[index] = impurity
+    grower.tree.weight[index] = greater(weight / grower.targets.weight_unit, _SMALLEST_FLOAT32)
+    # Files hold an impurity in four bytes, unless one huge target has made the others too small for that.
+    grower.tree.impurity[index] = np.float64(np.float32(impurity)) if impurity > _SMALLEST_FLOAT32 else impurity
     if index == 0:
         grower.bag_weight = weight
 

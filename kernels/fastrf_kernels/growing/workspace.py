@@ -16,6 +16,7 @@ from .state import BATCH_MAX, Batch, Best, Grower, Limits, Node, Sample, Scratch
 _MARGIN = 4 * WIDTH  # kernels read and write whole vectors past the last row
 _BATCH_KEYS = 1 << 20  # a large node's batch holds fewer candidates
 _WHOLE_WEIGHT_MAX = 2**31
+_LEAST_LIMIT = 1e-290
 
 
 def new_targets(response: Response, sampling: Sampling, criterion: str, units: Units) -> Targets:
@@ -48,7 +49,16 @@ def new_limits(inputs: Inputs, settings: Settings, units: Units, bootstrap: bool
         per_impurity = min(per_impurity ** impurity_power(settings.criterion), np.finfo(np.float64).max)
         min_decrease, ccp_alpha = settings.min_decrease * per_impurity, settings.ccp_alpha * per_impurity
     constrained = settings.monotonic is not None or settings.min_leaf_fraction > 0
-    features = usable_features(inputs, settings)
+    if (settings.ccp_alpha > 0 and ccp_alpha < _LEAST_LIMIT) or (
+        settings.min_decrease > 0 and min_decrease < _LEAST_LIMIT
+    ):
+        raise ValueError(
+            f"y has values up to about {units.value:.0e}, beside which float64 cannot hold impurities as small as "
+            "ccp_alpha or min_impurity_decrease; is one of them a code for a missing value?"
+        )
+    features, plain_midpoints = usable_features(inputs, settings), np.zeros(inputs.X.shape[1], np.uint8)
+    if settings.plain_midpoints is not None:
+        plain_midpoints[settings.plain_midpoints] = 1
     return Limits(
         squared=settings.criterion in ("gini", "squared_error"),
         absolute=settings.criterion == "absolute_error",
@@ -68,6 +78,7 @@ def new_limits(inputs: Inputs, settings: Settings, units: Units, bootstrap: bool
         combined=settings.combined,
         many_levels=FEW_LEVELS if settings.score_levels else LEVELS_MAX,
         monotonic=None if settings.monotonic is None else np.array(settings.monotonic, np.int32),
+        plain_midpoints=plain_midpoints,
         n_levels=inputs.levels,
         # Without the bootstrap, drawing fewer features for two rows would tell a weighted row from a repeated one.
         hasty_pairs=bootstrap and not constrained and settings.criterion != "poisson",

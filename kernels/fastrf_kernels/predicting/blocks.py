@@ -6,7 +6,8 @@ few are left, the next tree's join them. A walker is one int32, which holds from
 
     the tree's place in the group | the row's in the block | the node, from the start of the group
 
-A key equal to the threshold's decides nothing if X is finer than float32, so that row's own value is read.
+Where thresholds are not safe for float32 and X is finer than that, a key equal to the threshold's decides nothing, so
+that row's own value is read.
 """
 
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""Turn a chunk of X into the keys that packed nodes test: float32 bits, rounded down, or levels."""
+"""Turn a chunk of X into the keys that packed nodes test: float32 bits, or levels."""
 
 import numpy as np
 
@@ -55,7 +55,7 @@ def _fill_block(job: Job, first: int, size: int, offset: int) -> int:
 def _number_keys(job: Job, values: Lanes) -> Lanes:
     nearest = lanes.convert(values, np.float32)
     word = lanes.reinterpret(nearest, np.int32)
-    if job.matrix.fits_float32:
+    if job.matrix.fits_float32 or job.packed.rounds_keys:
         return word
     back = lanes.convert(nearest, np.float64)
     job.inexact |= lanes.bits(back != values)

@@ -16,7 +16,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..model import CATEGORY, DEFAULT_RIGHT, LEAF, LINEAR, SCORED, ForestArrays, Nodes, as_nodes, n_trees, score_sizes
+from ..editing import family_of
+from ..growing.thresholds import is_safe_for_float32
+from ..model import (
+    CATEGORY,
+    DEFAULT_RIGHT,
+    LEAF,
+    LINEAR,
+    NUMERIC,
+    SCORED,
+    ForestArrays,
+    Nodes,
+    as_nodes,
+    n_trees,
+    score_sizes,
+    select_trees,
+)
 from ..runtime.compiler import inline, step
 from ..runtime.machine import bits_as, greater, int64, is_set, lesser, on_stack, pick, view
 from ..runtime.structs import Int32s, Struct
@@ -29,6 +44,7 @@ EXITS_MAX, HOT_FIELDS = 256, 3
 _HOT_SHARE = 1 / 24  # testing every row of a block at a node costs as much as looking it up for this share of them
 _HOT_HEADER = 1 + EXITS_MAX // 16
 _FEATURE_BITS_MAX = 17
+_NODES_SAMPLED, _UNSAFE_SHARE = 4096, 0.002
 NODE_BITS_MAX = 24  # what a walker has left beside its row in the block
 
 
@@ -61,6 +77,7 @@ class Packed(Struct):
     exit_room: int
     hot_room: int
     is_plain: Int32s  # one flag: no split is slow or tests levels
+    rounds_keys: int  # whether keys are rounded to the nearest; otherwise down, and ties get a second look
 
 
 class Hot(NamedTuple):
@@ -98,8 +115,20 @@ def pack(forest: ForestArrays, n_levels: np.ndarray, threads: int) -> Packed:
         hot_room=hot_room,
         is_plain=np.ones(1, np.int32),
     )
+    packed.rounds_keys = _are_nearly_all_safe(forest)
     run(_pack_tree, [packed] * (threads if len(forest.kind) > 1 << 15 else 1), n_trees(forest), long=False)
     return packed
+
+
+def _are_nearly_all_safe(forest: ForestArrays) -> bool:
+    """Whether a row rarely meets a threshold that rounding to float32 could cross. Those few splits are then slow."""
+    first = select_trees(forest, 0, 1)
+    splits = np.flatnonzero(family_of(first.kind[:_NODES_SAMPLED]) == NUMERIC)
+    with np.errstate(over="ignore"):
+        here, above = (
+            own.astype(np.float32) for own in (first.threshold[splits], np.nextafter(first.threshold[splits], np.inf))
+        )
+    return bool(np.sum((here == above) & (here < np.inf)) <= _UNSAFE_SHARE * len(splits))
 
 
 @step
@@ -203,6 +232,7 @@ def _split_words(packed: Packed, tree: int, node: int, distance: int) -> tuple[i
         nearest = np.float32(forest.threshold[node] + 0.0)  # never -0.0, which is far from the next float as bits
         word = int64(bits_as(nearest, np.int32))
         first = word + (nearest > forest.threshold[node]) * pick(word < 0, 1, -1)
+        slow |= packed.rounds_keys != 0 and not is_scored and not is_safe_for_float32(forest.threshold[node])
     flags = distance << DISTANCE_BIT | is_scored << SCORED_BIT | shared << SLOW_BIT | tests_levels << LEVELS_BIT
     flags = pick(slow, 1 << SLOW_BIT, flags) | default_right
     return first, flags << bits | feature

@@ -1,5 +1,6 @@
 """Form rows of a proximity matrix one at a time. A row costs as much as its leaves have members."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ class _Former(Struct):
 class Rows:
     """Some rows of the matrix. With `own` they are training rows, and that array says which."""
 
-    def __init__(self, factors: Factors, members: Members, own: np.ndarray | None, threads: int) -> None:
+    def __init__(self, factors: Factors, members: Members, own: np.ndarray | None, threads: Callable[[], int]) -> None:
         self.shape, self.threads = factors.shape, threads
         self.shared: dict[str, Any] = {
             "rows": as_struct(factors.rows),
@@ -53,7 +54,7 @@ class Rows:
         size = self.shape[1] + 1
         jobs = [
             _Former(sums=np.zeros(size), touched=np.empty(size, np.int32), **self.shared, **results)
-            for _ in range(self.threads)
+            for _ in range(self.threads())
         ]
         run(task, jobs, self.shape[0], long=self.shape[0] > 16)
 
@@ -62,7 +63,7 @@ class Rows:
         counts = np.empty(self.shape[0], np.int64)
         run(
             _count_members,
-            [_Former(counts=counts, **self.shared)] * self.threads,
+            [_Former(counts=counts, **self.shared)] * self.threads(),
             -(-self.shape[0] // _COUNTED_ROWS),
             long=False,
         )

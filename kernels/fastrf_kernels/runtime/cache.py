@@ -6,11 +6,15 @@ unlocked index between processes, so it is not used.
 
 import functools
 import hashlib
+import importlib.resources
 import os
 import sys
+import sysconfig
 import tempfile
 import zlib
+from collections.abc import Iterator
 from contextlib import suppress
+from importlib.resources.abc import Traversable
 from pathlib import Path
 
 import llvmlite
@@ -19,19 +23,35 @@ from numba.core.registry import cpu_target
 from numba.misc.appdirs import user_cache_dir
 
 PACKAGE = Path(__file__).parent.parent
+_COMPILER_OPTIONS = "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "ENABLE_AVX", "BOUNDSCHECK", "DEBUGINFO_DEFAULT"
 
 
 @functools.cache
 def folders() -> list[Path]:
     """Where code is looked for, in order. It is written to the first that allows it."""
-    digest = hashlib.sha256()
-    for source in sorted(PACKAGE.rglob("*.py")):
-        digest.update(source.read_bytes())
-    processor = cpu_target.target_context.codegen().magic_tuple()
-    digest.update(repr((processor, numba.__version__, llvmlite.__version__, sys.version_info[:2])).encode())
+    digest = hashlib.sha256(repr(_environment()).encode())
+    for source in _sources(importlib.resources.files(__name__.partition(".")[0])):
+        digest.update(source)
     chosen = numba.config.CACHE_DIR
     roots = [Path(chosen)] if chosen else [PACKAGE / "__pycache__", Path(user_cache_dir("fastrf", False))]
     return [root / f"fastrf-{digest.hexdigest()[:16]}" for root in roots]
+
+
+def _environment() -> tuple[object, ...]:
+    """All that shapes the machine code, besides our sources."""
+    python = sys.implementation.cache_tag, sysconfig.get_config_var("EXT_SUFFIX"), object.__basicsize__
+    options = [repr(getattr(numba.config, name, None)) for name in _COMPILER_OPTIONS]
+    processor = cpu_target.target_context.codegen().magic_tuple()
+    return python, numba.__version__, llvmlite.__version__, options, processor
+
+
+def _sources(folder: Traversable) -> Iterator[bytes]:
+    """The package may be in a zip file, or shipped as bytecode alone."""
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.name.endswith((".py", ".pyc")):
+            yield entry.read_bytes()
+        elif entry.is_dir() and entry.name != "__pycache__":
+            yield from _sources(entry)
 
 
 def read(name: str) -> bytes | None:

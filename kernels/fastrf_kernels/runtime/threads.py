@@ -1,14 +1,14 @@
 """Run a step once for each of many tasks, on several threads.
 
-One `prange` driver serves every kernel, since it calls them by address. Each thread has a struct of its own and
-takes the next task from a shared counter, so results never depend on who ran what.
+One `prange` driver serves every kernel, since it calls them by address. Where Numba's thread layer is not safe, plain
+threads do the same work. Each thread has a struct of its own and takes the next task from a shared counter, so results
+never depend on who ran what.
 """
 
-import multiprocessing
-import os
+import functools
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from typing import TypeAlias
 
 import numba
@@ -17,11 +17,11 @@ import numpy as np
 from .compiler import Step, call, step
 from .machine import fetch_add, int64, struct_at
 from .structs import Address, Int64s, Struct
+from .thread_layer import is_safe_to_use
 
 Progress: TypeAlias = Callable[[int], object] | None  # told how many more tasks are done
-_NEXT, _DONE = 0, 8
+_NEXT, _DONE = 0, 8  # places of the counters, on cache lines of their own
 _POLL_SECONDS = 0.1
-_importing_process = os.getpid()
 
 
 class Worker(Struct):
@@ -57,66 +57,88 @@ def _spread(team: int, work: int, n_workers: int) -> None:
 _drive = Step(_spread, parallel=True)
 
 
-def thread_count(n_jobs: int | None) -> int:
-    """None is Numba's thread count, -1 all of its threads, -2 all but one."""
-    most = numba.config.NUMBA_NUM_THREADS
-    if n_jobs == 0:
-        raise ValueError("n_jobs=0 would use no thread; pass None, a positive count or -1")
-    if n_jobs is None:
-        return numba.get_num_threads() if _numba_threads_are_safe() else most
-    return min(n_jobs, most) if n_jobs > 0 else max(1, most + 1 + n_jobs)
-
-
-def _numba_threads_are_safe() -> bool:
-    """Numba's workqueue layer aborts when two threads enter it, and GNU OpenMP kills a forked child."""
-    is_child = os.getpid() != _importing_process or multiprocessing.parent_process() is not None
-    return not is_child and threading.current_thread() is threading.main_thread()
-
-
 def run(task: Step, workers: Sequence[Struct], n_tasks: int, long: bool = True, progress: Progress = None) -> int:
     """Call `task(worker, i)` for each i below `n_tasks`, and give the number run. None starts after one has given 1.
 
     Kernels cannot see Ctrl-C, so a `long` job runs beside this thread, which watches for it and reports progress.
     """
-    workers = workers[: max(1, n_tasks)]
+    if not workers:
+        raise ValueError("threads must be at least 1")
+    workers = workers[: max(1, min(n_tasks, numba.config.NUMBA_NUM_THREADS))]
     team = Team(task=task, n_tasks=n_tasks, n_workers=len(workers), counters=np.zeros(16, np.int64))
     team.workers = np.array([worker.address for worker in workers], np.int64)
-    jobs: list[Callable[[], object]]
     _work.address  # noqa: B018 (compile on this thread, where Ctrl-C is seen)
-    if len(workers) > 1 and _numba_threads_are_safe():
-        numba.get_num_threads()  # starts the thread layer, which the driver's code links to
+    jobs: list[Callable[[], object]]
+    if len(workers) > 1 and is_safe_to_use():
         _drive.address  # noqa: B018
-        jobs = [lambda: _drive_team(team)]
+        jobs = [functools.partial(_drive_team, team)]
     else:
-        jobs = [lambda i=i: _work(team, i) for i in range(len(workers))]  # type: ignore[misc]
-    if len(jobs) == 1 and not (long or progress):
+        jobs = [functools.partial(_work, team, index) for index in range(len(workers))]
+    must_watch = progress is not None or (long and threading.current_thread() is threading.main_thread())
+    if len(jobs) == 1 and not must_watch:
         jobs[0]()
     else:
-        _watch(jobs, team, workers, progress)
+        _run_on_threads(jobs, must_watch, team, workers, progress)
     return int(team.counters[_DONE])
 
 
 def _drive_team(team: Team) -> None:
     usual = numba.get_num_threads()
     numba.set_num_threads(team.n_workers)
-    _drive(team, _work.address, team.n_workers)
-    numba.set_num_threads(usual)
+    try:
+        _drive(team, _work.address, team.n_workers)
+    finally:
+        numba.set_num_threads(usual)
 
 
-def _watch(jobs: list[Callable[[], object]], team: Team, workers: Sequence[Struct], progress: Progress) -> None:
-    reported = 0
-    with ThreadPoolExecutor(len(jobs)) as pool:  # leaving it waits for the kernels, whose arrays must outlive them
+class _Job(threading.Thread):
+    """A thread that keeps its exception for the caller."""
+
+    def __init__(self, function: Callable[[], object]) -> None:
+        super().__init__()
+        self.function, self.finished = function, threading.Event()
+        self.error: BaseException | None = None
+
+    def run(self) -> None:
         try:
-            running = {pool.submit(job) for job in jobs}
-            while running:
-                running = wait(running, _POLL_SECONDS).not_done
-                done = int(team.counters[_DONE])
-                if progress and done > reported:
-                    progress(done - reported)
-                    reported = done
-        except BaseException:
-            team.n_tasks = 0
-            for worker in workers:
-                if isinstance(worker, Worker):
-                    worker.cancelled = 1
-            raise
+            self.function()
+        except BaseException as error:
+            self.error = error
+        finally:
+            self.finished.set()
+
+
+def _run_on_threads(
+    functions: Sequence[Callable[[], object]],
+    must_watch: bool,
+    team: Team,
+    workers: Sequence[Struct],
+    progress: Progress,
+) -> None:
+    started: list[_Job] = []
+    try:
+        for function in functions[: None if must_watch else -1]:
+            with suppress(RuntimeError):  # the system allows no more threads, or Python is shutting down
+                (job := _Job(function)).start()
+                started.append(job)
+        if not (must_watch and started):
+            functions[-1]()
+        reported = 0
+        for job in started:
+            is_finished = False
+            while not is_finished:
+                is_finished, n_done = job.finished.wait(_POLL_SECONDS), int(team.counters[_DONE])
+                if progress and n_done > reported:
+                    progress(n_done - reported)
+                    reported = n_done
+            if job.error:
+                raise job.error
+    except BaseException:
+        team.n_tasks = 0
+        for worker in workers:
+            if isinstance(worker, Worker):
+                worker.cancelled = 1
+        raise
+    finally:
+        for job in started:  # the kernels' arrays must outlive them
+            job.finished.wait()

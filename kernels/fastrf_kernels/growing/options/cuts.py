@@ -10,6 +10,7 @@ from ...runtime.lookups import look_up
 from ...runtime.random import random_bits, random_fraction
 from ...runtime.structs import Float64s, Int32s
 from ..candidates import draw_feature, pad_keys
+from ..grower import placed
 from ..state import DEFAULT_UNSEEN, Grower
 from .level_scores import is_scored, row_scores_of
 
@@ -29,7 +30,7 @@ def propose_cuts(grower: Grower, wanted: int) -> None:
         if grower.limits.n_levels[feature] and not has_scores:
             batch.kind[slot] = _cut_levels(column, node.size, seed, keys)
         else:
-            kind, batch.cut[slot] = _cut_values(column, node.size, seed, keys)
+            kind, batch.cut[slot] = _cut_values(grower, feature, seed, keys)
             batch.kind[slot] = SCORED if kind and has_scores else kind
         batch.feature[slot], batch.low[slot], batch.high[slot] = feature, 0, 1
         batch.size += batch.kind[slot] != 0
@@ -43,8 +44,9 @@ def random_cut(seed: int, low: float, high: float) -> float:
 
 
 @inline
-def _cut_values(column: Float64s, size: int, seed: int, keys: Int32s) -> tuple[int, float]:
+def _cut_values(grower: Grower, feature: int, seed: int, keys: Int32s) -> tuple[int, float]:
     """Write 1 for the rows that go right. Gives the split's kind, which is 0 for a constant column, and the cut."""
+    column, size = grower.values.column, grower.node.size
     lanes.store(column + size, column[0])
     lows, highs, missing = lanes.splat(np.inf), lanes.splat(-np.inf), 0
     for i in range(0, size, lanes.WIDTH):
@@ -59,7 +61,7 @@ def _cut_values(column: Float64s, size: int, seed: int, keys: Int32s) -> tuple[i
     else:
         if not high - low < np.inf:
             low, high = _finite_range(column, size, low, high)
-        cut, missing_right = random_cut(seed, low, high), random_bits(seed, 1) & 1
+        cut, missing_right = placed(grower, feature, random_cut(seed, low, high), low, high), random_bits(seed, 1) & 1
     for i in range(0, size, lanes.WIDTH):
         chunk = lanes.load(column + i)
         lanes.store(keys + i, lanes.where(chunk == chunk, lanes.convert(chunk > cut, np.int32), missing_right))

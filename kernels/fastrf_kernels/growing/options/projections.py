@@ -14,8 +14,9 @@ from ...runtime.compiler import call, inline, step, subroutine
 from ...runtime.machine import greater, int64, lesser
 from ...runtime.random import random_below, random_bits, random_fraction
 from ...runtime.structs import Float64s, Int32s
-from ..grower import claim_table, midpoint
+from ..grower import claim_table
 from ..state import Grower
+from ..thresholds import midpoint
 
 _KEY_MAX = 2**30 - 1
 

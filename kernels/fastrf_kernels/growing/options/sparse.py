@@ -13,8 +13,9 @@ from ...runtime.random import random_below, random_bits
 from ...runtime.structs import Struct
 from ...sorting import float_key, key_float, sort
 from ..candidates import draw_feature, pad_keys
-from ..grower import midpoint
+from ..grower import placed
 from ..state import DEFAULT_UNSEEN, NO_GAIN, Grower
+from ..thresholds import midpoint
 from .cuts import random_cut
 from .state import Columns
 from .sweep import sweep_rows
@@ -145,6 +146,7 @@ def _search_entries(grower: Grower, feature: int, count: int) -> bool:
         return False
     if grower.columns.random_cuts:
         cut = random_cut(random_bits(grower.node.seed, -2 - feature), key_float(low), key_float(high))
+        cut = placed(grower, feature, cut, key_float(low), key_float(high))
         for i in range(n_items):
             sorter.keys[i] = int64(key_float(sorter.keys[i]) > cut) - (cut < 0)
     sort(sorter, n_items, 14)
@@ -156,7 +158,8 @@ def _search_entries(grower: Grower, feature: int, count: int) -> bool:
         if gain > best.gain:
             at -= first > pivot
             best.gain, best.feature = gain, feature
-            best.cut = cut if cut == cut else midpoint(key_float(sorter.keys[at]), key_float(sorter.keys[at + 1]))
+            below, above = key_float(sorter.keys[at]), key_float(sorter.keys[at + 1])
+            best.cut = cut if cut == cut else placed(grower, feature, midpoint(below, above), below, above)
     return True
 
 

@@ -1,0 +1,17 @@
+"""Figures. Each takes a result and an optional matplotlib Axes, draws on it, and gives it back."""
+
+from .dependence import partial_dependence
+from .maps import embedding, outliers
+from .out_of_bag import error_curve, importance, margins, tuning_curve
+from .trees import tree
+
+__all__ = [
+    "embedding",
+    "error_curve",
+    "importance",
+    "margins",
+    "outliers",
+    "partial_dependence",
+    "tree",
+    "tuning_curve",
+]

@@ -1,0 +1,61 @@
+"""Figures of rows, from proximities."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+
+from .common import LEGEND_MAX, add_legend, axes_for, require_result
+
+
+def _as_numbers(result: Any, source: str) -> np.ndarray:
+    if not hasattr(result, "__array__"):
+        require_result(result, list, source)
+    return np.asarray(result, np.float64)
+
+
+def _scatter_by_label(ax: Axes, x: np.ndarray, y: np.ndarray, labels: Any) -> None:
+    options: dict[str, Any] = {
+        "s": float(np.clip(20_000 / len(x), 1, 20)),
+        "linewidths": 0,
+        "alpha": 0.7,
+        "rasterized": len(x) > 10_000,
+    }
+    labels = np.zeros(len(x), int) if labels is None else np.asarray(labels)
+    names, codes = np.unique(labels.astype(str) if labels.dtype == object else labels, return_inverse=True)
+    if len(names) > LEGEND_MAX:
+        is_quantity = labels.dtype.kind in "iuf"
+        points = ax.scatter(
+            x, y, c=labels if is_quantity else codes, cmap="viridis" if is_quantity else "turbo", **options
+        )
+        if is_quantity:
+            ax.figure.colorbar(points, ax=ax)
+        return
+    colours = plt.get_cmap("tab10" if len(names) <= 10 else "tab20")
+    handles = [
+        ax.scatter(x[codes == code], y[codes == code], color=colours(code), **options) for code in range(len(names))
+    ]
+    add_legend(ax, handles, names, markerscale=(30 / options["s"]) ** 0.5, loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def embedding(coordinates: np.ndarray, labels: Any = None, ax: Axes | None = None) -> Axes:
+    """The first two coordinates of `Proximity.embedding`, coloured by class, cluster or quantity."""
+    coordinates = _as_numbers(coordinates, "fastrf.Proximity(forest, X).embedding()")
+    if np.ndim(coordinates) != 2 or coordinates.shape[1] < 2:
+        raise ValueError("a map needs rows by at least two coordinates")
+    ax = axes_for(ax)
+    _scatter_by_label(ax, coordinates[:, 0], coordinates[:, 1], labels)
+    ax.set(xlabel="first scaling coordinate", ylabel="second scaling coordinate")
+    return ax
+
+
+def outliers(scores: np.ndarray, labels: Any = None, ax: Axes | None = None, top: int = 5) -> Axes:
+    """Each row's score, with the numbers of the `top` highest."""
+    scores = _as_numbers(scores, "fastrf.Proximity(forest, X).outliers(y)")
+    ax = axes_for(ax)
+    _scatter_by_label(ax, np.arange(len(scores)), scores, labels)
+    for row in np.argsort(-scores)[:top]:
+        ax.annotate(str(row), (row, scores[row]), (3, 2), textcoords="offset points", fontsize=8)
+    ax.set(xlabel="row", ylabel="outlier score")
+    return ax
