@@ -6,8 +6,8 @@ import numpy as np
 from sklearn import ensemble, tree
 from sklearn.tree._tree import NODE_DTYPE, Tree
 
-from fastrf_kernels.editing import family_of
-from fastrf_kernels.model import CATEGORY, LINEAR, MULTIWAY, SCORED
+from fastrf_kernels.forest.arrays import CATEGORY, LINEAR, MULTIWAY, SCORED
+from fastrf_kernels.forest.editing import family_of
 
 from .model import Model
 from .trees.view import NO_CHILD, TreeView

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from .estimators.forest import Forest
+from .estimators.bagged import Forest
 from .model import join_models
 
 

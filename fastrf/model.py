@@ -9,14 +9,14 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from fastrf_kernels.bags import Sampling
-from fastrf_kernels.editing import votes, with_leaves
+from fastrf_kernels.forest.arrays import ForestArrays, join_forests, n_trees, select_trees
+from fastrf_kernels.forest.editing import votes, with_leaves
+from fastrf_kernels.forest.validation import require, require_array, validate, validate_sampling
 from fastrf_kernels.growing.plan import CLASS_CRITERIA, TARGET_CRITERIA, Inputs, Response, Units, impurity_power
-from fastrf_kernels.model import ForestArrays, join_forests, n_trees, select_trees
 from fastrf_kernels.predicting.paths import ancestry
 from fastrf_kernels.predicting.predictor import Predictor
 from fastrf_kernels.predicting.training import training_leaves
-from fastrf_kernels.validation import require, require_array, validate, validate_sampling
+from fastrf_kernels.sampling.bags import Sampling
 
 from .tables.schema import Schema
 from .tables.targets import Classes

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from fastrf_kernels import model as kinds
+from fastrf_kernels.forest import arrays as kinds
 from fastrf_kernels.predicting.routing import subset_of
 
 

@@ -18,7 +18,7 @@ from fastrf import (
     load,
     partial_dependence,
 )
-from fastrf_kernels.matrix import Stored
+from fastrf_kernels.data.matrix import Stored
 from samples import forest_for, mixed, numbers, pair, same_trees
 
 PAIRS = [

@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 import naive
 from fastrf import DataWarning, ForestImputer, ProximityImputer
 from fastrf_kernels import Inputs, Predictor, Response, Sampling, Settings, grow_forest, tree_seeds
-from fastrf_kernels.bags import bag_copies
-from fastrf_kernels.growing.options.bag_record import new_bag_record
+from fastrf_kernels.growing.bag_record import new_bag_record
 from fastrf_kernels.proximity.donors import Donors, donated_levels, donated_numbers
+from fastrf_kernels.sampling.bags import bag_copies
 from samples import LIBRARIES, every_type, forest_for, mixed, numbers
 
 

@@ -16,8 +16,8 @@ import pytest
 import fastrf
 from fastrf import threads
 from fastrf_kernels import Predictor
-from fastrf_kernels.runtime import cache
-from fastrf_kernels.runtime import threads as kernel_threads
+from fastrf_kernels.compile import cache
+from fastrf_kernels.parallel import tasks as kernel_threads
 from samples import forest_for, numbers, same_trees
 
 FIT = """
@@ -27,7 +27,7 @@ X = np.random.default_rng(0).normal(size=(3000, 12))
 def fit(): return RandomForestClassifier(20, random_state=0).fit(X, X[:, 0] > 0).predict_proba(X)
 """
 ONE_KERNEL = """
-from fastrf_kernels.bags import Sampling, bag_copies
+from fastrf_kernels.sampling.bags import Sampling, bag_copies
 assert bag_copies(Sampling.uniform(50, 70), 1).sum() == 70
 """
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -140,7 +140,7 @@ assert kernels.Predictor(forest).average(X[[0, -1]]).tolist() == [[1, 0], [0, 1]
 def test_the_plain_path_loads_no_optional_kernel():
     script = """
 import sys
-from fastrf_kernels.runtime import cache
+from fastrf_kernels.compile import cache
 read, names = cache.read, []
 cache.read = lambda name: names.append(name) or read(name)
 fit()
@@ -277,7 +277,7 @@ def test_thread_limits_are_honoured(monkeypatch):
 
 def test_it_works_with_jit_disabled_and_a_cold_cache(tmp_path):
     script = """
-from fastrf_kernels.bags import Sampling, out_of_bag_bits, tree_seeds
+from fastrf_kernels.sampling.bags import Sampling, out_of_bag_bits, tree_seeds
 assert out_of_bag_bits(Sampling.uniform(50, 50), tree_seeds(0, 0, 4), threads=2).any()
 """
     finish(start(script, NUMBA_DISABLE_JIT="1", NUMBA_CACHE_DIR=str(tmp_path)))
@@ -297,7 +297,7 @@ def test_the_cache_key_covers_the_interpreter_and_numbas_options(monkeypatch):
 def test_the_cache_key_covers_sources_in_a_zip_file(tmp_path):
     script = """
 import sys
-from fastrf_kernels.runtime import cache
+from fastrf_kernels.compile import cache
 print(cache.folders()[0].name, cache.__file__, file=sys.stderr)
 """
     copy = shutil.copytree(
@@ -305,6 +305,6 @@ print(cache.folders()[0].name, cache.__file__, file=sys.stderr)
     )
     printed = set()
     for addition in "", "# an upgrade":
-        (copy / "bags.py").write_text((cache.PACKAGE / "bags.py").read_text("utf-8") + addition, "utf-8")
+        (copy / "scalars.py").write_text((cache.PACKAGE / "scalars.py").read_text("utf-8") + addition, "utf-8")
         printed.add(finish(start(script, PYTHONPATH=shutil.make_archive(tmp_path / "package", "zip", copy.parent))))
     assert [".zip" in line for line in printed] == [True, True]

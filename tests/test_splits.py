@@ -7,13 +7,13 @@ from sklearn.base import clone
 
 import naive
 from fastrf import DecisionTreeClassifier, DecisionTreeRegressor
-from fastrf_kernels.growing import collecting
-from fastrf_kernels.growing import forest as growing
-from fastrf_kernels.growing.buckets import BUCKETS_MAX
-from fastrf_kernels.growing.search import PAIRS_MAX
-from fastrf_kernels.growing.summaries import NARROW_TARGET_WEIGHT_MAX
-from fastrf_kernels.runtime.network import COUNTS
-from fastrf_kernels.runtime.threads import run
+from fastrf_kernels.growing import collect as collecting
+from fastrf_kernels.growing import rounds as growing
+from fastrf_kernels.growing.splitting.histogram import BUCKETS_MAX
+from fastrf_kernels.growing.splitting.search import PAIRS_MAX
+from fastrf_kernels.growing.summaries.one_output import NARROW_TARGET_WEIGHT_MAX
+from fastrf_kernels.parallel.tasks import run
+from fastrf_kernels.simd.network import COUNTS
 from samples import forest_for, mixed, numbers, same_trees
 
 CRITERIA = [

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastrf_kernels.analysis.dependence import average_on_grid, n_groups_for
-from fastrf_kernels.editing import has_linear_splits
+from fastrf_kernels.forest.editing import has_linear_splits
 
 from ..parameters import plain_number
 from ..progress import progress_bar

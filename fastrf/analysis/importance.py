@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from fastrf_kernels.analysis.permutation import Scoring, rises_by_row, rises_by_tree
-from fastrf_kernels.fingerprint import fingerprint
-from fastrf_kernels.matrix import as_matrix
+from fastrf_kernels.data.fingerprint import fingerprint
+from fastrf_kernels.data.matrix import as_matrix
 
 from ..model import Model
 from ..progress import progress_bar

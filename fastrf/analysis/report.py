@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastrf_kernels.analysis.permutation import Scoring
-from fastrf_kernels.bags import out_of_bag_bits
-from fastrf_kernels.editing import leaf_amounts, n_amounts
-from fastrf_kernels.model import ForestArrays
+from fastrf_kernels.forest.arrays import ForestArrays
+from fastrf_kernels.forest.editing import leaf_amounts, n_amounts
+from fastrf_kernels.sampling.bags import out_of_bag_bits
 
 from .training import out_of_bag_scoring, squared_unit
 

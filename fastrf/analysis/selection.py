@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastrf_kernels.growing.plan import Inputs
 
+from ..estimators.bagged import Forest
 from ..estimators.base import Saving, describe_columns
-from ..estimators.forest import Forest
 from ..estimators.growth import at_least
 from ..model import Data
 from ..tables.diagnosis import warn

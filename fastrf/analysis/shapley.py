@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from fastrf_kernels.analysis.shapley import tree_shap
-from fastrf_kernels.editing import generations, has_linear_splits, leaf_amounts, shares_of_parents
-from fastrf_kernels.model import ForestArrays, n_trees
-from fastrf_kernels.runtime.lanes import WIDTH
+from fastrf_kernels.forest.arrays import ForestArrays, n_trees
+from fastrf_kernels.forest.editing import generations, has_linear_splits, leaf_amounts, shares_of_parents
+from fastrf_kernels.simd.lanes import WIDTH
 
 from ..progress import progress_bar
 from ..tables.sources import as_source, dense

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from fastrf_kernels.analysis.permutation import Scoring
-from fastrf_kernels.editing import votes
-from fastrf_kernels.fingerprint import fingerprint
-from fastrf_kernels.matrix import as_matrix
+from fastrf_kernels.data.fingerprint import fingerprint
+from fastrf_kernels.data.matrix import as_matrix
+from fastrf_kernels.forest.editing import votes
 
+from ..estimators.bagged import Forest, require_bootstrap
 from ..estimators.base import TreeModel
-from ..estimators.forest import Forest, require_bootstrap
 from ..model import Model, Training, checksum
 from ..tables.targets import encode_outputs
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from ..estimators.forest import require_bootstrap, require_forest
+from ..estimators.bagged import require_bootstrap, require_forest
 from ..model import Data
 from ..progress import progress_bar
 

@@ -7,7 +7,7 @@ import dask.array as da
 import numpy as np
 from distributed import Client, get_client
 
-from ..estimators.forest import require_forest
+from ..estimators.bagged import require_forest
 from ..model import Model
 from .layout import Layout, row_parts
 from .partitions import fit_on_partitions

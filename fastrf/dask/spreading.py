@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from distributed import Client
 
-from fastrf_kernels.growing.forest import grow_forest
-from fastrf_kernels.model import join_forests
-from fastrf_kernels.runtime.threads import Progress
+from fastrf_kernels.forest.arrays import join_forests
+from fastrf_kernels.growing.rounds import grow_forest
+from fastrf_kernels.parallel.tasks import Progress
 
 from ..progress import progress_bar
 

@@ -11,8 +11,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils._param_validation import validate_parameter_constraints
 
 from fastrf_kernels.analysis.impurity import impurity_importance
+from fastrf_kernels.forest.arrays import OTHER_LEVEL
 from fastrf_kernels.growing.plan import Inputs, Response
-from fastrf_kernels.model import OTHER_LEVEL
 from fastrf_kernels.predicting.packing import PackedForest
 from fastrf_kernels.predicting.paths import paths_to
 from fastrf_kernels.predicting.predictor import Predictor

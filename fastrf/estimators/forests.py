@@ -5,9 +5,9 @@ from typing import Any
 
 from sklearn.utils._param_validation import StrOptions
 
+from .bagged import Forest
 from .base import Classifier, Regressor
 from .cart import DecisionTreeClassifier, DecisionTreeRegressor
-from .forest import Forest
 from .growth import CLASSIFIER_CONSTRAINTS, REGRESSOR_CONSTRAINTS
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Hidden, Interval, RealNotInt, StrOptions
 
-from fastrf_kernels.bags import Sampling, tree_seeds
-from fastrf_kernels.fingerprint import fingerprint
-from fastrf_kernels.growing.forest import grow_forest
+from fastrf_kernels.data.fingerprint import fingerprint
+from fastrf_kernels.forest.arrays import ForestArrays
 from fastrf_kernels.growing.plan import CLASS_CRITERIA, TARGET_CRITERIA, Response, Settings, units_of
-from fastrf_kernels.model import ForestArrays
-from fastrf_kernels.runtime.threads import Progress
+from fastrf_kernels.growing.rounds import grow_forest
+from fastrf_kernels.parallel.tasks import Progress
+from fastrf_kernels.sampling.bags import Sampling, tree_seeds
 
 from ..model import Data, Model, Training, checksum
 from ..parameters import plain_parameters

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils._param_validation import Interval
 
+from fastrf_kernels.growing.multiway import average_over_branches
 from fastrf_kernels.growing.plan import units_of
-from fastrf_kernels.multiway import average_over_branches
 
 from ..model import Data, Model
 from ..parameters import plain_parameters

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.bags import Sampling, out_of_bag_bits
+from fastrf_kernels.sampling.bags import Sampling, out_of_bag_bits
 
 from ..model import Data, Model
 from ..tables.diagnosis import warn

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from fastrf_kernels.analysis.quantiles import LeftOut, TargetsByLeaf, quantile_ranks, running_weights
-from fastrf_kernels.bags import out_of_bag_flags
-from fastrf_kernels.members import group_by_leaf
-from fastrf_kernels.validation import require, require_array
+from fastrf_kernels.forest.members import group_by_leaf
+from fastrf_kernels.forest.validation import require, require_array
+from fastrf_kernels.sampling.bags import out_of_bag_flags
 
 from ..model import Data, Model
 from ..parameters import plain_number

@@ -4,8 +4,8 @@ from numbers import Integral
 
 import numpy as np
 
-from fastrf_kernels.bags import Sampling
 from fastrf_kernels.growing.plan import Response
+from fastrf_kernels.sampling.bags import Sampling
 
 _TARGET_STRATA = 10
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 import fastrf
-from fastrf_kernels.validation import require, require_array
+from fastrf_kernels.forest.validation import require, require_array
 
 from ..analysis.selection import OOBFeatureSelector
+from ..estimators.bagged import Forest
 from ..estimators.base import Saving, TreeModel, describe_columns
-from ..estimators.forest import Forest
 from ..estimators.quantile import RandomForestQuantileRegressor
 from ..imputing.base import Imputer
 from ..proximity.unsupervised import UnsupervisedForest

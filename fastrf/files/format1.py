@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.bags import bag_copies
-from fastrf_kernels.model import starts_of
-from fastrf_kernels.validation import require, require_array
+from fastrf_kernels.forest.arrays import starts_of
+from fastrf_kernels.forest.validation import require, require_array
+from fastrf_kernels.sampling.bags import bag_copies
 
 from .container import Record
 from .records import model_from

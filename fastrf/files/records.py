@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.bags import Sampling
+from fastrf_kernels.forest.arrays import ForestArrays
 from fastrf_kernels.growing.plan import Units
-from fastrf_kernels.model import ForestArrays
 from fastrf_kernels.proximity.donors import Donors
+from fastrf_kernels.sampling.bags import Sampling
 
 from ..imputing.filler import Filler, Matching, Panel
 from ..model import Model, Training

@@ -13,11 +13,11 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from fastrf_kernels.growing.forest import grow_forest
-from fastrf_kernels.growing.options.bag_record import new_bag_record
+from fastrf_kernels.growing.bag_record import new_bag_record
 from fastrf_kernels.growing.plan import Inputs, Response
+from fastrf_kernels.growing.rounds import grow_forest
+from fastrf_kernels.parallel.tasks import Progress
 from fastrf_kernels.proximity.donors import Donors
-from fastrf_kernels.runtime.threads import Progress
 
 from ..estimators.base import describe_columns
 from ..estimators.forests import RandomForestClassifier, RandomForestRegressor

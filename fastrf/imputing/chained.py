@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.bags import out_of_bag_flags
+from fastrf_kernels.sampling.bags import out_of_bag_flags
 
 from ..estimators.growth import at_least
 from .base import Imputer, Job

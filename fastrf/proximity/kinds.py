@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.bags import bag_copies
 from fastrf_kernels.proximity.factors import EVERY_TREE, IN_BAG, OUT_OF_BAG, Factors, Side
+from fastrf_kernels.sampling.bags import bag_copies
 
 from ..model import Model, Training
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator
 
-from fastrf_kernels.members import Members, group_by_leaf
+from fastrf_kernels.forest.members import Members, group_by_leaf
 from fastrf_kernels.proximity.factors import OUT_OF_BAG, Factors, multiply
 from fastrf_kernels.proximity.rows import Rows
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.model import OTHER_LEVEL
-from fastrf_kernels.validation import require, require_whole
+from fastrf_kernels.forest.arrays import OTHER_LEVEL
+from fastrf_kernels.forest.validation import require, require_whole
 
 from .diagnosis import warn, warn_if_misread, warn_of_unseen
 from .levels import are_plain, plain, sorted_levels

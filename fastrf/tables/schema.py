@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastrf_kernels.validation import require, require_whole
+from fastrf_kernels.forest.validation import require, require_whole
 
 from .columns import PLAIN, Column
 from .diagnosis import warn_if_unsplit

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from fastrf_kernels.matrix import as_canonical_csr
+from fastrf_kernels.data.matrix import as_canonical_csr
 
 from .columns import EXACT_INTEGERS, has_large_integers
 from .levels import plain_name

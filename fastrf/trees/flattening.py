@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastrf_kernels.editing import LeafAmounts, with_leaves
-from fastrf_kernels.model import DEFAULT_RIGHT, LEAF, MULTIWAY, NODE_ARRAYS, NUMERIC, OTHER_LEVEL, ForestArrays
+from fastrf_kernels.forest.arrays import DEFAULT_RIGHT, LEAF, MULTIWAY, NODE_ARRAYS, NUMERIC, OTHER_LEVEL, ForestArrays
+from fastrf_kernels.forest.editing import LeafAmounts, with_leaves
 
 from ..information import entropy_of
 from .quinlan import Node

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.editing import LeafAmounts, generations, n_children, node_values, with_leaves
-from fastrf_kernels.model import ForestArrays
+from fastrf_kernels.forest.arrays import ForestArrays
+from fastrf_kernels.forest.editing import LeafAmounts, generations, n_children, node_values, with_leaves
 
 from ..model import Model
 from ..tables.targets import check_weights, encode_outputs

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastrf_kernels.forest.arrays import MISSING_LEVEL
+from fastrf_kernels.growing.multiway import Tester
 from fastrf_kernels.growing.plan import Inputs
-from fastrf_kernels.model import MISSING_LEVEL
-from fastrf_kernels.multiway import Tester
 
 from ..tables.targets import rows_by_code
 

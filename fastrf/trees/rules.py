@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastrf_kernels.editing import entry_of, family_of, listed_levels, node_values
-from fastrf_kernels.model import (
+from fastrf_kernels.forest.arrays import (
     CATEGORY,
     DEFAULT_RIGHT,
     LINEAR,
@@ -19,6 +18,7 @@ from fastrf_kernels.model import (
     SCORED,
     ForestArrays,
 )
+from fastrf_kernels.forest.editing import entry_of, family_of, listed_levels, node_values
 from fastrf_kernels.predicting.routing import subset_of
 
 from ..model import Model

@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from fastrf_kernels.editing import family_of, listed_levels, n_children, node_values
-from fastrf_kernels.model import CATEGORY, LINEAR, MISSING_LEVEL, MULTIWAY, NUMERIC, SCORED, read_only
+from fastrf_kernels.forest.arrays import CATEGORY, LINEAR, MISSING_LEVEL, MULTIWAY, NUMERIC, SCORED, read_only
+from fastrf_kernels.forest.editing import family_of, listed_levels, n_children, node_values
 
 from ..model import Model
 

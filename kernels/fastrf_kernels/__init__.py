@@ -1,11 +1,11 @@
 """The engine of fastrf, for plain arrays. It needs NumPy and Numba alone."""
 
-from .bags import Sampling, tree_seeds
-from .growing.forest import grow_forest
+from .forest.arrays import ForestArrays
+from .forest.validation import validate
 from .growing.plan import Inputs, Response, Settings
-from .model import ForestArrays
+from .growing.rounds import grow_forest
 from .predicting.predictor import Predictor
-from .validation import validate
+from .sampling.bags import Sampling, tree_seeds
 
 __all__ = [
     "ForestArrays",

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..matrix import Matrix, Stored, as_matrix, cell, gather_column, is_sparse
-from ..model import ForestArrays, Nodes, as_nodes, n_trees
+from ..compile.kernel import call, inline, step, subroutine
+from ..compile.structs import Address, Float64s, Int32s, Int64s, Struct
+from ..data.matrix import Matrix, Stored, as_matrix, cell, gather_column, is_sparse
+from ..forest.arrays import ForestArrays, Nodes, as_nodes, n_trees
+from ..parallel.tasks import Progress, Worker, run
 from ..predicting.routing import add_leaf, branch, n_branches
-from ..runtime.compiler import call, inline, step, subroutine
-from ..runtime.machine import zero_bytes
-from ..runtime.structs import Address, Float64s, Int32s, Int64s, Struct
-from ..runtime.threads import Progress, Worker, run
+from ..simd.pointers import zero_bytes
 
 _TOTAL_CELLS = 1 << 23
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..model import LINEAR, LINEAR_TERM, MULTIWAY, ForestArrays, Nodes, as_nodes, point_at_tree
+from ..compile.kernel import step
+from ..compile.structs import Float64s, Struct
+from ..forest.arrays import LINEAR, LINEAR_TERM, MULTIWAY, ForestArrays, Nodes, as_nodes, point_at_tree
 from ..predicting.routing import n_branches
-from ..runtime.compiler import step
-from ..runtime.machine import greater, int64
-from ..runtime.structs import Float64s, Struct
+from ..simd.pointers import greater, int64
 
 
 class _Tally(Struct):

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..bags import Bagger, Sampling, draw_bag, new_bagger
-from ..matrix import Matrix, Stored, as_matrix, cell, is_sparse
-from ..model import (
+from ..compile.kernel import call, inline, step, subroutine
+from ..compile.structs import Address, Float64s, Int32s, Int64s, Struct
+from ..data.matrix import Matrix, Stored, as_matrix, cell, is_sparse
+from ..forest.arrays import (
     DEFAULT_RIGHT,
     LINEAR,
     LINEAR_TERM,
@@ -23,12 +24,11 @@ from ..model import (
     as_nodes,
     point_at_tree,
 )
+from ..parallel.tasks import Progress, Worker, run
 from ..predicting.routing import branch
-from ..runtime.compiler import call, inline, step, subroutine
-from ..runtime.machine import int64, is_set, pick, unaligned, view
-from ..runtime.random import random_below, random_bits
-from ..runtime.structs import Address, Float64s, Int32s, Int64s, Struct
-from ..runtime.threads import Progress, Worker, run
+from ..sampling.bags import Bagger, Sampling, draw_bag, new_bagger
+from ..sampling.random import random_below, random_bits
+from ..simd.pointers import int64, is_set, pick, unaligned, view
 
 _BLOCK = 32
 _BATCH_CELLS = 1 << 24

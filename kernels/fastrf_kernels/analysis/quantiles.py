@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..members import Members, span_of
-from ..runtime import lanes
-from ..runtime.compiler import inline, step, subroutine
-from ..runtime.machine import is_set, lesser, prefetch
-from ..runtime.structs import Bytes, Float64s, Int32s, Int64s, Struct
-from ..runtime.threads import run
-from ..sorting import Sorter, new_sorter, sort
+from ..compile.kernel import inline, step, subroutine
+from ..compile.structs import Bytes, Float64s, Int32s, Int64s, Struct
+from ..data.sorting import Sorter, new_sorter, sort
+from ..forest.members import Members, span_of
+from ..parallel.tasks import run
+from ..simd import lanes
+from ..simd.pointers import is_set, lesser, prefetch
 
 _SORTED_PER_TREE = 24
 _CHUNK = 64

@@ -10,14 +10,14 @@ The integrand is a polynomial, so q points are exact for 2q features. Every fact
 
 import numpy as np
 
-from ..model import LEAF, ForestArrays, Nodes, as_nodes, point_at_tree, starts_of
+from ..compile.kernel import inline, step
+from ..compile.structs import Float64s, Int32s, Int64s, Struct, aligned_empty
+from ..forest.arrays import LEAF, ForestArrays, Nodes, as_nodes, point_at_tree, starts_of
+from ..parallel.tasks import Progress, Worker, run
 from ..predicting.routing import branch, n_branches
-from ..runtime import lanes
-from ..runtime.compiler import inline, step
-from ..runtime.lanes import WIDTH, Lanes
-from ..runtime.machine import int64, lesser, zero_bytes
-from ..runtime.structs import Float64s, Int32s, Int64s, Struct, aligned_empty
-from ..runtime.threads import Progress, Worker, run
+from ..simd import lanes
+from ..simd.lanes import WIDTH, Lanes
+from ..simd.pointers import int64, lesser, zero_bytes
 
 
 class _Path(Struct):

@@ -7,12 +7,12 @@ after    a d e b c f
 
 import numpy as np
 
-from ..runtime import lanes
-from ..runtime.compaction import store_parted
-from ..runtime.compiler import inline
-from ..runtime.lanes import WIDTH
-from ..runtime.machine import INT32_MAX, INT32_MIN, is_set, lowest_bit, pick, view
-from ..runtime.structs import Int32s
+from ..compile.kernel import inline
+from ..compile.structs import Int32s
+from ..simd import lanes
+from ..simd.compress import store_parted
+from ..simd.lanes import WIDTH
+from ..simd.pointers import INT32_MAX, INT32_MIN, is_set, lowest_bit, pick, view
 from .state import BETWEEN_ROWS, Grower
 
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..matrix import Matrix, as_matrix, is_sparse
-from ..ranks import BY_FEATURE, Ranks, presort
-from .options.sparse import Transposer, transpose
-from .options.state import Columns
+from ..data.matrix import Matrix, as_matrix, is_sparse
+from ..data.ranks import BY_FEATURE, Ranks, presort
+from .optional_state import Columns
+from .splitting.sparse import Transposer, transpose
 
 ROWS_MAX = 2**30 - 32
 FEATURES_MAX = 2**30

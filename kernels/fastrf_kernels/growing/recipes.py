@@ -14,38 +14,34 @@ prune                           cost-complexity
 
 import numpy as np
 
-from ..bags import Sampling
-from ..matrix import Stored, gather_column
-from ..model import LINEAR_TERM
-from ..runtime.structs import CACHE_LINE
-from ..sorting import new_sorter
-from .buckets import COPIES
-from .candidates import propose_ranks
-from .few_keys import search_few_keys
-from .grower import grow_depth_first
-from .options import (
-    balance,
-    choices,
-    contrast,
-    cuts,
-    general,
-    level_scores,
-    levels,
-    medians,
-    projections,
-    rekey,
-    sizes,
-    sparse,
-    sweep,
-)
-from .options.descriptions import describe_split
-from .options.state import Columns, Levels, Queue, Sweep, Values
-from .ordered import search_ordered
+from ..compile.structs import CACHE_LINE
+from ..data.matrix import Stored, gather_column
+from ..data.sorting import new_sorter
+from ..forest.arrays import LINEAR_TERM
+from ..sampling.bags import Sampling
+from . import balance
+from . import best_first as sizes
+from . import synthetic as contrast
+from .candidates import categories as levels
+from .candidates import level_scores, projections
+from .candidates import missing as rekey
+from .candidates import random_cuts as cuts
+from .candidates.descriptions import describe_split
+from .candidates.ranks import propose_ranks
+from .criteria import absolute as medians
+from .criteria.criterion import score_for
+from .optional_state import Columns, Levels, Queue, Sweep, Values
 from .plan import Inputs, Settings
-from .scores import score_for
-from .search import search
+from .splitting import ranked_choice as choices
+from .splitting import sparse, sweep
+from .splitting.few_keys import search_few_keys
+from .splitting.histogram import COPIES
+from .splitting.search import search
+from .splitting.small_sort import search_ordered
 from .state import Grower, Recipe
-from .summaries import NARROW_CLASS_WEIGHT_MAX, summarise_classes, summarise_targets
+from .summaries import general
+from .summaries.one_output import NARROW_CLASS_WEIGHT_MAX, summarise_classes, summarise_targets
+from .tree import grow_depth_first
 from .workspace import new_nodes
 
 _FEW_VALUES = 16  # without such a column, few_keys.py is not worth compiling

@@ -10,15 +10,15 @@ sums       weights and amounts are whole numbers, so that their sums are exact i
 
 from typing import Annotated, Any, TypeAlias
 
-from ..bags import Bagger
-from ..matrix import Matrix
-from ..model import Nodes
-from ..ranks import Ranks
-from ..runtime.structs import Address, Bytes, Float64s, Int32s, Int64s, Struct
-from ..runtime.threads import Worker
-from ..sorting import Sorter
-from .collecting import Shelf
-from .options.state import BagRecord, Columns, Contrast, Levels, Queue, Scorer, Sweep, Values
+from ..compile.structs import Address, Bytes, Float64s, Int32s, Int64s, Struct
+from ..data.matrix import Matrix
+from ..data.ranks import Ranks
+from ..data.sorting import Sorter
+from ..forest.arrays import Nodes
+from ..parallel.tasks import Worker
+from ..sampling.bags import Bagger
+from .collect import Shelf
+from .optional_state import BagRecord, Columns, Contrast, Levels, Queue, Scorer, Sweep, Values
 
 Sums: TypeAlias = Annotated[Any, "sum"]
 Reals: TypeAlias = Annotated[Any, "real"]

@@ -6,9 +6,9 @@ therefore the largest float64 that rounds to some float32, so that no value can 
 
 import numpy as np
 
-from ..runtime.compiler import inline
-from ..runtime.machine import bits_as, greater, int64, lesser, pick
-from ..sorting import float_key, key_float
+from ..compile.kernel import inline
+from ..data.sorting import float_key, key_float
+from ..simd.pointers import bits_as, greater, int64, lesser, pick
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _BEYOND_FLOAT32 = 2.0**128  # where the float32 after the largest would be

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from ..bags import Sampling, new_bagger
-from ..model import NODE_ARRAYS, Nodes
-from ..runtime.lanes import WIDTH
-from ..runtime.structs import aligned_empty
-from .buckets import histogram_room
-from .grower import PENDING_FIELDS
-from .options.level_scores import FEW_LEVELS
+from ..compile.structs import aligned_empty
+from ..forest.arrays import NODE_ARRAYS, Nodes
+from ..sampling.bags import Sampling, new_bagger
+from ..simd.lanes import WIDTH
+from .candidates.level_scores import FEW_LEVELS
 from .plan import LEVELS_MAX, Inputs, Response, Settings, Units, impurity_power, usable_features
-from .search import WINDOW_FIELDS, WINDOWS_MAX
+from .splitting.histogram import histogram_room
+from .splitting.search import WINDOW_FIELDS, WINDOWS_MAX
 from .state import BATCH_MAX, Batch, Best, Grower, Limits, Node, Sample, Scratch, Targets
+from .tree import PENDING_FIELDS
 
 _MARGIN = 4 * WIDTH  # kernels read and write whole vectors past the last row
 _BATCH_KEYS = 1 << 20  # a large node's batch holds fewer candidates

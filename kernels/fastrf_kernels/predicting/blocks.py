@@ -14,15 +14,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..matrix import cell
-from ..model import DEFAULT_RIGHT
-from ..runtime import lanes
-from ..runtime.compaction import store_parted
-from ..runtime.compiler import call, inline, step
-from ..runtime.lanes import WIDTH, Lanes
-from ..runtime.lookups import look_up, look_up_masked
-from ..runtime.machine import is_set, lesser, lowest_bit, on_stack, prefetch, unaligned
-from ..runtime.structs import Int32s, Int64s
+from ..compile.kernel import call, inline, step
+from ..compile.structs import Int32s, Int64s
+from ..data.matrix import cell
+from ..forest.arrays import DEFAULT_RIGHT
+from ..simd import lanes
+from ..simd.compress import store_parted
+from ..simd.lanes import WIDTH, Lanes
+from ..simd.lookups import look_up, look_up_masked
+from ..simd.pointers import is_set, lesser, lowest_bit, on_stack, prefetch, unaligned
 from .hot import is_above, is_equal, is_listed, pass_hot_nodes
 from .job import BLOCK, GROUP_MAX, Block, Job, slot_of
 from .keys import fill_keys

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime import lanes
-from ..runtime.compiler import inline
-from ..runtime.lanes import WIDTH, Lanes
-from ..runtime.lookups import look_up
-from ..runtime.structs import Int32s
+from ..compile.kernel import inline
+from ..compile.structs import Int32s
+from ..simd import lanes
+from ..simd.lanes import WIDTH, Lanes
+from ..simd.lookups import look_up
 from .job import BLOCK, Block, Job
 from .packing import EXITS_MAX, HOT_FIELDS, MISSING_KEY, hot_of
 

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from ..matrix import Matrix
-from ..model import Nodes
-from ..runtime.compiler import inline
-from ..runtime.structs import Address, Bytes, Float64s, Int32s, Struct
+from ..compile.kernel import inline
+from ..compile.structs import Address, Bytes, Float64s, Int32s, Struct
+from ..data.matrix import Matrix
+from ..forest.arrays import Nodes
 from .packing import Packed
 
 BLOCK = 256  # rows

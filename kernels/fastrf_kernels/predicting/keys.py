@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..matrix import read_down_column
-from ..runtime import lanes
-from ..runtime.compiler import inline
-from ..runtime.lanes import Lanes
-from ..runtime.machine import is_set, lesser, on_stack
+from ..compile.kernel import inline
+from ..data.matrix import read_down_column
+from ..simd import lanes
+from ..simd.lanes import Lanes
+from ..simd.pointers import is_set, lesser, on_stack
 from .hot import is_equal
 from .job import BLOCK, Job
 from .packing import MISSING_KEY, UNSEEN_KEY

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..editing import family_of
-from ..growing.thresholds import is_safe_for_float32
-from ..model import (
+from ..compile.kernel import inline, step
+from ..compile.structs import Int32s, Struct
+from ..forest.arrays import (
     CATEGORY,
     DEFAULT_RIGHT,
     LEAF,
@@ -32,10 +32,10 @@ from ..model import (
     score_sizes,
     select_trees,
 )
-from ..runtime.compiler import inline, step
-from ..runtime.machine import bits_as, greater, int64, is_set, lesser, on_stack, pick, view
-from ..runtime.structs import Int32s, Struct
-from ..runtime.threads import run
+from ..forest.editing import family_of
+from ..growing.thresholds import is_safe_for_float32
+from ..parallel.tasks import run
+from ..simd.pointers import bits_as, greater, int64, is_set, lesser, on_stack, pick, view
 from .routing import add_leaf, table_entry
 
 LEAF_BITS, LEVELS_BIT, SLOW_BIT, SCORED_BIT, DISTANCE_BIT = 1, 3, 4, 5, 6  # places above the feature

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..editing import generations
-from ..model import ForestArrays, starts_of
-from ..runtime.compiler import step
-from ..runtime.structs import Int32s, Int64s, Struct
-from ..runtime.threads import run
+from ..compile.kernel import step
+from ..compile.structs import Int32s, Int64s, Struct
+from ..forest.arrays import ForestArrays, starts_of
+from ..forest.editing import generations
+from ..parallel.tasks import run
 
 
 class _Tracer(Struct):

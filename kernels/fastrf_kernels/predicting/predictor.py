@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..matrix import Stored, as_matrix, is_sparse
-from ..model import ForestArrays, Nodes, n_trees, read_only
-from ..runtime.compiler import UNREAD_RESULT, Step
-from ..runtime.lanes import WIDTH
-from ..runtime.structs import aligned_empty
-from ..runtime.threads import run
+from ..compile.kernel import UNREAD_RESULT, Step
+from ..compile.structs import aligned_empty
+from ..data.matrix import Stored, as_matrix, is_sparse
+from ..forest.arrays import ForestArrays, Nodes, n_trees, read_only
+from ..parallel.tasks import run
+from ..simd.lanes import WIDTH
 from .blocks import descend_chunk
 from .job import BLOCK, GROUP_MAX, Job
 from .packing import NODE_BITS_MAX, Packed, PackedForest, pack, suits_blocks

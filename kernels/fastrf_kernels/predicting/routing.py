@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..model import (
+from ..compile.kernel import inline, step, subroutine
+from ..compile.structs import Bytes, Struct
+from ..forest.arrays import (
     CATEGORY,
     DEFAULT_RIGHT,
     LEAF,
@@ -16,10 +18,8 @@ from ..model import (
     OTHER_LEVEL,
     SCORED,
 )
-from ..runtime.compiler import inline, step, subroutine
-from ..runtime.machine import int64
-from ..runtime.random import random_bits
-from ..runtime.structs import Bytes, Struct
+from ..sampling.random import random_bits
+from ..simd.pointers import int64
 
 
 @inline

@@ -7,25 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..bags import is_out_of_bag
-from ..matrix import read_along_row
-from ..model import Nodes
-from ..runtime import lanes
-from ..runtime.compaction import store_parted
-from ..runtime.compiler import inline, step, subroutine, unrolled
-from ..runtime.lanes import WIDTH
-from ..runtime.machine import (
-    data_of,
-    int64,
-    is_set,
-    lesser,
-    lowest_bit,
-    on_stack,
-    pointer_to,
-    prefetch,
-    view,
-)
-from ..runtime.structs import CACHE_LINE, Int32s, Int64s
+from ..compile.kernel import inline, step, subroutine, unrolled
+from ..compile.structs import CACHE_LINE, Int32s, Int64s
+from ..data.matrix import read_along_row
+from ..forest.arrays import Nodes
+from ..sampling.bags import is_out_of_bag
+from ..simd import lanes
+from ..simd.compress import store_parted
+from ..simd.lanes import WIDTH
+from ..simd.pointers import data_of, int64, is_set, lesser, lowest_bit, on_stack, pointer_to, prefetch, view
 from .job import Job
 from .packing import DISTANCE_BIT, LEAF_BITS, LEVELS_BIT, SCORED_BIT, SLOW_BIT, add_packed_leaf
 from .routing import branch

@@ -6,14 +6,14 @@ walkers outlast that, and read a second copy that is kept for every tree of the 
 
 import numpy as np
 
-from ..matrix import read_down_column
-from ..model import ForestArrays, score_sizes
-from ..runtime import lanes
-from ..runtime.compiler import inline, step
-from ..runtime.lanes import WIDTH
-from ..runtime.lookups import look_up
-from ..runtime.machine import on_stack, zero_bytes
-from ..runtime.structs import Int32s, Int64s
+from ..compile.kernel import inline, step
+from ..compile.structs import Int32s, Int64s
+from ..data.matrix import read_down_column
+from ..forest.arrays import ForestArrays, score_sizes
+from ..simd import lanes
+from ..simd.lanes import WIDTH
+from ..simd.lookups import look_up
+from ..simd.pointers import on_stack, zero_bytes
 from .job import BLOCK, GROUP_MAX, Job, ScoredKeys
 from .packing import SCORED_BIT
 from .routing import score_place

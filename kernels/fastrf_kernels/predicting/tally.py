@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..runtime import lanes
-from ..runtime.compiler import inline, unrolled
-from ..runtime.lanes import WIDTH
-from ..runtime.lookups import look_up
-from ..runtime.machine import is_set, lesser, lowest_bit, on_stack, unaligned, view
-from ..runtime.structs import Float64s, Int32s, Int64s
+from ..compile.kernel import inline, unrolled
+from ..compile.structs import Float64s, Int32s, Int64s
+from ..simd import lanes
+from ..simd.lanes import WIDTH
+from ..simd.lookups import look_up
+from ..simd.pointers import is_set, lesser, lowest_bit, on_stack, unaligned, view
 from .job import BLOCK, GROUP_MAX, Block, Job, slot_of
 from .packing import add_packed_leaf
 

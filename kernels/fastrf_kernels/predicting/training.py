@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..bags import Sampling, bag_copies, folds_of
-from ..model import FOLDS, n_trees
+from ..forest.arrays import FOLDS, n_trees
+from ..sampling.bags import Sampling, bag_copies, folds_of
 from .predictor import Predictor
 
 

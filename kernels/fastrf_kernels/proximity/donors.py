@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..growing.options.state import BagRecord
-from ..model import ForestArrays, starts_of
-from ..runtime.compiler import Step, inline, step
-from ..runtime.machine import int64, lesser, prefetch
-from ..runtime.random import random_fraction
-from ..runtime.structs import Float64s, Int32s, Int64s, Struct
-from ..runtime.threads import run
+from ..compile.kernel import Step, inline, step
+from ..compile.structs import Float64s, Int32s, Int64s, Struct
+from ..forest.arrays import ForestArrays, starts_of
+from ..growing.optional_state import BagRecord
+from ..parallel.tasks import run
+from ..sampling.random import random_fraction
+from ..simd.pointers import int64, lesser, prefetch
 
 _CHUNK, _AHEAD = 256, 8
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime import lanes
-from ..runtime.compiler import inline, step
-from ..runtime.machine import is_set, lesser, prefetch, zero_bytes
-from ..runtime.structs import Float64s, Int32s, Int64s, Struct, Uint16s, aligned_empty
-from ..runtime.threads import run
+from ..compile.kernel import inline, step
+from ..compile.structs import Float64s, Int32s, Int64s, Struct, Uint16s, aligned_empty
+from ..parallel.tasks import run
+from ..simd import lanes
+from ..simd.pointers import is_set, lesser, prefetch, zero_bytes
 
 EVERY_TREE, IN_BAG, OUT_OF_BAG = range(3)
 _CHUNK, _AHEAD = 1 << 13, 32

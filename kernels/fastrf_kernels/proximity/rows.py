@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..members import Members, span_of
-from ..model import starts_of
-from ..runtime.compiler import Step, inline, step, subroutine
-from ..runtime.machine import count_bits, is_set, lesser
-from ..runtime.structs import Float64s, Int32s, Int64s, Struct
-from ..runtime.threads import run
+from ..compile.kernel import Step, inline, step, subroutine
+from ..compile.structs import Float64s, Int32s, Int64s, Struct
+from ..forest.arrays import starts_of
+from ..forest.members import Members, span_of
+from ..parallel.tasks import run
+from ..simd.pointers import count_bits, is_set, lesser
 from .factors import OUT_OF_BAG, Factors, SideStruct, as_struct, part_of
 
 _COUNTED_ROWS = 4096  # in one task

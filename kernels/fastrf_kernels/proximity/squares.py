@@ -7,11 +7,11 @@ plus one on the way back.
 
 import numpy as np
 
-from ..members import sort_by_leaf
-from ..runtime.compiler import inline, step
-from ..runtime.machine import greater, int64, view, zero_bytes
-from ..runtime.structs import Int32s, Int64s
-from ..runtime.threads import Worker, run
+from ..compile.kernel import inline, step
+from ..compile.structs import Int32s, Int64s
+from ..forest.members import sort_by_leaf
+from ..parallel.tasks import Worker, run
+from ..simd.pointers import greater, int64, view, zero_bytes
 
 _COUNT = 2**32 - 1
 

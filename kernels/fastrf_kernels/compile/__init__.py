@@ -1,0 +1,1 @@
+"""How Python functions become machine code, and how they share memory with Python."""

@@ -1,0 +1,1 @@
+"""X as kernels read it: cells, ranks and a fingerprint."""

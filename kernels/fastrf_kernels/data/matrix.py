@@ -1,0 +1,130 @@
+"""X as kernels see it: any real dtype and any strides, or CSR, read in blocks and never copied whole."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..compile.kernel import call, inline, step, unrolled
+from ..compile.structs import Address, Bytes, Elements, Float64s, Int32s, Int64s, Struct
+from ..simd.pointers import on_stack, prefetch, unaligned, view
+
+
+class Stored(NamedTuple):
+    """Traits of a step that reads X in its own dtype."""
+
+    name: str
+    element: Any
+
+    @classmethod
+    def like(cls, values: np.ndarray) -> "Stored":
+        dtype = np.dtype(np.uint8) if values.dtype == bool else values.dtype
+        if dtype.kind not in "iuf" or (dtype.kind == "f" and dtype.itemsize not in (4, 8)) or not dtype.isnative:
+            raise TypeError(f"kernels read booleans, integers, float32 and float64 in native byte order, not {dtype}")
+        dtype = np.dtype(f"{dtype.kind}{dtype.itemsize}")  # where longdouble has 8 bytes, it is float64
+        return cls(dtype.name, dtype.type)
+
+
+class Matrix(Struct):
+    n_rows: int
+    n_features: int
+    read: Address
+    data: Address
+    row_stride: int  # in bytes, like feature_stride
+    feature_stride: int
+    fits_float32: int
+    row_start: Int64s  # this and the next two are CSR's indptr, indices and data
+    entry_feature: Int32s
+    entry_value: Elements
+
+
+def is_sparse(X: Any) -> bool:
+    """Sparse input is one of SciPy's arrays or matrices, in any format."""
+    return hasattr(X, "tocsr")
+
+
+def as_canonical_csr(X: Any) -> Any:
+    """With sorted indices and no duplicates. X itself is not changed."""
+    X = X.tocsr()
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def as_matrix(X: Any) -> Matrix:
+    n_rows, n_features = X.shape
+    if not is_sparse(X):
+        layout = {"read": _read_dense.given(Stored.like(X)), "row_stride": X.strides[0], "feature_stride": X.strides[1]}
+        fits_float32 = np.can_cast(X.dtype, np.float32)
+        return Matrix(n_rows=n_rows, n_features=n_features, data=X, fits_float32=fits_float32, **layout)
+    X = as_canonical_csr(X)
+    return Matrix(
+        n_rows=n_rows,
+        n_features=n_features,
+        read=_read_sparse_cell,
+        row_start=np.ascontiguousarray(X.indptr, np.int64),
+        entry_feature=np.ascontiguousarray(X.indices, np.int32),
+        entry_value=np.ascontiguousarray(X.data, np.float64),
+    )
+
+
+@step
+def _read_dense(matrix: Matrix, row: int, feature: int, count: int, down: int, out: Float64s) -> None:
+    source = view(matrix.data, np.uint8) + (row * matrix.row_stride + feature * matrix.feature_stride)
+    stride = matrix.row_stride if down else matrix.feature_stride
+    whole = count & -8
+    for first in range(0, whole, 8):
+        unrolled(8, _read_one, matrix, source + first * stride, stride, out + first)
+    for i in range(whole, count):
+        _read_one(i, matrix, source, stride, out)
+
+
+@inline
+def _read_one(i: int, matrix: Matrix, source: Bytes, stride: int, out: Float64s) -> None:
+    out[i] = unaligned(source + i * stride, matrix.element)
+
+
+@step
+def gather_column(matrix: Matrix, rows: Int32s, count: int, feature: int, out: Float64s) -> None:
+    """Dense only."""
+    source, stride = view(matrix.data, np.uint8) + feature * matrix.feature_stride, matrix.row_stride
+    for i in range(count):
+        out[i] = unaligned(source + rows[i] * stride, matrix.element)
+
+
+@step
+def _read_sparse_cell(matrix: Matrix, row: int, feature: int, count: int, down: int, out: Float64s) -> None:
+    low, high = matrix.row_start[row], matrix.row_start[row + 1]
+    out[0] = 0
+    while low < high:
+        middle = (low + high) >> 1
+        if matrix.entry_feature[middle] < feature:
+            low = middle + 1
+        else:
+            high = middle
+            if matrix.entry_feature[middle] == feature:
+                out[0] = view(matrix.entry_value, np.float64)[middle]
+
+
+@inline
+def read_along_row(matrix: Matrix, row: int, out: Float64s) -> None:
+    """Dense only."""
+    call(matrix.read, matrix, row, 0, matrix.n_features, 0, out)
+
+
+@inline
+def read_down_column(matrix: Matrix, row: int, feature: int, count: int, out: Float64s) -> None:
+    """Dense only."""
+    call(matrix.read, matrix, row, feature, count, 1, out)
+
+
+@inline
+def prefetch_cell(matrix: Matrix, row: int, feature: int) -> None:
+    prefetch(view(matrix.data, np.uint8) + (row * matrix.row_stride + feature * matrix.feature_stride))
+
+
+@inline
+def cell(matrix: Matrix, row: int, feature: int) -> float:
+    out = on_stack(1, np.float64)
+    call(matrix.read, matrix, row, feature, 1, 0, out)
+    return out[0]

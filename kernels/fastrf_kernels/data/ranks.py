@@ -1,0 +1,196 @@
+"""Presort: replace each value by its dense rank in its column, so that the grower compares small integers.
+
+NaN has rank 0 in the columns that hold it. Ranks are stored twice at most:
+
+    by_row      each row's ranks packed bit to bit, so that a narrow table's row is one cache line
+    by_column   one, two or four bytes a rank; kept only for wide tables, whose large nodes read it faster
+"""
+
+import numpy as np
+
+from ..compile.kernel import inline, step
+from ..compile.structs import CACHE_LINE, Bytes, Float64s, Int32s, Int64s, Struct, aligned_empty, transient
+from ..parallel.tasks import run
+from ..simd import lanes
+from ..simd.pointers import fetch_add, int64, lesser, set_unaligned, unaligned, view, zero_bytes
+from .matrix import Matrix, read_down_column
+from .sorting import Sorter, float_key, new_sorter, sort
+
+_NARROW_ROW_BYTES = 3 * CACHE_LINE
+_GROUP_MAX, _GROUP_CELLS = 16, 1 << 20  # columns are read a group at a time, to use whole cache lines of X
+_READ_ROWS, _PACK_ROWS = 128, 128
+_NAN_KEY = -(0x7FF << 52) - (1 << 29)  # just below minus infinity, with the trailing zeros of a float32
+
+BY_FEATURE = "n_distinct", "has_missing", "field_byte", "field_shift", "field_mask", "column_start", "column_width"
+
+
+class Ranks(Struct):
+    n_rows: int
+    n_features: int
+    n_distinct: Int32s
+    has_missing: Bytes
+    by_row: Bytes
+    row_bytes: int
+    field_byte: Int32s  # a rank is (the uint32 at field_byte >> field_shift) & field_mask
+    field_shift: Int32s
+    field_mask: Int32s
+    by_column: Bytes
+    column_start: Int64s
+    column_width: Int32s
+    by_column_above: int  # the node size from which by_column is the faster
+
+
+class _Ranker(Struct):
+    matrix: Matrix
+    ranks: Ranks
+    sorter: Sorter
+    group: int
+    values: Float64s
+    bytes_claimed: Int64s
+
+
+def presort(matrix: Matrix, threads: int) -> Ranks:
+    n_rows, n_features = matrix.n_rows, matrix.n_features
+    ranks = Ranks(
+        n_rows=n_rows,
+        n_features=n_features,
+        n_distinct=np.empty(n_features, np.int32),
+        has_missing=np.empty(n_features, np.uint8),
+        # Pages that narrow ranks leave alone cost nothing.
+        by_column=transient(n_features * (4 * n_rows + 4), np.uint8),
+        column_start=np.empty(n_features, np.int64),
+        column_width=np.empty(n_features, np.int32),
+    )
+    long = n_rows * n_features > 1 << 22
+    threads = threads if n_rows * n_features > 1 << 15 else 1
+    group = int(np.clip(min(_GROUP_CELLS // n_rows, n_features // (4 * threads)), 1, _GROUP_MAX))
+    n_groups = -(-n_features // group)
+    shared = {"matrix": matrix, "ranks": ranks, "group": group, "bytes_claimed": np.zeros(1, np.int64)}
+    rankers = [
+        _Ranker(sorter=new_sorter(n_rows), values=transient(group * (n_rows + lanes.WIDTH)), **shared)
+        for _ in range(min(threads, n_groups))
+    ]
+    run(_rank_group, rankers, n_groups, long)
+    del rankers
+    _lay_out_rows(ranks)
+    run(_pack_rows, [ranks] * threads, -(-n_rows // _PACK_ROWS), long)
+    if ranks.row_bytes <= _NARROW_ROW_BYTES:
+        ranks.set(by_column=None, by_column_above=n_rows)
+    else:  # a column pays once a node has about one row in each of its cache lines
+        ranks.by_column_above = max(lanes.WIDTH, int(n_rows * ranks.column_width.mean()) // CACHE_LINE)
+    return ranks
+
+
+def _lay_out_rows(ranks: Ranks) -> None:
+    bits = np.frexp(ranks.n_distinct - 1)[1].astype(np.int64)
+    mask = (1 << bits) - 1
+    if bits.max() > 25:  # a field and its shift must fit in 32 bits
+        bits = (bits + 7) & ~7
+    first_bit = np.cumsum(bits) - bits
+    row_bytes = max(4, -(-int(bits.sum()) // 8))
+    if row_bytes <= CACHE_LINE:
+        row_bytes = 1 << (row_bytes - 1).bit_length()
+    byte = np.minimum(first_bit >> 3, row_bytes - 4)
+    ranks.set(
+        by_row=aligned_empty(ranks.n_rows * row_bytes + CACHE_LINE, np.uint8),
+        row_bytes=row_bytes,
+        field_byte=byte.astype(np.int32),
+        field_shift=np.minimum(first_bit - 8 * byte, 31).astype(np.int32),
+        field_mask=mask.astype(np.int32),
+    )
+
+
+@step
+def _rank_group(ranker: _Ranker, group: int) -> None:
+    ranks, first = ranker.ranks, group * ranker.group
+    n_rows, n_columns = ranks.n_rows, lesser(ranker.group, ranks.n_features - first)
+    stride = n_rows + lanes.WIDTH
+    for row in range(0, n_rows, _READ_ROWS):
+        for j in range(n_columns):
+            read_down_column(
+                ranker.matrix, row, first + j, lesser(_READ_ROWS, n_rows - row), ranker.values + (j * stride + row)
+            )
+    for j in range(n_columns):
+        values = ranker.values + j * stride
+        low, span, missing = _survey(values, n_rows)
+        if span < n_rows:
+            n_distinct = _rank_by_table(values, n_rows, low - 1, int64(span) + 2, ranker.sorter.items)
+        else:
+            n_distinct = _rank_by_sorting(values, n_rows, ranker.sorter)
+        ranks.n_distinct[first + j], ranks.has_missing[first + j] = n_distinct, missing
+        _store_column(ranker, first + j, view(values, np.int32))
+
+
+@inline
+def _survey(values: Float64s, size: int) -> tuple[float, float, bool]:
+    """The lowest value; the span if all are moderate whole numbers, else infinity; and whether any is NaN."""
+    lanes.store(values + size, values[0])
+    low, high = lanes.splat(np.inf), lanes.splat(-np.inf)
+    fractional, missing = 0, 0
+    for i in range(0, size, lanes.WIDTH):
+        chunk = lanes.load(values + i)
+        low, high, whole = lanes.minimum(low, chunk), lanes.maximum(high, chunk), lanes.rounded(chunk)
+        fractional |= lanes.bits((whole < chunk) | (whole > chunk))
+        missing |= lanes.bits(chunk == chunk) ^ 0xFFFF
+    lowest, highest = lanes.smallest(low), lanes.largest(high)
+    countable = fractional == 0 and -1e15 < lowest <= highest < 1e15
+    return lowest, highest - lowest if countable else np.inf, missing != 0
+
+
+@inline
+def _rank_by_table(values: Float64s, size: int, origin: float, n_slots: int, table: Int32s) -> int:
+    """Like `_rank_by_sorting`, this writes int32 ranks over the values and gives the number of distinct ones."""
+    out = view(values, np.int32)
+    for i in range(0, size, lanes.WIDTH):
+        offset = lanes.maximum(0.0, lanes.load(values + i) - origin)  # NaN takes slot 0
+        lanes.store(out + i, lanes.convert(offset, np.int32))
+    zero_bytes(table, 4 * n_slots)
+    for i in range(size):
+        table[out[i]] = 1
+    n_distinct = 0
+    for slot in range(n_slots):
+        n_distinct, table[slot] = n_distinct + table[slot], n_distinct
+    for i in range(size):
+        out[i] = table[out[i]]
+    return n_distinct
+
+
+@inline
+def _rank_by_sorting(values: Float64s, size: int, sorter: Sorter) -> int:
+    keys, rows, out = sorter.keys, sorter.items, view(values, np.int32)
+    for i in range(size):
+        value = values[i]
+        keys[i], rows[i] = float_key(value) if value == value else _NAN_KEY, i
+    sort(sorter, size, 14)
+    keys, rows = sorter.keys, sorter.items
+    rank, previous = 0, keys[0]
+    for i in range(size):
+        rank += keys[i] != previous
+        out[rows[i]], previous = rank, keys[i]
+    return rank + 1
+
+
+@inline
+def _store_column(ranker: _Ranker, feature: int, column: Int32s) -> None:
+    ranks = ranker.ranks
+    n_rows, n_distinct = ranks.n_rows, ranks.n_distinct[feature]
+    width = 1 + (n_distinct > 1 << 8) + 2 * (n_distinct > 1 << 16)
+    start = fetch_add(ranker.bytes_claimed, n_rows * width + 4)
+    ranks.column_start[feature], ranks.column_width[feature] = start, width
+    target = ranks.by_column + start
+    for i in range(n_rows):
+        set_unaligned(target + i * width, column[i])  # the next rank overwrites the unused high bytes
+
+
+@step
+def _pack_rows(ranks: Ranks, block: int) -> None:
+    first, row_bytes = block * _PACK_ROWS, ranks.row_bytes
+    size = lesser(_PACK_ROWS, ranks.n_rows - first)
+    zero_bytes(ranks.by_row + first * row_bytes, size * row_bytes)
+    for feature in range(ranks.n_features):
+        width, shift, mask = ranks.column_width[feature], ranks.field_shift[feature], ranks.field_mask[feature]
+        source = ranks.by_column + (ranks.column_start[feature] + first * width)
+        target = ranks.by_row + (first * row_bytes + ranks.field_byte[feature])
+        for i in range(size):
+            field = (unaligned(source + i * width, np.int32) & mask) << shift
+            set_unaligned(target + i * row_bytes, np.int32(unaligned(target + i * row_bytes, np.int32) | field))

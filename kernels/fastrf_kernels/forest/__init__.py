@@ -1,0 +1,1 @@
+"""The fitted trees as flat arrays: their layout, editing and validation."""

@@ -1,0 +1,199 @@
+"""Kernels for ID3 and C4.5, whose rows have fractional weights and so cannot be partitioned in place."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compile.kernel import call, inline, step, subroutine
+from ..compile.structs import Address, Float64s, Int32s, Int64s, Struct
+from ..data.matrix import Matrix, Stored, as_matrix, gather_column, read_along_row
+from ..data.sorting import Sorter, float_key, key_float, new_sorter, sort
+from ..forest.arrays import MISSING_LEVEL, ForestArrays, Nodes, as_nodes
+from ..predicting.routing import add_leaf, branch, n_branches
+from ..simd.pointers import greater, lesser, zero_bytes
+from .criteria.scalar import surprise
+from .plan import Inputs
+
+_SLACK = 1e-9
+
+
+class Tests(NamedTuple):
+    """Each feature's best test. Gains are in bits, and NaN where no test is admissible."""
+
+    gain: np.ndarray
+    split_information: np.ndarray
+    low: np.ndarray  # a numeric test lies between these two values
+    high: np.ndarray
+
+
+class _Tester(Struct):
+    matrix: Matrix
+    gather: Address
+    n_levels: Int32s
+    labels: Int32s
+    n_classes: int
+    least: float  # the weight that two branches must each hold
+    missing_is_level: int
+    rows: Int32s
+    weights: Float64s
+    weight: float
+    column: Float64s
+    known: Float64s  # by class, like side
+    known_weight: float
+    side: Float64s
+    sorter: Sorter
+    tests: Float64s  # features by the fields of Tests
+
+
+class Tester:
+    def __init__(self, inputs: Inputs, labels: np.ndarray, least: float, missing_is_level: bool) -> None:
+        n_rows, n_classes = len(labels), int(labels.max()) + 1
+        self._job = _Tester(
+            matrix=inputs.matrix, gather=gather_column.given(Stored.like(inputs.X)), n_levels=inputs.levels
+        )
+        self._job.set(labels=labels, n_classes=n_classes, least=least, missing_is_level=missing_is_level)
+        self._job.set(
+            rows=np.empty(n_rows, np.int32),
+            weights=np.empty(n_rows),
+            column=np.empty(n_rows),
+            sorter=new_sorter(n_rows),
+        )
+        self._job.set(known=np.empty(n_classes), side=np.empty(n_classes), tests=np.empty((inputs.X.shape[1], 4)))
+
+    def __call__(self, rows: np.ndarray, weights: np.ndarray) -> Tests:
+        self._job.rows[: len(rows)], self._job.weights[: len(rows)] = rows, weights
+        _test_features(self._job, len(rows))
+        return Tests(*self._job.tests.T)
+
+
+@step
+def _test_features(job: _Tester, size: int) -> None:
+    for feature in range(job.matrix.n_features):
+        test, count = job.tests + 4 * feature, _sort_known(job, feature, size)
+        test[0] = np.nan
+        if job.n_levels[feature]:
+            _test_levels(job, count, test)
+        else:
+            _test_thresholds(job, count, test)
+        test[1] += _information(job, job.weight - job.known_weight)
+
+
+@inline
+def _sort_known(job: _Tester, feature: int, size: int) -> int:
+    sorter, count, job.weight, job.known_weight = job.sorter, 0, 0.0, 0.0
+    call(job.gather, job.matrix, job.rows, size, feature, job.column)
+    zero_bytes(job.known, 8 * job.n_classes)
+    for i in range(size):
+        value, job.weight = job.column[i], job.weight + job.weights[i]
+        if value == value or job.missing_is_level:
+            sorter.keys[count], sorter.items[count], count = (
+                float_key(value if value == value else MISSING_LEVEL),
+                i,
+                count + 1,
+            )
+            job.known[job.labels[job.rows[i]]] += job.weights[i]
+            job.known_weight += job.weights[i]
+    sort(sorter, count, 14)
+    return count
+
+
+@inline
+def _information(job: _Tester, weight: float) -> float:
+    return -surprise(weight, job.weight) / (job.weight * math.log(2))
+
+
+@subroutine
+def _gain(job: _Tester, weight: float, rest: bool) -> float:
+    """What one branch adds to the gain: the branch in `side`, or the rest of the known rows."""
+    total = 0.0
+    for label in range(job.n_classes):
+        total += surprise(
+            job.known[label] - job.side[label] if rest else job.side[label],
+            job.known[label] * weight / job.known_weight,
+        )
+    return total / (job.weight * math.log(2))
+
+
+@inline
+def _test_levels(job: _Tester, count: int, test: Float64s) -> None:
+    keys, places, gain, weight, n_large, test[1] = job.sorter.keys, job.sorter.items, 0.0, 0.0, 0, 0
+    for i in range(count):
+        if weight == 0:
+            zero_bytes(job.side, 8 * job.n_classes)
+        job.side[job.labels[job.rows[places[i]]]] += job.weights[places[i]]
+        weight += job.weights[places[i]]
+        if i == count - 1 or keys[i] != keys[i + 1]:
+            gain, test[1] = gain + _gain(job, weight, False), test[1] + _information(job, weight)
+            n_large, weight = n_large + (weight >= job.least - _SLACK), 0.0
+    if n_large >= 2:
+        test[0] = greater(0.0, gain)
+
+
+@inline
+def _test_thresholds(job: _Tester, count: int, test: Float64s) -> None:
+    keys, places, weight, best, n_tried = job.sorter.keys, job.sorter.items, 0.0, 0.0, 0
+    least = greater(lesser(0.1 * job.known_weight / job.n_classes, 25), job.least) - _SLACK
+    zero_bytes(job.side, 8 * job.n_classes)
+    for i in range(count - 1):
+        job.side[job.labels[job.rows[places[i]]]] += job.weights[places[i]]
+        weight += job.weights[places[i]]
+        rest = job.known_weight - weight
+        if keys[i] != keys[i + 1] and weight >= least and rest >= least:
+            gain, n_tried = _gain(job, weight, False) + _gain(job, rest, True), n_tried + 1
+            if gain > best + _SLACK:
+                best, test[1] = gain, _information(job, weight) + _information(job, rest)
+                test[2], test[3] = key_float(keys[i]), key_float(keys[i + 1])
+    if n_tried and best > math.log2(n_tried) / job.weight:  # the price of having chosen among them
+        test[0] = best - math.log2(n_tried) / job.weight
+
+
+class _Spreader(Struct):
+    tree: Nodes
+    matrix: Matrix
+    x: Float64s
+    nodes: Int64s
+    shares: Float64s
+    leaf: Float64s
+    out: Float64s
+
+
+def average_over_branches(tree: ForestArrays, X: np.ndarray) -> np.ndarray:
+    """One tree's prediction, where a missing value sends a row down every branch in proportion to its weight."""
+    job = _Spreader(tree=as_nodes(tree), matrix=as_matrix(X), x=np.empty(tree.n_features), leaf=np.empty(tree.n_values))
+    job.set(
+        nodes=np.empty(len(tree.kind), np.int64), shares=np.empty(len(tree.kind)), out=np.zeros((len(X), tree.n_values))
+    )
+    _spread_rows(job)
+    return job.out
+
+
+@step
+def _spread_rows(job: _Spreader) -> None:
+    for row in range(job.matrix.n_rows):
+        read_along_row(job.matrix, row, job.x)
+        n_pending, job.nodes[0], job.shares[0] = 1, 0, 1
+        while n_pending:
+            n_pending = _visit(job, n_pending - 1, job.out + row * job.tree.n_values)
+
+
+@inline
+def _visit(job: _Spreader, at: int, out: Float64s) -> int:
+    """Replace the last pending node by its children, and give the number now pending."""
+    tree, node, share = job.tree, np.uint64(job.nodes[at]), job.shares[at]
+    first = tree.child[node]
+    if first == 0:
+        zero_bytes(job.leaf, 8 * tree.n_values)
+        add_leaf(tree, 0, node, job.leaf)
+        for value in range(tree.n_values):
+            out[value] += share * job.leaf[value]
+        return at
+    if job.x[tree.feature[node]] == job.x[tree.feature[node]]:
+        job.nodes[at] = first + branch(tree, 0, node, job.x)
+        return at + 1
+    count, total = n_branches(tree, 0, node), 0.0
+    for child in range(count):
+        total += tree.weight[first + child]
+    for child in range(count):
+        job.nodes[at + child], job.shares[at + child] = first + child, share * tree.weight[first + child] / total
+    return at + count

@@ -1,1 +1,0 @@
-"""Steps that only some recipes use. The plain path compiles and runs none of them."""

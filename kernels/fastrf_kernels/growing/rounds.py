@@ -1,0 +1,108 @@
+"""Grow many trees on several threads, into one ForestArrays.
+
+If the largest possible trees would not fit a reservation of modest size, a first round of one tree for each thread
+shows how much to reserve. A further round is needed only when an estimate turns out too low.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..forest.arrays import LINEAR_TERM, ForestArrays
+from ..forest.editing import tidied, without_unused_scores
+from ..parallel.tasks import Progress, run
+from ..sampling.bags import Sampling
+from ..scalars import plain_number
+from .bag_record import record_bag
+from .candidates.level_scores import new_scores
+from .collect import Collector
+from .optional_state import BagRecord
+from .plan import Inputs, Response, Settings, check_plan, units_of
+from .recipes import equip
+from .state import Grower
+from .tree import grow_tree
+from .workspace import new_grower, new_limits, new_nodes, new_targets
+
+_UNSEEN_VALUES_MAX = 1 << 25  # nodes and table values that are reserved before any tree is seen
+_SPLIT_VALUES_PER_ROW = 16
+_LONG_WORK = 1 << 28  # less takes under a second
+
+
+class _Room(NamedTuple):
+    """For one tree. No tree has more nodes; one with a longer table is grown again."""
+
+    nodes: int
+    table: int
+
+
+def grow_forest(
+    inputs: Inputs,
+    response: Response,
+    settings: Settings,
+    sampling: Sampling,
+    seeds: np.ndarray,
+    progress: Progress = None,
+    bag_record: BagRecord | None = None,
+) -> ForestArrays:
+    """Grow one tree for each seed. The result does not depend on `inputs.threads`.
+
+    A `bag_record` is filled in. Trees must not then be pruned or grown best first.
+    """
+    settings = Settings(*map(plain_number, settings))
+    check_plan(inputs, response, settings)
+    units = units_of(response)
+    targets = new_targets(response, sampling, settings.criterion, units)
+    limits = new_limits(inputs, settings, units, bootstrap=sampling.draws.size > 0)
+    growers = [new_grower(inputs, targets, sampling, settings) for _ in range(min(inputs.threads, len(seeds)))]
+    scored_levels = np.zeros_like(inputs.levels)
+    if settings.score_levels and settings.combined == 1:
+        scored_levels[limits.features] = inputs.levels[limits.features]
+    scores = new_scores(scored_levels, len(seeds))
+    for grower in growers:
+        grower.set(limits=limits, seeds=np.ascontiguousarray(seeds))
+        equip(grower, inputs, settings, sampling, scores)
+        if bag_record:
+            grower.bag_record, grower.recipe.record_bag = bag_record, record_bag
+    # At worst each split takes off one row, and each class or output costs a node as much as some rows do.
+    n_rows = sampling.most_distinct_rows
+    long = n_rows * (n_rows + 32 * response.n_values) * max(settings.max_features, 4) * len(seeds) > _LONG_WORK
+    collector = _grow_in_rounds(growers, _room_for(inputs, response, settings, sampling), long, progress)
+    forest = collector.finish(inputs.X.shape[1], response.n_values)._replace(**scores)
+    return without_unused_scores(tidied(forest) if settings.max_leaves or settings.ccp_alpha else forest)
+
+
+def _room_for(inputs: Inputs, response: Response, settings: Settings, sampling: Sampling) -> _Room:
+    n_rows = sampling.most_distinct_rows
+    leaves = min(n_rows, 2 ** min(settings.max_depth or 31, 31), settings.max_leaves or n_rows)
+    leaf_values = leaves + 2 * min(leaves * response.n_values, n_rows * response.y.shape[1])
+    longest_split = int(inputs.levels.max()) + LINEAR_TERM * settings.combined + 4
+    has_entries = inputs.has_levels or settings.combined > 1
+    split_values = min(leaves * longest_split, _SPLIT_VALUES_PER_ROW * n_rows) if has_entries else 0
+    return _Room(2 * leaves, leaf_values + split_values + 2 * response.n_values + longest_split)
+
+
+def _grow_in_rounds(growers: list[Grower], room: _Room, long: bool, progress: Progress) -> Collector:
+    n_trees = len(growers[0].seeds)
+    collector, count = Collector(n_trees), n_trees if n_trees * sum(room) <= _UNSEEN_VALUES_MAX else len(growers)
+    collector.reserve(count * np.array(room))
+    _furnish(growers, room, collector)
+    while count:
+        first = collector.n_grown
+        for grower in growers:
+            grower.first_tree = first
+        n_started = run(grow_tree, growers, count, long, progress)
+        collector.end_round([grower.shelf for grower in growers])
+        if n_dropped := first + n_started - collector.n_grown:
+            room = room._replace(table=2 * room.table)
+            _furnish(growers, room, collector)
+            if progress:
+                progress(-n_dropped)
+        count = n_trees - collector.n_grown
+        collector.expect(count)
+    return collector
+
+
+def _furnish(growers: list[Grower], room: _Room, collector: Collector) -> None:
+    for grower in growers:
+        grower.set(tree=new_nodes(*room), table_room=room.table)
+        grower.shelf = collector.new_shelf(grower.tree)

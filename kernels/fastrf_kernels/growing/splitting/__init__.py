@@ -1,0 +1,1 @@
+"""Ways to find the best threshold on some keys."""

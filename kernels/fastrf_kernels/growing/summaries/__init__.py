@@ -1,0 +1,1 @@
+"""Turn a node's targets into the whole-number sums that a search reads."""

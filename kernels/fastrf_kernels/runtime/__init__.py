@@ -1,1 +1,0 @@
-"""What every kernel stands on: compilation, its disk cache, structs, pointers, vectors and threads."""

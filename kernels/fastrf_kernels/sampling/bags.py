@@ -1,0 +1,246 @@
+"""Bags: how many copies of each row a tree is grown on. They follow from the tree's seed, so none is stored."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compile.kernel import call, inline, step
+from ..compile.structs import Address, Bytes, Int32s, Int64s, Struct
+from ..forest.arrays import FOLDS
+from ..parallel.tasks import run
+from ..scalars import plain_number
+from ..simd import lanes
+from ..simd.pointers import bit_length, greater, int64, is_set, set_unaligned, zero_bytes
+from .random import random_below, random_bits
+
+TICKETS_MAX = 2**31  # of the heaviest row
+ROUND = 5  # trees, one of which each row sits out, if rows take turns
+_TURN_BITS = 0b111
+_HEAVY_DRAWS = 1.1  # a row that expects more in one bag is out of under a third of them
+_BAG_STREAM, _FOLD_STREAM, _TURN_STREAM = 0, 5, 6
+
+
+class Sampling(NamedTuple):
+    """Which rows a bag is drawn from. Each stratum is a run of `members` and gets its own number of draws."""
+
+    n_rows: int
+    members: np.ndarray  # int32; empty when there is one stratum of all the rows
+    stratum_stop: np.ndarray  # int64
+    draws: np.ndarray  # int64; empty without the bootstrap, when each member is taken once
+    tickets: np.ndarray = np.empty(0, np.int64)  # by member: its chance at each draw; empty when all are equal
+    takes_turns: bool = False  # whether each member sits out one tree of each round
+
+    @classmethod
+    def uniform(cls, n_rows: int, draws: int | None) -> "Sampling":
+        n_rows = plain_number(n_rows)
+        return cls(n_rows, np.empty(0, np.int32), np.array([n_rows]), np.array([draws] if draws else [], np.int64))
+
+    def weighted(self, weight: np.ndarray) -> "Sampling":
+        """Draw each stratum's members in proportion to the weights of their rows.
+
+        A heavy row would be in nearly every bag, and so have no out-of-bag prediction. If there is one, all rows take
+        turns to sit out, and their draws go with them: given to the others, they would undo much of the weighting.
+        The trees' seeds must then come `in_rounds`.
+        """
+        weight = weight[self.members] if self.members.size else weight
+        sizes = np.diff(self.stratum_stop, prepend=0)
+        starts = self.stratum_stop - sizes
+        weight = weight / np.repeat(np.maximum.reduceat(weight, starts), sizes)
+        takes_turns = bool(np.any(self.draws / np.add.reduceat(weight, starts) > _HEAVY_DRAWS))
+        return self._replace(
+            draws=self.draws - self.draws // ROUND * takes_turns,
+            tickets=np.maximum(np.ceil(weight * TICKETS_MAX), 1).astype(np.int64),
+            takes_turns=takes_turns,
+        )
+
+    @property
+    def most_distinct_rows(self) -> int:
+        return int(min(self.stratum_stop[-1], self.draws.sum() if self.draws.size else self.n_rows))
+
+
+class Bagger(Struct):
+    n_rows: int
+    n_strata: int
+    members: Int32s
+    stratum_stop: Int64s
+    draws: Int64s
+    copies: Int32s  # the result, by row
+    listed: Int32s  # optional; the result, by draw
+    draw_by_weight: Address  # optional, like the fields that follow
+    tickets: Int64s
+    takes_turns: int
+    ticket_stop: Int64s  # by member of the stratum: the running total of this tree's tickets
+    guide: Int32s  # for evenly spaced tickets: the member that holds it
+
+
+def new_bagger(sampling: Sampling) -> Bagger:
+    bagger = Bagger(
+        n_rows=sampling.n_rows,
+        n_strata=len(sampling.stratum_stop),
+        members=sampling.members if sampling.members.size else None,
+        stratum_stop=sampling.stratum_stop,
+        draws=sampling.draws if sampling.draws.size else None,
+        copies=np.ones(sampling.n_rows + lanes.WIDTH, np.int32),
+    )
+    if size := sampling.tickets.size:
+        bagger.set(draw_by_weight=_draw_by_weight, tickets=sampling.tickets, takes_turns=sampling.takes_turns)
+        bagger.set(ticket_stop=np.empty(size, np.int64), guide=np.empty(2 * size + 1, np.int32))
+    return bagger
+
+
+def tree_seeds(seed: int, first: int, stop: int, in_rounds: bool = False) -> np.ndarray:
+    """Tree k's seed depends on the forest's seed and k alone.
+
+    `in_rounds`, the trees of a round share all but the lowest bits of their seeds, which hold the tree's turn.
+    """
+    seeds = np.random.SeedSequence(seed).generate_state(stop, np.uint64).view(np.int64)
+    if in_rounds:
+        turns = np.arange(stop) % ROUND
+        seeds = (seeds[np.arange(stop) - turns] & ~_TURN_BITS) + turns
+    return seeds[first:]
+
+
+@inline
+def draw_bag(bagger: Bagger, tree_seed: int) -> None:
+    copies, members, listed, seed = bagger.copies, bagger.members, bagger.listed, random_bits(tree_seed, _BAG_STREAM)
+    zero_bytes(copies, 4 * bagger.n_rows)
+    if bagger.draw_by_weight:
+        call(bagger.draw_by_weight, bagger, tree_seed)
+        return
+    start, bootstrap = 0, is_set(bagger.draws)
+    for stratum in range(bagger.n_strata):
+        size = bagger.stratum_stop[stratum] - start
+        if bootstrap and not is_set(members) and not is_set(listed):  # the usual case, in a loop of its own
+            for draw in range(bagger.draws[0]):
+                copies[random_below(seed, draw, size)] += 1
+            return
+        for draw in range(bagger.draws[stratum] if bootstrap else size):
+            member = start + (random_below(seed, (stratum << 32) + draw, size) if bootstrap else draw)
+            listed = _take(bagger, member, listed)
+        start += size
+
+
+@inline
+def _take(bagger: Bagger, member: int, listed: Int32s) -> Int32s:
+    """Add a copy of the member to the bag, and give the place where the next would be listed."""
+    row = bagger.members[member] if is_set(bagger.members) else member
+    bagger.copies[row] += 1
+    if not is_set(listed):
+        return listed
+    listed[0] = row
+    return listed + 1
+
+
+@step
+def _draw_by_weight(bagger: Bagger, tree_seed: int) -> None:
+    """Draw a ticket, and find its holder from a nearby one's (Chen and Asau's guide table)."""
+    ticket_stop, guide, listed, start = bagger.ticket_stop, bagger.guide, bagger.listed, 0
+    seed, turn_seed = random_bits(tree_seed, _BAG_STREAM), random_bits(tree_seed & ~_TURN_BITS, _TURN_STREAM)
+    for stratum in range(bagger.n_strata):
+        size = bagger.stratum_stop[stratum] - start
+        n_tickets = _deal_tickets(
+            bagger, start, size, turn_seed, tree_seed & _TURN_BITS if bagger.takes_turns else ROUND
+        )
+        if n_tickets == 0:  # a stratum cannot sit out whole
+            n_tickets = _deal_tickets(bagger, start, size, turn_seed, ROUND)
+        shift, holder = greater(bit_length(n_tickets) - bit_length(size), 0), 0
+        for place in range(((n_tickets - 1) >> shift) + 1):
+            while ticket_stop[holder] <= place << shift:
+                holder += 1
+            guide[place] = holder
+        for draw in range(bagger.draws[stratum]):
+            ticket = random_below(seed, (stratum << 32) + draw, n_tickets)
+            member = int64(guide[ticket >> shift])
+            member += ticket_stop[member] <= ticket  # one step is common, and would be guessed wrongly
+            while ticket_stop[member] <= ticket:
+                member += 1
+            listed = _take(bagger, start + member, listed)
+        start += size
+
+
+@inline
+def _deal_tickets(bagger: Bagger, start: int, size: int, turn_seed: int, turn: int) -> int:
+    total = 0
+    for member in range(start, start + size):
+        sits_out = random_below(turn_seed, member, ROUND) == turn
+        total += bagger.tickets[member] * (1 - sits_out)
+        bagger.ticket_stop[member - start] = total
+    return total
+
+
+@step
+def _draw(bagger: Bagger, tree_seed: int) -> None:
+    draw_bag(bagger, tree_seed)
+
+
+def bag_copies(sampling: Sampling, tree_seed: int) -> np.ndarray:
+    bagger = new_bagger(sampling)
+    _draw(bagger, int(tree_seed))
+    return bagger.copies[: sampling.n_rows]
+
+
+def bag_rows(sampling: Sampling, seeds: np.ndarray) -> list[np.ndarray]:
+    """Each bag's rows as they were drawn."""
+    bagger, size = new_bagger(sampling), sampling.draws.sum() or sampling.stratum_stop[-1]
+    bags = np.empty((len(seeds), size), np.int32)
+    for bag, seed in zip(bags, seeds.tolist()):
+        bagger.listed = bag
+        _draw(bagger, seed)
+    return list(bags)
+
+
+class _Marker(Struct):
+    bagger: Bagger
+    seeds: Int64s
+    marks: Bytes
+    tree_bytes: int
+
+
+def out_of_bag_bits(sampling: Sampling, seeds: np.ndarray, threads: int) -> np.ndarray:
+    """Trees by rows, eight rows to a byte with the first in the lowest bit: set where the row is out of bag."""
+    marks = np.zeros((len(seeds), sampling.n_rows // 8 + 9), np.uint8)  # read in words of 8 bytes
+    shared = {"seeds": seeds, "marks": marks, "tree_bytes": marks.shape[1]}
+    markers = [_Marker(bagger=new_bagger(sampling), **shared) for _ in range(min(threads, len(seeds)))]
+    run(_mark, markers, len(seeds), long=marks.size > 1 << 22)
+    return marks
+
+
+def out_of_bag_flags(sampling: Sampling, seeds: np.ndarray, rows: np.ndarray, threads: int) -> np.ndarray:
+    """The same for some rows, with a byte for each."""
+    marks = np.take(out_of_bag_bits(sampling, seeds, threads), rows >> 3, axis=1)
+    return (marks >> (rows & 7).astype(np.uint8)) & 1
+
+
+@step
+def _mark(marker: _Marker, tree: int) -> None:
+    draw_bag(marker.bagger, marker.seeds[tree])
+    copies, marks = marker.bagger.copies, marker.marks + tree * marker.tree_bytes
+    for first in range(0, marker.bagger.n_rows, lanes.WIDTH):
+        set_unaligned(marks + (first >> 3), np.uint16(lanes.bits(lanes.load(copies + first) == 0)))
+
+
+@inline
+def is_out_of_bag(tree_marks: Bytes, row: int) -> int:
+    return tree_marks[row >> 3] >> (row & 7) & 1
+
+
+@inline
+def fold_of(tree_seed: int, row: int) -> int:
+    """A row of the bag is split by level scores that were found without its fold."""
+    return random_below(random_bits(tree_seed, _FOLD_STREAM), row, FOLDS)
+
+
+class _Folds(Struct):
+    by_row: Bytes
+
+
+@step
+def _list_folds(folds: _Folds, tree_seed: int, n_rows: int) -> None:
+    for row in range(n_rows):
+        folds.by_row[row] = fold_of(tree_seed, row)
+
+
+def folds_of(tree_seed: int, n_rows: int) -> np.ndarray:
+    folds = _Folds(by_row=np.empty(n_rows, np.uint8))
+    _list_folds(folds, tree_seed, n_rows)
+    return folds.by_row

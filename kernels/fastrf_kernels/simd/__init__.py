@@ -1,0 +1,1 @@
+"""Vectors, pointers and single instructions: what kernels use that Numba does not offer."""

@@ -1,0 +1,274 @@
+"""Vectors of 16 numbers, as portable LLVM vectors: one register on AVX-512, two on AVX2, four on NEON.
+
+Operators work lane by lane, and a scalar operand is first cast to the vector's element type. Comparisons give
+masks. Nothing is fused or reordered, so every processor computes the same bits.
+"""
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+from .masks import HALF, WIDTH, as_integer, from_bits, mask_type, opaque, to_bits
+from .pointers import I32, llvm_call
+
+Lanes: TypeAlias = Any
+
+
+class LanesType(types.Type):
+    def __init__(self, element: Any) -> None:
+        self.element = types.unliteral(element)
+        super().__init__(f"Lanes_{self.element}")
+
+
+_MASK = LanesType(types.boolean)
+
+
+@register_model(LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        vector = ir.VectorType(manager.lookup(kind.element).get_value_type(), WIDTH)
+        super().__init__(manager, kind, mask_type() if kind == _MASK else vector)
+
+
+def _is_float(vector: Any) -> bool:
+    return not isinstance(vector.type.element, ir.IntType)
+
+
+def _indices(order: Iterable[int]) -> Any:
+    return ir.Constant(ir.VectorType(I32, WIDTH), list(order))
+
+
+def _overloaded(builder: Any, name: str, vector: Any, *others: Any, returns: Any = None) -> Any:
+    suffix = f"v{WIDTH}{vector.type.element.intrinsic_name}"
+    return llvm_call(builder, f"llvm.{name}.{suffix}", returns or vector.type, vector, *others)
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, target: Any) -> Any:
+    if kind == target:
+        return value
+    empty = ir.Constant(context.get_value_type(target), None)
+    vector = builder.insert_element(empty, context.cast(builder, value, kind, target.element), I32(0))
+    return builder.shuffle_vector(vector, empty, _indices([0] * WIDTH))
+
+
+def _common(kinds: Iterable[Any]) -> Any:
+    vectors = {kind for kind in kinds if isinstance(kind, LanesType)}
+    return vectors.pop() if len(vectors) == 1 else None
+
+
+def _lanewise(function: Any, emit: Callable[..., Any], returns: Any = None) -> None:
+    class Typing(AbstractTemplate):
+        key = staticmethod(function)
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            kind = _common(arguments)
+            return kind and (returns or kind)(*map(types.unliteral, arguments))
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = _common(signature.args)
+        if kind == _MASK:
+            return emit(builder, *(opaque(builder, mask) for mask in values))
+        result = emit(builder, *(_spread(context, builder, *each, kind) for each in zip(values, signature.args)))
+        return from_bits(builder, result) if returns == _MASK else result
+
+    infer_global(function, types.Function(Typing))
+    for operands in (LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType), (LanesType,):
+        lower_builtin(function, *operands)(lower)
+
+
+def _instruction(name: str) -> Callable[..., Any]:
+    return lambda builder, a, b: getattr(builder, "f" + name if _is_float(a) else name)(a, b)
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    return lambda builder, a, b: (builder.fcmp_ordered if _is_float(a) else builder.icmp_signed)(symbol, a, b)
+
+
+def _extreme(symbol: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(_comparison(symbol)(builder, b, a), b, a)
+
+
+def maximum(first: Lanes, second: Lanes) -> Lanes:
+    """The larger in each lane; the first where the second is NaN."""
+
+
+def minimum(first: Lanes, second: Lanes) -> Lanes:
+    """The smaller in each lane; the first where the second is NaN."""
+
+
+def exceeds(first: Lanes, second: Lanes) -> Lanes:
+    """Like `first > second` for floats, but true where either is NaN."""
+
+
+_INSTRUCTIONS = {"add": "add", "sub": "sub", "mul": "mul", "truediv": "div", "and": "and_", "or": "or_", "xor": "xor"}
+for _name, _llvm_name in {**_INSTRUCTIONS, "lshift": "shl", "rshift": "ashr"}.items():
+    _lanewise(getattr(operator, f"__{_name}__"), _instruction(_llvm_name))
+    _lanewise(getattr(operator, f"__i{_name}__"), _instruction(_llvm_name))
+for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
+    _lanewise(getattr(operator, _name), _comparison(_symbol), _MASK)
+_lanewise(operator.invert, lambda builder, mask: builder.not_(mask))
+_lanewise(exceeds, lambda builder, a, b: builder.fcmp_unordered(">", a, b), _MASK)
+_lanewise(maximum, _extreme(">"))
+_lanewise(minimum, _extreme("<"))
+
+
+@intrinsic
+def load(typing: Any, pointer: Any) -> Any:
+    kind = LanesType(pointer.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = context.get_value_type(kind)
+        return builder.load(builder.bitcast(values[0], vector.as_pointer()), align=1, typ=vector)
+
+    return kind(pointer), emit
+
+
+@intrinsic
+def split_pairs(typing: Any, pointer: Any) -> Any:
+    """Read 16 pairs of int32, and give the firsts and the seconds."""
+    kind = LanesType(types.int32)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        both = ir.VectorType(I32, 2 * WIDTH)
+        pairs = builder.load(builder.bitcast(values[0], both.as_pointer()), align=1, typ=both)
+        halves = [builder.shuffle_vector(pairs, pairs, _indices(range(first, 2 * WIDTH, 2))) for first in (0, 1)]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(kind, 2)(pointer), emit
+
+
+@intrinsic
+def interleaved(typing: Any, firsts: Any, seconds: Any) -> Any:
+    """The 16 pairs, as two vectors."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        order = [lane + side for lane in range(WIDTH) for side in (0, WIDTH)]
+        vectors = [builder.shuffle_vector(*values, _indices(half)) for half in (order[:WIDTH], order[WIDTH:])]
+        return context.make_tuple(builder, signature.return_type, vectors)
+
+    return types.UniTuple(firsts, 2)(firsts, firsts), emit
+
+
+@intrinsic
+def store(typing: Any, pointer: Any, vector: Any) -> Any:
+    """Write 16 elements: a vector's, or one scalar 16 times."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        written = _spread(context, builder, values[1], vector, LanesType(pointer.dtype))
+        written = opaque(builder, written)  # or LLVM may choose a masked store, which is slow before AVX-512
+        builder.store(written, builder.bitcast(values[0], written.type.as_pointer()), align=1)
+
+    return types.void(pointer, vector), emit
+
+
+@intrinsic
+def splat(typing: Any, scalar: Any) -> Any:
+    kind = LanesType(scalar)
+    return kind(scalar), lambda context, builder, _, values: _spread(context, builder, values[0], scalar, kind)
+
+
+@intrinsic
+def positions(typing: Any) -> Any:
+    """0, 1, ... 15 as int32."""
+    return LanesType(types.int32)(), lambda *_: _indices(range(WIDTH))
+
+
+@intrinsic
+def where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
+    kind = _common([yes, no])
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        choices = [_spread(context, builder, *each, kind) for each in zip(values[1:], (yes, no))]
+        return builder.select(to_bits(builder, values[0]), *choices)
+
+    return kind(_MASK, yes, no), emit
+
+
+@intrinsic
+def convert(typing: Any, vector: Any, element: Any) -> Any:
+    """Cast each lane. Masks give 0 or 1, and floats are truncated towards zero."""
+    source, target = vector.element, element.instance_type
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if source == target:
+            return values[0]
+        if isinstance(source, types.Float):
+            resize = "fpext" if target.bitwidth > source.bitwidth else "fptrunc"
+            name = resize if isinstance(target, types.Float) else "fptosi"
+        elif isinstance(target, types.Float):
+            name = "uitofp" if source == types.boolean else "sitofp"
+        else:
+            name = "zext" if source == types.boolean else "sext" if target.bitwidth > source.bitwidth else "trunc"
+        value = to_bits(builder, values[0]) if vector == _MASK else values[0]
+        return getattr(builder, name)(value, context.get_value_type(signature.return_type))
+
+    return LanesType(target)(vector, element), emit
+
+
+@intrinsic
+def reinterpret(typing: Any, vector: Any, element: Any) -> Any:
+    kind = LanesType(element.instance_type)
+    return kind(vector, element), lambda context, builder, _, v: builder.bitcast(v[0], context.get_value_type(kind))
+
+
+@intrinsic
+def low_halves(typing: Any, first: Any, second: Any) -> Any:
+    """The first eight lanes of one vector, then those of another."""
+    order = _indices([*range(HALF), *range(WIDTH, WIDTH + HALF)])
+    return first(first, first), lambda _, builder, __, values: builder.shuffle_vector(*values, order)
+
+
+@intrinsic
+def backwards(typing: Any, vector: Any) -> Any:
+    return vector(vector), lambda _, builder, __, v: builder.shuffle_vector(v[0], v[0], _indices(range(WIDTH)[::-1]))
+
+
+@intrinsic
+def rounded(typing: Any, vector: Any) -> Any:
+    return vector(vector), lambda _, builder, __, values: _overloaded(builder, "rint", values[0])
+
+
+@intrinsic
+def bits(typing: Any, mask: Any) -> Any:
+    """A mask as an integer, lane 0 in the lowest bit."""
+    return types.int64(_MASK), lambda _, builder, __, values: as_integer(builder, values[0])
+
+
+def _reduction(combine: Callable[..., Any]) -> Any:
+    @intrinsic
+    def reduce(typing: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            folded = values[0]
+            for half in 8, 4, 2, 1:
+                folded = combine(
+                    builder, folded, builder.shuffle_vector(folded, folded, _indices(i ^ half for i in range(WIDTH)))
+                )
+            return builder.extract_element(folded, I32(0))
+
+        return vector.element(vector), emit
+
+    return reduce
+
+
+largest, smallest, total = _reduction(_extreme(">")), _reduction(_extreme("<")), _reduction(_instruction("add"))
+
+
+@intrinsic
+def running_total(typing: Any, vector: Any, before: Any) -> Any:
+    """Prefix sums, continuing from the last lane of `before`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sums, add, zero = values[0], _instruction("add"), ir.Constant(values[0].type, None)
+        # Shuffles within four lanes are the cheapest. Then each run adds the last of the run before it.
+        sources = [[i - shift if i % 4 >= shift else WIDTH for i in range(WIDTH)] for shift in (1, 2)]
+        sources += [[i // run * run - 1 if i & run else WIDTH for i in range(WIDTH)] for run in (4, 8)]
+        for source in sources:
+            sums = add(builder, sums, builder.shuffle_vector(sums, zero, _indices(source)))
+        return add(builder, sums, builder.shuffle_vector(values[1], zero, _indices([WIDTH - 1] * WIDTH)))
+
+    return vector(vector, vector), emit
