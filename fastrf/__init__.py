@@ -4,10 +4,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from .estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from .estimators.forests import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
+from .estimators.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
+from .estimators.forests import RandomForestClassifier, RandomForestRegressor
 from .tables.diagnosis import DataWarning
 
 if TYPE_CHECKING:
+    from . import dask as dask
+    from . import datasets as datasets
+    from . import embed as embed
+    from . import information as information
+    from . import plot as plot
     from .analysis.dependence import partial_dependence as partial_dependence
     from .analysis.importance import oob_importance as oob_importance
     from .analysis.report import oob_report as oob_report
@@ -58,12 +64,16 @@ __all__ = [
 __all__ += list(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
+def _imported(name: str) -> Any:
     if name in _MODULES:
         return importlib.import_module(f".{name}", __name__)
     if name in _HOMES:
         return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+if not TYPE_CHECKING:  # or a checker would accept any name
+    __getattr__ = _imported
 
 
 def __dir__() -> list[str]:

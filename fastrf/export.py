@@ -9,6 +9,7 @@ from sklearn.tree._tree import NODE_DTYPE, Tree
 from fastrf_kernels.forest.arrays import CATEGORY, LINEAR, MULTIWAY, SCORED
 from fastrf_kernels.forest.editing import family_of
 
+from .estimators.base import model_of, predictor_of
 from .model import Model
 from .trees.view import NO_CHILD, TreeView
 
@@ -24,18 +25,20 @@ _FIELDS = {"left_child": "children_left", "right_child": "children_right"}
 
 
 def to_sklearn(estimator: Any) -> Any:
-    model = estimator._fitted.replace(arrays=estimator._predictor.forest)
+    model = model_of(estimator).replace(arrays=predictor_of(estimator).forest)
     _refuse_unless_representable(model)
-    if estimator._spreads_missing:
+    if estimator.spreads_missing:
         raise ValueError("scikit-learn's trees cannot send a missing value down every branch")
     task = "Classifier" if model.classes else "Regressor"
-    is_random = getattr(estimator, "_random_cuts", False)
+    is_random = getattr(estimator, "splitter", None) == "random"
     if not hasattr(estimator, "n_estimators"):
         return _with_tree(_like(estimator, getattr(tree, f"DecisionTree{task}")), model)
     forest = _like(estimator, getattr(ensemble, f"{'ExtraTrees' if is_random else 'RandomForest'}{task}"))
-    forest.n_estimators, forest.estimator_, forest.estimators_ = len(model.seeds), forest.estimator, []
-    for index, own in enumerate(estimator.estimators_):
-        forest.estimators_.append(_with_tree(_like(own, type(forest.estimator)), model.tree(index)))
+    forest.n_estimators = len(model.seeds)
+    forest.estimator_ = forest.estimator
+    forest.estimators_ = []
+    for index, member in enumerate(estimator.estimators_):
+        forest.estimators_.append(_with_tree(_like(member, type(forest.estimator)), model.tree(index)))
         vars(forest.estimators_[-1]).pop("feature_names_in_", None)  # the forest hands its trees plain arrays
     return forest
 
@@ -50,12 +53,12 @@ def _refuse_unless_representable(model: Model) -> None:
         )
     splits = np.flatnonzero(model.arrays.child)
     splits = splits[np.argsort(model.arrays.feature[splits], kind="stable")]
-    for own in np.split(splits, np.flatnonzero(np.diff(model.arrays.feature[splits])) + 1):
-        thresholds = model.arrays.threshold[own]
+    for of_feature in np.split(splits, np.flatnonzero(np.diff(model.arrays.feature[splits])) + 1):
+        thresholds = model.arrays.threshold[of_feature]
         with np.errstate(over="ignore"):
             n_kept = len(np.unique(thresholds.astype(np.float32)))
         if 3 * n_kept < len(np.unique(thresholds.view(np.int64) >> _NOISE_BITS)):
-            name = model.schema.name(int(model.arrays.feature[own[0]]))
+            name = model.schema.name(int(model.arrays.feature[of_feature[0]]))
             raise ValueError(f"scikit-learn reads float32 numbers, which merge most thresholds of column {name!r}")
 
 

@@ -4,36 +4,46 @@ from typing import Any
 
 import numpy as np
 
+from .glossary import documented
 from .tables.reading import factorize
 from .tables.targets import check_weights
+from .typing import Values
 
 __all__ = ["conditional_entropy", "entropy", "gain", "gain_ratio", "gini", "split_information"]
 
 
-def entropy(y: Any, sample_weight: Any = None) -> float:
+@documented
+def entropy(y: Values, sample_weight: Values | None = None) -> float:
+    """The entropy of y, in bits."""
     return _mean_impurity(entropy_of, y, None, sample_weight)
 
 
-def conditional_entropy(y: Any, x: Any, sample_weight: Any = None) -> float:
+@documented
+def conditional_entropy(y: Values, x: Values, sample_weight: Values | None = None) -> float:
     """The entropy of y that is left once x is known."""
     return _mean_impurity(entropy_of, y, x, sample_weight)
 
 
-def gain(y: Any, x: Any, sample_weight: Any = None) -> float:
+@documented
+def gain(y: Values, x: Values, sample_weight: Values | None = None) -> float:
     """The information that x gives about y."""
     return max(0.0, entropy(y, sample_weight) - conditional_entropy(y, x, sample_weight))
 
 
-def split_information(x: Any, sample_weight: Any = None) -> float:
+@documented
+def split_information(x: Values, sample_weight: Values | None = None) -> float:
+    """The entropy of the branches of x."""
     return entropy(x, sample_weight)
 
 
-def gain_ratio(y: Any, x: Any, sample_weight: Any = None) -> float:
+@documented
+def gain_ratio(y: Values, x: Values, sample_weight: Values | None = None) -> float:
     """Gain over split information; 0 for a constant x."""
     return gain(y, x, sample_weight) / (split_information(x, sample_weight) or np.inf)
 
 
-def gini(y: Any, x: Any = None, sample_weight: Any = None) -> float:
+@documented
+def gini(y: Values, x: Values | None = None, sample_weight: Values | None = None) -> float:
     """Gini impurity; given x, its weighted mean over the branches of x."""
     return _mean_impurity(lambda shares: 1 - shares, y, x, sample_weight)
 
@@ -56,7 +66,8 @@ def _mean_impurity(loss: Any, y: Any, x: Any, sample_weight: Any) -> float:
     if len(branches) != len(labels):
         raise ValueError(f"y has {len(labels)} rows, but x has {len(branches)}")
     pairs, pair_of = np.unique(branches * (labels.max() + 1) + labels, return_inverse=True)
-    weights, branch_of = np.bincount(pair_of, check_weights(sample_weight, len(labels))), pairs // (labels.max() + 1)
+    weights = np.bincount(pair_of, check_weights(sample_weight, len(labels)))
+    branch_of = pairs // (labels.max() + 1)
     if not weights.any():
         raise ValueError("every row's weight is zero")
     weights, branch_of = weights[weights > 0], branch_of[weights > 0]

@@ -12,7 +12,8 @@ import numpy as np
 from fastrf_kernels.forest.arrays import ForestArrays, join_forests, n_trees, select_trees
 from fastrf_kernels.forest.editing import votes, with_leaves
 from fastrf_kernels.forest.validation import require, require_array, validate, validate_sampling
-from fastrf_kernels.growing.plan import CLASS_CRITERIA, TARGET_CRITERIA, Inputs, Response, Units, impurity_power
+from fastrf_kernels.growing.criteria import CRITERIA
+from fastrf_kernels.growing.plan import Inputs, Response, Units
 from fastrf_kernels.predicting.paths import ancestry
 from fastrf_kernels.predicting.predictor import Predictor
 from fastrf_kernels.predicting.training import training_leaves
@@ -50,6 +51,22 @@ class Training(NamedTuple):
         return *self.sampling, *self[1:]
 
 
+class KeptTargets(NamedTuple):
+    """The training targets in increasing order, for a forest that predicts their whole distribution."""
+
+    order: np.ndarray  # the row of each
+    values: np.ndarray
+    leaves: np.ndarray  # trees by targets
+
+    def check(self, n_rows: int, node_start: np.ndarray) -> None:
+        require_array(self.order, np.int32, (n_rows,), "the targets' order")
+        require_array(self.values, np.float64, (n_rows,), "the targets")
+        require_array(self.leaves, np.int32, (len(node_start) - 1, n_rows), "the targets' leaves")
+        require(np.isfinite(self.values).all(), "a target")
+        require(np.array_equal(np.sort(self.order), np.arange(n_rows)), "the targets' order")
+        require(self.leaves.min() >= 0 and np.all(self.leaves.max(axis=1) < np.diff(node_start)), "a target's leaf")
+
+
 def checksum(y: np.ndarray) -> int:
     return zlib.crc32(np.ascontiguousarray(y, "<f8").data)
 
@@ -63,6 +80,7 @@ class Model:
     criterion: str
     seeds: np.ndarray
     training: Training | None  # None if the trees do not share one set of rows
+    targets: KeptTargets | None = None
 
     @property
     def n_outputs(self) -> int:
@@ -73,9 +91,13 @@ class Model:
         return tuple(map(len, self.classes))
 
     @property
+    def impurity_power(self) -> int:
+        return CRITERIA[self.criterion].impurity_power
+
+    @property
     def impurity_unit(self) -> float:
         with np.errstate(over="ignore"):
-            return float(np.float64(self.units.value) ** impurity_power(self.criterion))
+            return float(np.float64(self.units.value) ** self.impurity_power)
 
     @functools.cached_property
     def soft(self) -> Predictor:
@@ -113,7 +135,8 @@ class Model:
         return np.split(shares, np.cumsum(self.n_classes)[:-1], axis=-1)
 
     def tree(self, index: int) -> "Model":
-        return self.replace(arrays=select_trees(self.arrays, index, index + 1), seeds=self.seeds[index : index + 1])
+        arrays = select_trees(self.arrays, index, index + 1)
+        return self.replace(arrays=arrays, seeds=self.seeds[index : index + 1], targets=None)
 
     def replace(self, **fields: Any) -> "Model":
         return dataclasses.replace(self, **fields)
@@ -126,11 +149,14 @@ class Model:
             "a class",
         )
         require(sum(self.n_classes) in (0, self.arrays.n_values), "the number of classes")
-        require(self.criterion in CLASS_CRITERIA + TARGET_CRITERIA, "the criterion")
+        require(self.criterion in CRITERIA, "the criterion")
         require(all(type(unit) is float and 0 < unit < np.inf for unit in self.units), "a unit")
         require_array(self.seeds, np.int64, (n_trees(self.arrays),), "the seeds")
         if self.training:
             validate_sampling(self.training.sampling, self.training.weight)
+        if self.targets:
+            require(self.training and self.n_outputs == 1, "a target")
+            self.targets.check(self.training.sampling.n_rows if self.training else 0, self.arrays.node_start)
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -144,11 +170,17 @@ def _unpickle(*fields: Any) -> Model:
 def join_models(models: Sequence[Model]) -> Model:
     """One forest of all their trees."""
     first = models[0]
+    if len(models) == 1:
+        return first
     for other in models[1:]:
         _refuse_unless_alike(first, other)
     units = Units(*map(max, zip(*(model.units for model in models))))
     shared = first.training and all(first.training.equals(other.training) for other in models[1:])
+    leaves = [model.targets.leaves for model in models if model.targets]
+    if leaves and not shared:
+        raise ValueError("a forest that keeps its targets needs the same rows for all of its trees")
     return first.replace(
+        targets=first.targets and first.targets._replace(leaves=np.concatenate(leaves)),
         arrays=join_forests([_in_units(model, units) for model in models]),
         units=units,
         seeds=np.concatenate([model.seeds for model in models]),
@@ -163,10 +195,10 @@ def _refuse_unless_alike(first: Model, other: Model) -> None:
         if other.schema.column(index) != first.schema.column(index):
             name = first.schema.name(index)
             raise ValueError(f"the forests saw different types, levels or origins in column {name!r}")
-    same_classes = [own.tolist() for own in other.classes] == [own.tolist() for own in first.classes]
+    same_classes = [each.tolist() for each in other.classes] == [each.tolist() for each in first.classes]
     if other.arrays.n_values != first.arrays.n_values or not same_classes:
         raise ValueError("the forests have different classes or outputs")
-    if impurity_power(other.criterion) != impurity_power(first.criterion):
+    if other.impurity_power != first.impurity_power:
         raise ValueError(f"the forests have different criteria: {first.criterion} and {other.criterion}")
 
 
@@ -174,5 +206,5 @@ def _in_units(model: Model, units: Units) -> ForestArrays:
     if model.units == units:
         return model.arrays
     weight = np.maximum(model.arrays.weight * np.float32(model.units.weight / units.weight), np.finfo(np.float32).tiny)
-    impurity = model.arrays.impurity * (model.units.value / units.value) ** impurity_power(model.criterion)
+    impurity = model.arrays.impurity * (model.units.value / units.value) ** model.impurity_power
     return model.arrays._replace(weight=weight, impurity=impurity)

@@ -1,13 +1,49 @@
-"""Parameters as plain Python numbers. Arithmetic on a narrow NumPy scalar would wrap round or lose digits."""
+"""An estimator keeps its parameters exactly as they were given, as scikit-learn requires, and reads them from here."""
 
+from numbers import Integral
 from types import SimpleNamespace
 from typing import Any
 
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, RealNotInt, validate_parameter_constraints
+
 from fastrf_kernels.scalars import plain_number
 
-__all__ = ["plain_number", "plain_parameters"]
+from .typing import Seed
+
+__all__ = [
+    "FRACTION",
+    "at_least",
+    "check_parameters",
+    "keep_parameters",
+    "plain_number",
+    "plain_parameters",
+    "whole_seed",
+]
+
+FRACTION = Interval(RealNotInt, 0.0, 1.0, closed="right")
+
+
+def at_least(least: float, kind: type = Integral) -> Interval:
+    return Interval(kind, least, None, closed="left")
+
+
+def keep_parameters(constructor_locals: dict[str, Any]) -> None:
+    """The whole body of a constructor: each of its arguments becomes an attribute."""
+    vars(constructor_locals.pop("self")).update(constructor_locals)
+
+
+def check_parameters(estimator: Any) -> None:
+    given = {name: plain_number(value) for name, value in estimator.get_params(deep=False).items()}
+    validate_parameter_constraints(estimator._parameter_constraints, given, type(estimator).__name__)
 
 
 def plain_parameters(estimator: Any) -> SimpleNamespace:
-    """The estimator itself must keep what it was given, as scikit-learn requires."""
+    """With Python's numbers, since arithmetic on a narrow NumPy scalar would wrap round or lose digits."""
     return SimpleNamespace(**{name: plain_number(value) for name, value in vars(estimator).items()})
+
+
+def whole_seed(random_state: Seed) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))

@@ -3,14 +3,14 @@
 import math
 from collections import defaultdict
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import sklearn.ensemble
 from sklearn.ensemble import AdaBoostClassifier
 
 from fastrf import DecisionTreeClassifier, RandomForestClassifier, RandomForestRegressor, oob_report
-from fastrf.model import Data
+from fastrf.fitting.reading import read_data
+from fastrf.fitting.steps import fit_data
 
 from .data import LARGE, Split, categorical_columns, splits
 
@@ -69,9 +69,10 @@ def selection(name: str, folder: Path | None, combined: int) -> Columns:
 
 
 class _Unstandardised(RandomForestClassifier):
-    def _fit_data(self, data: Data) -> Self:
+    def fit(self, X, y):
+        data = read_data(self, X, y, None)
         vars(data.inputs)["standardisation"] = np.zeros(data.schema.n_features), np.ones(data.schema.n_features)
-        return super()._fit_data(data)
+        return fit_data(self, data)
 
 
 def second_look(name: str, folder: Path | None, combined: int) -> Columns:

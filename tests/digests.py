@@ -1,7 +1,7 @@
 """Digests of forests and predictions over a seeded mix of all options.
 
-Run `python tests/digests.py > file` before and after a change that should alter no bit, or on both compilers, and compare
-the files. A number limits the cases.
+Run `python tests/digests.py > file` before and after a change that should alter no bit, or on both compilers, and
+compare the files. A number limits the cases.
 """
 
 import hashlib

@@ -148,7 +148,7 @@ def test_shap_equals_shapleys_formula(estimator):
     X, y = mixed(70)
     X = X.drop(columns="noise")
     estimator.fit(X, y)
-    X = X.dropna()[:18] if estimator._spreads_missing else X[:18]
+    X = X.dropna()[:18] if estimator.spreads_missing else X[:18]
     values, expected = shap_values(estimator, X, return_expected=True)
     reference = [
         np.mean([naive.shapley(tree, x) for tree in naive.trees_of(estimator)], axis=0) for x in estimator.encode(X)

@@ -144,7 +144,8 @@ from fastrf_kernels.compile import cache
 read, names = cache.read, []
 cache.read = lambda name: names.append(name) or read(name)
 fit()
-assert names and not [name for name in names if ".options." in name or ".analysis." in name], names
+optional = "analysis", "sweep", "general", "sparse", "categories", "level_scores", "adapt", "monotonic", "best_first"
+assert names and not [name for name in names if set(name.split(".")) & set(optional)], names
 assert not {"sklearn.ensemble", "sklearn.tree", "matplotlib", "dask"} & set(sys.modules)
 """
     finish(start(FIT + script))

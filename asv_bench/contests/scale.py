@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import fastrf
+from fastrf.estimators.base import model_of
 
 from ..benchmarks.workloads import large_part, tall
 from ..measuring import THREADS, duration, in_new_process, print_header, print_row, timed, with_peak
@@ -17,7 +18,9 @@ def measure(folder: str, n_rows: int) -> tuple[float, float, float, float]:
     forest = fastrf.RandomForestClassifier(20, n_jobs=THREADS, random_state=0)
     forest.fit(X[:5000], y[:5000])
     peak, (seconds, _) = with_peak(lambda: timed(lambda: forest.fit(X, y)))
-    model = sum(np.asarray(array).nbytes for array in forest._fitted.arrays)  # without the words that prediction packs
+    model = sum(
+        np.asarray(array).nbytes for array in model_of(forest).arrays
+    )  # without the words that prediction packs
     return seconds, model, (peak - model) / X.nbytes, timed(lambda: forest.predict(X))[0]
 
 

@@ -1,6 +1,7 @@
 """Partial dependence on one or two features."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +10,14 @@ import numpy as np
 from fastrf_kernels.analysis.dependence import average_on_grid, n_groups_for
 from fastrf_kernels.forest.editing import has_linear_splits
 
+from ..estimators.base import TreeModel, average_encoded, model_of, predictor_of, threads_of
+from ..glossary import documented
 from ..parameters import plain_number
 from ..progress import progress_bar
 from ..tables.reading import read_array
 from ..tables.schema import Schema
 from ..tables.sources import dense
-from .training import model_of
+from ..typing import Feature, Features, Table, Values
 
 POINTS_MAX = 10_000_000
 _PERCENTILES = (0.05, 0.95)
@@ -22,25 +25,56 @@ _PERCENTILES = (0.05, 0.95)
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
-    average: np.ndarray  # outputs by the first grid (by the second); two classes give the second's share alone
-    grid_values: list[np.ndarray]  # in each column's own terms, ending with a missing value if the column has any
+    """The result of `partial_dependence`. Its fields can also be read as keys, like scikit-learn's.
+
+    Attributes
+    ----------
+    average : array
+        Outputs by the first grid, and by the second if there is one. Two classes give the second's share alone.
+    grid_values : list of arrays
+        In each column's own terms, ending with a missing value if the column has any.
+    feature_names, output_names : list of str
+        Of the grids, and of the first axis of `average`.
+    is_categorical, is_ordered : list of bool
+        Whether each grid holds levels, and whether its order means anything.
+    other_class : str or None
+        With two classes, the first.
+    """
+
+    average: np.ndarray
+    grid_values: list[np.ndarray]
     feature_names: list[str]
     output_names: list[str]
     is_categorical: list[bool]
     is_ordered: list[bool]
-    other_class: str | None = None  # with two classes, the first
+    other_class: str | None = None
 
     def __getitem__(self, name: str) -> Any:
         return getattr(self, name)
 
 
+@documented
 def partial_dependence(
-    forest: Any, X: Any, features: Any, *, grid_resolution: int = 100, custom_values: Any = None, verbose: int = 0
+    forest: TreeModel,
+    X: Table,
+    features: Feature | Features,
+    *,
+    grid_resolution: int = 100,
+    custom_values: Mapping[Any, Values | Sequence[Any]] | None = None,
+    verbose: int = 0,
 ) -> Dependence:
-    """The mean prediction over X's rows as one or two features, given by name or position, run over a grid.
+    """The mean prediction over X's rows as one or two features run over a grid.
 
-    The grid is a column's distinct values if it has few, else even steps from its 5th to its 95th percentile.
-    `custom_values` maps a feature to other values.
+    Parameters
+    ----------
+    forest : fastrf forest or tree
+        A fitted model.
+    features : name, position, or a pair of them
+        The columns to vary.
+    grid_resolution : int
+        A column with more distinct values gets this many even steps, from its 5th to its 95th percentile.
+    custom_values : dict or None
+        Maps a feature to the values of its grid.
     """
     model, X = model_of(forest), forest.encode(X)
     grid_resolution = plain_number(grid_resolution)
@@ -56,7 +90,7 @@ def partial_dependence(
         raise ValueError(
             f"the grid has {n_points:,} points, over the limit of {POINTS_MAX:,}; pass fewer custom_values"
         )
-    grid = np.column_stack([own.ravel() for own in np.meshgrid(*axes, indexing="ij")]).astype(np.float64)
+    grid = np.column_stack([each.ravel() for each in np.meshgrid(*axes, indexing="ij")]).astype(np.float64)
     average = _average(forest, X, indices, grid, verbose).T.reshape(-1, *map(len, axes))
     names = [str(label) for labels in model.classes for label in labels] or [f"output {i}" for i in range(len(average))]
     shown = slice(model.n_classes == (2,), None)
@@ -85,16 +119,16 @@ def _axis(X: Any, schema: Schema, index: int, resolution: int, custom_values: An
 
 
 def _average(forest: Any, X: Any, indices: list[int], grid: np.ndarray, verbose: int) -> np.ndarray:
-    arrays = forest._predictor.forest
-    if not (has_linear_splits(arrays) or forest._spreads_missing):
+    arrays = predictor_of(forest).forest
+    if not (has_linear_splits(arrays) or forest.spreads_missing):
         with progress_bar(verbose, n_groups_for(arrays, len(grid)), "tree") as progress:
-            return average_on_grid(arrays, X, indices, grid, forest._threads, progress)
+            return average_on_grid(arrays, X, indices, grid, threads_of(forest), progress)
     # A split that mixes grid features with others has to see each pair of a row and a point.
     changed, means = np.array(dense(X), np.float64), []
     with progress_bar(verbose, len(grid), "point") as progress:
         for point in grid:
             changed[:, indices] = point
-            means.append(forest._average_encoded(changed).mean(axis=0))
+            means.append(average_encoded(forest, changed).mean(axis=0))
             if progress:
                 progress(1)
     return np.array(means)

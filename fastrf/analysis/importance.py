@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -11,9 +10,13 @@ from fastrf_kernels.analysis.permutation import Scoring, rises_by_row, rises_by_
 from fastrf_kernels.data.fingerprint import fingerprint
 from fastrf_kernels.data.matrix import as_matrix
 
+from ..estimators.bagged import Forest
+from ..estimators.base import model_of
+from ..glossary import documented
 from ..model import Model
 from ..progress import progress_bar
 from ..threads import thread_count
+from ..typing import Table, Values
 from .training import out_of_bag_scoring, squared_unit
 
 _FEATURES_PRINTED = 20
@@ -21,11 +24,21 @@ _FEATURES_PRINTED = 20
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Importance:
-    """The rise in a tree's out-of-bag loss when a feature is permuted."""
+    """The rise in a tree's out-of-bag loss when a feature is permuted.
+
+    Attributes
+    ----------
+    mean, std_error : array
+        Over the trees, for each feature.
+    per_class : array or None
+        Classes by features; None for regression.
+    feature_names : array
+        In the order of the others.
+    """
 
     mean: np.ndarray
     std_error: np.ndarray
-    per_class: np.ndarray | None  # classes by features; None for regression
+    per_class: np.ndarray | None
     feature_names: np.ndarray
     _by_row: Callable[[], np.ndarray]
 
@@ -48,26 +61,33 @@ class Importance:
         return "\n".join(["Out-of-bag permutation importance", *lines, *more])
 
 
+@documented
 def oob_importance(
-    forest: Any, X: Any, y: Any, *, scoring: str | None = None, random_state: int = 0, verbose: int = 0
+    forest: Forest, X: Table, y: Values, *, scoring: str | None = None, random_state: int = 0, verbose: int = 0
 ) -> Importance:
-    """X and y must be the forest's training rows, in order. The permutations follow from its seed and this one.
+    """The rise in each tree's out-of-bag loss when a feature is permuted. X and y must be the training rows, in order.
 
-    The loss is the squared error, or half the Brier loss with each class counting equally. `scoring="error"` takes
-    the error rate over all rows instead, as Breiman does, which a rare class hardly moves.
+    Parameters
+    ----------
+    scoring : None or "error"
+        By default the loss is the squared error, or half the Brier loss with each class counting equally. "error" is
+        the error rate over all rows, as Breiman has it, which a rare class hardly moves.
+    random_state : int
+        The permutations follow from the forest's seed and this one.
     """
     if scoring not in (None, "error"):
         raise ValueError(f'scoring must be None or "error", not {scoring!r}')
     rows = out_of_bag_scoring(forest, X, y)
     return importance_of(
-        forest._fitted, rows._replace(brier=rows.brier and not scoring), forest.n_jobs, random_state, verbose
+        model_of(forest), rows._replace(brier=rows.brier and not scoring), forest.n_jobs, random_state, verbose
     )
 
 
 def importance_of(model: Model, scoring: Scoring, n_jobs: int | None, seed: int = 0, verbose: int = 0) -> Importance:
     with progress_bar(verbose, len(model.seeds), "tree") as progress:
         by_tree, by_group = rises_by_tree(scoring, seed, thread_count(n_jobs), progress)
-    unit, n_absent = squared_unit(model), sum(model.n_classes) - len(by_group)
+    unit = squared_unit(model)
+    n_absent = sum(model.n_classes) - len(by_group)
     return Importance(
         mean=by_tree.mean(axis=0) * unit,
         std_error=by_tree.std(axis=0) / np.sqrt(len(by_tree)) * unit,

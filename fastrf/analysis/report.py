@@ -11,6 +11,10 @@ from fastrf_kernels.forest.arrays import ForestArrays
 from fastrf_kernels.forest.editing import leaf_amounts, n_amounts
 from fastrf_kernels.sampling.bags import out_of_bag_bits
 
+from ..estimators.bagged import Forest
+from ..estimators.base import model_of, predictor_of, threads_of
+from ..glossary import documented
+from ..typing import Table, Values
 from .training import out_of_bag_scoring, squared_unit
 
 _CLASSES_PRINTED = 12
@@ -18,17 +22,41 @@ _CLASSES_PRINTED = 12
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OOBReport:
-    """Errors are rates for classes and mean squares for numbers. Fields that do not apply to regression are None."""
+    """The result of `oob_report`. Errors are rates for classes, and mean squares for numbers.
+
+    Attributes
+    ----------
+    error : float
+        Of the forest.
+    error_curve : array
+        Of the first 1, 2, ... trees.
+    tree_errors : array
+        Of each tree by itself.
+    correlation : float
+        The mean correlation between the trees.
+    bound : float
+        On the generalisation error; infinite unless the strength is positive.
+    n_scored : int
+        The rows that were out of bag at least once.
+    strength : float or None
+        The mean margin. This and the rest are None for regression.
+    margins : array or None
+        For each row, its class's share of the votes less that of the strongest rival; NaN if it was never out of bag.
+    confusion : array or None
+        True classes by predicted classes.
+    classes : array or None
+        In the order of `confusion`.
+    """
 
     error: float
-    error_curve: np.ndarray  # the error of the first 1, 2, ... trees
+    error_curve: np.ndarray
     tree_errors: np.ndarray
     correlation: float
-    bound: float  # on the generalisation error; infinite unless the strength is positive
-    n_scored: int  # rows that were out of bag at least once
+    bound: float
+    n_scored: int
     strength: float | None = None
-    margins: np.ndarray | None = None  # by row; NaN where it was never out of bag
-    confusion: np.ndarray | None = None  # true classes by predicted classes
+    margins: np.ndarray | None = None
+    confusion: np.ndarray | None = None
     classes: np.ndarray | None = None
 
     def __repr__(self) -> str:
@@ -54,17 +82,19 @@ class OOBReport:
         return "\n".join(lines)
 
 
-def oob_report(forest: Any, X: Any, y: Any) -> OOBReport:
+@documented
+def oob_report(forest: Forest, X: Table, y: Values) -> OOBReport:
     """Error, margins, strength and correlation of a fitted forest. X and y must be its training rows, in order."""
     scoring = out_of_bag_scoring(forest, X, y)
     trees = _OutOfBag(forest, scoring)
     with np.errstate(invalid="ignore", divide="ignore"):
-        curve, tree_errors, predicted = _errors(scoring, trees, forest._predictor.forest)
-        scored, unit = ~np.isnan(predicted), squared_unit(forest._fitted)
+        curve, tree_errors, predicted = _errors(scoring, trees, predictor_of(forest).forest)
+        scored = ~np.isnan(predicted)
+        unit = squared_unit(model_of(forest))
         if not scored.any():
             raise ValueError("no row was ever out of bag; grow more trees or lower max_samples")
         if scoring.is_classifier:
-            classes = forest.classes_
+            classes = model_of(forest).classes[0]
             pairs = (scoring.y * len(classes) + predicted)[scored].astype(np.int64)
             confusion = np.bincount(pairs, minlength=len(classes) ** 2).reshape(len(classes), -1)
             theory = {**_strength_and_correlation(scoring, trees), "confusion": confusion, "classes": classes}
@@ -80,9 +110,10 @@ class _OutOfBag:
     """For each tree, its out-of-bag rows and their leaves."""
 
     def __init__(self, forest: Any, scoring: Scoring) -> None:
-        self.starts, self.counted = scoring.forest.node_start, scoring.groups >= 0
-        self.leaves = forest._fitted.soft.leaves(scoring.X, forest._threads)
-        self.marks = out_of_bag_bits(scoring.sampling, scoring.seeds, forest._threads)
+        self.starts = scoring.forest.node_start
+        self.counted = scoring.groups >= 0
+        self.leaves = model_of(forest).soft.leaves(scoring.X, threads_of(forest))
+        self.marks = out_of_bag_bits(scoring.sampling, scoring.seeds, threads_of(forest))
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for marks, start, leaves in zip(self.marks, self.starts, self.leaves):
@@ -94,8 +125,11 @@ def _errors(scoring: Scoring, trees: _OutOfBag, voters: ForestArrays) -> tuple[n
     def losses(predicted: np.ndarray, y: np.ndarray) -> np.ndarray:
         return predicted != y if scoring.is_classifier else (predicted - y) ** 2
 
-    n_rows, curve, tree_errors = len(scoring.y), [], []
-    sums, n_votes = np.zeros((n_rows, voters.n_values)), np.zeros(n_rows)
+    n_rows = len(scoring.y)
+    curve = []
+    tree_errors = []
+    sums = np.zeros((n_rows, voters.n_values))
+    n_votes = np.zeros(n_rows)
     predicted, loss = np.full(n_rows, np.nan), np.zeros(n_rows)
     for rows, nodes in trees:
         n_votes[rows] += 1
@@ -113,18 +147,22 @@ def _errors(scoring: Scoring, trees: _OutOfBag, voters: ForestArrays) -> tuple[n
 
 
 def _strength_and_correlation(scoring: Scoring, trees: _OutOfBag) -> dict[str, Any]:
-    truth, everyone = scoring.y.astype(np.int64), np.arange(len(scoring.y))
+    truth = scoring.y.astype(np.int64)
+    everyone = np.arange(len(scoring.y))
     tally = np.zeros((len(truth), max(2, scoring.forest.n_values)), np.int32)
     for rows, nodes in trees:
         tally[rows, scoring.outcomes[nodes].astype(np.int64)] += 1
     n_votes, n_right = tally.sum(axis=1), tally[everyone, truth]
     tally[everyone, truth] = -1
-    rivals, margins, deviations = tally.argmax(axis=1), (n_right - tally.max(axis=1)) / n_votes, []
+    rivals = tally.argmax(axis=1)
+    margins = (n_right - tally.max(axis=1)) / n_votes
+    deviations = []
     for rows, nodes in trees:
         if rows.size:
-            right, rival = (np.mean(scoring.outcomes[nodes] == own[rows]) for own in (truth, rivals))
+            right, rival = (np.mean(scoring.outcomes[nodes] == each[rows]) for each in (truth, rivals))
             deviations.append(np.sqrt(right + rival - (right - rival) ** 2))
-    strength, variance = float(np.nanmean(margins)), np.nanvar(margins)
+    strength = float(np.nanmean(margins))
+    variance = np.nanvar(margins)
     correlation = variance / np.mean(deviations) ** 2 if variance else 0.0
     bound = correlation * (1 - strength**2) / strength**2 if strength > 0 else np.inf
     return {"margins": margins, "strength": strength, "correlation": float(correlation), "bound": float(bound)}

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
-from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.base import MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -13,23 +13,52 @@ from sklearn.utils.validation import check_is_fitted
 from fastrf_kernels.growing.plan import Inputs
 
 from ..estimators.bagged import Forest
-from ..estimators.base import Saving, describe_columns
-from ..estimators.growth import at_least
+from ..estimators.base import Estimator, describe_columns
+from ..fitting.reading import read_data
+from ..fitting.steps import fit_data
+from ..glossary import documented
 from ..model import Data
+from ..parameters import at_least, check_parameters
 from ..tables.diagnosis import warn
 from ..tables.schema import Schema
 from ..tables.sources import ArraySource, FrameSource, as_source
+from ..typing import Floats, Table, Values
 from .shadows import copy_for_columns, fitted_importance, select_against_shadows
 from .tuning import bagged_copy
 
 
-class OOBFeatureSelector(Saving, SelectorMixin, MetaEstimatorMixin, BaseEstimator):
+class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
     """Select the features that matter more out of bag than shuffled copies do, or else the best `n_features`.
 
-    A feature is kept once it has beaten the best copy in over half of the rounds, by `threshold` standard errors.
-    After `fit`, `estimator_` is a copy of the forest fitted on the selected columns. Its out-of-bag error is
-    optimistic, because the same rows chose the columns.
+    Parameters
+    ----------
+    estimator : fastrf forest
+        It gives the parameters of every forest that is grown, and is not changed.
+    n_features : int or None
+        Keep this many of the most important features of one forest, with no test.
+    threshold : float
+        A feature is kept once it has beaten the best copy in over half of the rounds, by this many standard errors.
+    max_iter : int
+        The most rounds. A feature that is still undecided is dropped.
+
+    Attributes
+    ----------
+    support_ : array
+        A flag for each feature that is kept.
+    estimator_ : fastrf forest
+        Fitted on those. Its out-of-bag error is optimistic, because the same rows chose the columns.
+    importances_, std_errors_ : array
+        From a forest on all of the features.
+    n_iter_ : int
+        The rounds that were run.
     """
+
+    support_: np.ndarray
+    estimator_: Forest | Any
+    importances_: Floats
+    std_errors_: Floats
+    n_iter_: int
+    schema_: Schema
 
     _parameter_constraints = {
         "estimator": [Forest],
@@ -39,18 +68,23 @@ class OOBFeatureSelector(Saving, SelectorMixin, MetaEstimatorMixin, BaseEstimato
     }
 
     def __init__(
-        self, estimator: Any, *, n_features: int | None = None, threshold: float = 3.0, max_iter: int = 40
+        self, estimator: Forest, *, n_features: int | None = None, threshold: float = 3.0, max_iter: int = 40
     ) -> None:
-        self.estimator, self.n_features, self.threshold, self.max_iter = estimator, n_features, threshold, max_iter
+        self.estimator = estimator
+        self.n_features = n_features
+        self.threshold = threshold
+        self.max_iter = max_iter
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._validate_params()
+    @documented
+    def fit(self, X: Table, y: Values, sample_weight: Values | None = None) -> Self:
+        """Select the columns, and fit `estimator_` on them."""
+        check_parameters(self)
         if not self.n_features and self.threshold > np.sqrt(self.max_iter):
             raise ValueError(
                 f"no column can pass threshold={self.threshold} in max_iter={self.max_iter} rounds; it takes its square"
             )
         first = bagged_copy(self.estimator, oob_score=False)
-        data = first._read(X, y, sample_weight)
+        data = read_data(first, X, y, sample_weight)
         importance, n_rounds = fitted_importance(first, data), 1
         if self.n_features:
             kept = np.sort(np.argsort(-importance.mean, kind="stable")[: self.n_features])
@@ -58,18 +92,19 @@ class OOBFeatureSelector(Saving, SelectorMixin, MetaEstimatorMixin, BaseEstimato
             kept, n_rounds = select_against_shadows(first, data, self.threshold, self.max_iter)
         if kept.size:
             lean = Data(data.inputs.select(kept), data.response, data.schema.select(kept), data.classes)
-            second = copy_for_columns(self.estimator, data, kept)._fit_data(lean)
+            second = fit_data(copy_for_columns(self.estimator, data, kept), lean)
         else:
             warn(
                 "no column beats its shuffled copies, so none is selected, and all rows get one prediction",
                 UserWarning,
             )
             constant = data._replace(inputs=Inputs(_constant_column(len(data.response.y))), schema=Schema(1))
-            second = copy_for_columns(self.estimator, constant, np.zeros(1, int), monotonic_cst=None)._fit_data(
-                constant
-            )
+            second = copy_for_columns(self.estimator, constant, np.zeros(1, int), monotonic_cst=None)
+            fit_data(second, constant)
         describe_columns(self, data.schema)
-        self._schema, self.estimator_, self.n_iter_ = data.schema, second, n_rounds
+        self.schema_ = data.schema
+        self.estimator_ = second
+        self.n_iter_ = n_rounds
         self.support_ = np.isin(np.arange(data.schema.n_features), kept)
         self.importances_, self.std_errors_ = importance.mean, importance.std_error
         return self
@@ -78,13 +113,14 @@ class OOBFeatureSelector(Saving, SelectorMixin, MetaEstimatorMixin, BaseEstimato
         check_is_fitted(self)
         return self.support_
 
-    def transform(self, X: Any) -> Any:
+    @documented
+    def transform(self, X: Table) -> Any:
         """The selected columns. A frame stays the same kind of frame."""
         return self._selected(X)
 
     def _selected(self, X: Any) -> Any:
         kept, source = self.get_support(indices=True), as_source(X)
-        order = self._schema.order_in(source, type(self).__name__)
+        order = self.schema_.order_in(source, type(self).__name__)
         columns = kept.tolist() if order is None else [order[index] for index in kept]
         if isinstance(source, FrameSource):
             return nw.to_native(source.frame[:, columns])
@@ -94,13 +130,16 @@ class OOBFeatureSelector(Saving, SelectorMixin, MetaEstimatorMixin, BaseEstimato
         selected = self._selected(X)
         return selected if self.support_.any() else _constant_column(as_source(X).shape[0])
 
-    def predict(self, X: Any) -> np.ndarray:
+    @documented
+    def predict(self, X: Table) -> np.ndarray:
         """The lean forest's prediction, from all of the columns."""
         X = self._lean_input(X)
         return self.estimator_.predict(X)
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
-    def predict_proba(self, X: Any) -> np.ndarray:
+    @documented
+    def predict_proba(self, X: Table) -> Floats:
+        """The lean forest's class shares, from all of the columns."""
         X = self._lean_input(X)
         return self.estimator_.predict_proba(X)
 

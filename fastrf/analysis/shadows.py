@@ -10,9 +10,12 @@ from scipy import sparse
 
 from fastrf_kernels.growing.plan import Inputs
 
-from ..estimators.growth import whole_seed
+from ..estimators.bagged import training_of
+from ..estimators.base import model_of
+from ..fitting.settings import subspace_size, trends_of
+from ..fitting.steps import fit_data
 from ..model import Data
-from ..parameters import plain_parameters
+from ..parameters import plain_parameters, whole_seed
 from .importance import Importance, importance_of
 from .training import scoring_of
 from .tuning import bagged_copy
@@ -27,7 +30,8 @@ def select_against_shadows(forest: Any, data: Data, threshold: float, max_rounds
     are `threshold` standard errors from half of the rounds. Dropped columns leave the forest, but their shadows stay:
     the luckiest of many noise columns must still beat the luckiest of as many shadows.
     """
-    n_features, rng = data.schema.n_features, np.random.default_rng(whole_seed(forest.random_state))
+    n_features = data.schema.n_features
+    rng = np.random.default_rng(whole_seed(forest.random_state))
     hits, n_rounds = np.zeros(n_features), 0
     confirmed, dropped = np.zeros((2, n_features), bool)
     while n_rounds < max_rounds and not np.all(confirmed | dropped):
@@ -55,14 +59,16 @@ def _with_shadows(data: Data, real: np.ndarray, rng: np.random.Generator) -> tup
 
 
 def fitted_importance(forest: Any, data: Data) -> Importance:
-    model = forest._fit_data(data)._fitted
-    return importance_of(model, scoring_of(model, forest._training, data.inputs.X, data.response.y), forest.n_jobs)
+    model = model_of(fit_data(forest, data))
+    return importance_of(model, scoring_of(model, training_of(forest), data.inputs.X, data.response.y), forest.n_jobs)
 
 
 def copy_for_columns(forest: Any, data: Data, columns: np.ndarray, **parameters: Any) -> Any:
     """An unfitted copy whose parameters that speak of columns now speak of these ones."""
     copy = bagged_copy(forest, **parameters)
-    trends, categorical, subspace = copy._trends(data), copy.categorical_features, plain_parameters(copy).subspace
+    trends = trends_of(copy, data.schema)
+    categorical = copy.categorical_features
+    subspace = plain_parameters(copy).subspace
     copy.set_params(
         monotonic_cst=None if trends is None else trends[columns],
         categorical_features=categorical
@@ -70,4 +76,4 @@ def copy_for_columns(forest: Any, data: Data, columns: np.ndarray, **parameters:
         else data.schema.n_levels[columns] > 0,
         subspace=min(subspace, len(columns)) if isinstance(subspace, int) else subspace,
     )
-    return copy.set_params(combined_features=min(copy.combined_features, copy._subspace_size(len(columns))))
+    return copy.set_params(combined_features=min(copy.combined_features, subspace_size(copy, len(columns))))

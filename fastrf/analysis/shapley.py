@@ -9,26 +9,37 @@ from fastrf_kernels.forest.arrays import ForestArrays, n_trees
 from fastrf_kernels.forest.editing import generations, has_linear_splits, leaf_amounts, shares_of_parents
 from fastrf_kernels.simd.lanes import WIDTH
 
+from ..estimators.base import TreeModel, model_of, predictor_of, threads_of
+from ..glossary import documented
 from ..progress import progress_bar
 from ..tables.sources import as_source, dense
-from .training import model_of
+from ..typing import Floats, Table
 
 
-def shap_values(forest: Any, X: Any, *, return_expected: bool = False, verbose: int = 0) -> Any:
+@documented
+def shap_values(forest: TreeModel, X: Table, *, return_expected: bool = False, verbose: int = 0) -> Floats | Any:
     """Path-dependent TreeSHAP: rows by X's columns, by classes or outputs if there are several.
 
-    A row's values sum to its prediction minus the expected value, which `return_expected` gives as well.
+    A row's values sum to its prediction minus the expected value.
+
+    Parameters
+    ----------
+    forest : fastrf forest or tree
+        A fitted model.
+    return_expected : bool
+        Whether to give a pair: the values, and the expected value.
     """
-    model, arrays = model_of(forest), forest._predictor.forest
-    order, X = model.schema.order_in(as_source(X), type(forest).__name__), forest.encode(X)
+    model, arrays = model_of(forest), predictor_of(forest).forest
+    order = model.schema.order_in(as_source(X), type(forest).__name__)
+    X = forest.encode(X)
     if has_linear_splits(arrays):
         raise ValueError("SHAP values are not defined for splits on linear combinations (combined_features above 1)")
     X = np.ascontiguousarray(dense(X), np.float64)  # no larger than the result
-    if forest._spreads_missing and np.isnan(X).any():
+    if forest.spreads_missing and np.isnan(X).any():
         raise ValueError("SHAP values are not defined for C4.5's fractional rows; X must have no missing value")
     depths = np.maximum.reduceat(model.ancestry[1], arrays.node_start[:-1])
     with progress_bar(verbose, -(-len(X) // WIDTH), "block") as progress:
-        values = tree_shap(arrays, depths, X, forest._threads, progress)
+        values = tree_shap(arrays, depths, X, threads_of(forest), progress)
     if order is not None:
         values = values[:, np.argsort(order)]
     outputs = 0 if arrays.n_values == 1 and not model.classes else slice(None)
@@ -36,7 +47,8 @@ def shap_values(forest: Any, X: Any, *, return_expected: bool = False, verbose: 
 
 
 def _expected(forest: ForestArrays) -> np.ndarray:
-    reach, leaves = np.full(len(forest.kind), 1 / n_trees(forest)), leaf_amounts(forest)
+    reach = np.full(len(forest.kind), 1 / n_trees(forest))
+    leaves = leaf_amounts(forest)
     for nodes, parents in generations(forest):
         reach[nodes] = reach[parents] * shares_of_parents(forest, nodes, parents)[0]
     return np.bincount(leaves.output, reach[leaves.node] * leaves.amount, forest.n_values)

@@ -9,33 +9,27 @@ from fastrf_kernels.data.fingerprint import fingerprint
 from fastrf_kernels.data.matrix import as_matrix
 from fastrf_kernels.forest.editing import votes
 
-from ..estimators.bagged import Forest, require_bootstrap
-from ..estimators.base import TreeModel
+from ..estimators.bagged import Forest, bagged_training_of, require_bootstrap
+from ..estimators.base import model_of, threads_of
 from ..model import Model, Training, checksum
 from ..tables.targets import encode_outputs
-
-
-def model_of(estimator: Any) -> Model:
-    if not isinstance(estimator, TreeModel):
-        raise TypeError(
-            f"expected a fastrf forest or tree, not a {type(estimator).__module__}.{type(estimator).__name__}"
-        )
-    return estimator._fitted
 
 
 def bags_of(forest: Any, X: Any) -> Training:
     """The forest's bags, once encoded X is known to be its training rows."""
     model_of(forest)
     require_bootstrap(isinstance(forest, Forest))
-    if fingerprint(as_matrix(X), forest._threads) != forest._bags.x_print:
+    training = bagged_training_of(forest)
+    if fingerprint(as_matrix(X), threads_of(forest)) != training.x_print:
         raise ValueError("X is not the training rows in their order, which anything out of bag needs")
-    return forest._training
+    return training
 
 
 def out_of_bag_scoring(forest: Any, X: Any, y: Any) -> Scoring:
     model = model_of(forest)
     X = forest.encode(X)
-    training, y = bags_of(forest, X), encode_outputs(y, X.shape[0], model.classes)
+    training = bags_of(forest, X)
+    y = encode_outputs(y, X.shape[0], model.classes)
     if training.sampling.n_rows != len(y):
         raise ValueError("an unsupervised forest's synthetic rows are not kept, so it has no out-of-bag error")
     if checksum(y) != training.y_print:
@@ -48,7 +42,8 @@ def scoring_of(model: Model, training: Training, X: Any, y: np.ndarray) -> Scori
     if model.n_outputs > 1:
         raise ValueError("out-of-bag analysis needs y with one output")
     if model.classes:
-        outcomes, mixed = model.arrays.feature.astype(np.float64), votes(model.arrays, model.n_classes)
+        outcomes = model.arrays.feature.astype(np.float64)
+        mixed = votes(model.arrays, model.n_classes)
         outcomes[mixed.node] = mixed.output
     else:
         outcomes = np.where(model.arrays.child == 0, model.arrays.threshold, 0) / model.units.value

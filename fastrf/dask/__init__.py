@@ -8,7 +8,12 @@ import numpy as np
 from distributed import Client, get_client
 
 from ..estimators.bagged import require_forest
+from ..estimators.base import TreeModel, model_of
+from ..fitting.steps import AnyForest
+from ..glossary import documented
 from ..model import Model
+from ..parameters import check_parameters
+from ..typing import Table, Values
 from .layout import Layout, row_parts
 from .partitions import fit_on_partitions
 from .spreading import fit_by_spreading
@@ -16,14 +21,26 @@ from .spreading import fit_by_spreading
 __all__ = ["fit", "predict"]
 
 
-def fit(forest: Any, X: Any, y: Any, client: Client | None = None, *, sample_weight: Any = None) -> Any:
+@documented
+def fit(
+    forest: AnyForest, X: Table, y: Values, client: Client | None = None, *, sample_weight: Values | None = None
+) -> AnyForest:
     """Fit the forest on the cluster, and give it back.
 
     Data that fits a worker is sent to each once, and gives the very forest that `forest.fit` would. From a larger Dask
     array or frame, each tree draws a bag of `max_samples` rows out of all the partitions.
+
+    Parameters
+    ----------
+    forest : fastrf forest
+        It is fitted in place.
+    X : array, sparse matrix, frame, or Dask array or frame
+        Rows by columns.
+    client : distributed.Client or None
+        By default, the current one.
     """
     require_forest(forest)
-    forest._validate_params()
+    check_parameters(forest)
     client = client or get_client()
     with client.as_current():
         if dask.is_dask_collection(X) and sum((layout := Layout(X, client)).lengths) > layout.most_rows:
@@ -32,18 +49,29 @@ def fit(forest: Any, X: Any, y: Any, client: Client | None = None, *, sample_wei
         return fit_by_spreading(forest, X, y, sample_weight, client)
 
 
-def predict(forest: Any, X: Any, method: str = "predict") -> da.Array:
-    """A lazy Dask array with one chunk for each partition of X. `method` may also be "predict_proba" or "apply"."""
-    model = forest._fitted
+@documented
+def predict(forest: TreeModel, X: Table, method: str = "predict") -> da.Array:
+    """A lazy Dask array with one chunk for each partition of X.
+
+    Parameters
+    ----------
+    X : Dask array or frame
+        Rows by columns.
+    method : "predict", "predict_proba" or "apply"
+        What to run on each partition.
+    """
+    model = model_of(forest)
     if method not in ("predict", "predict_proba", "apply") or not hasattr(forest, method):
         raise ValueError(f"{type(forest).__name__} has no method {method!r} to run on partitions")
     if method == "predict_proba" and model.n_outputs > 1:
         raise ValueError("predict_proba on partitions needs y with one output")
-    empty, shared, parts = _no_results(model, method), dask.delayed(forest, traverse=False), row_parts(X)
+    empty = _no_results(model, method)
+    shared = dask.delayed(forest, traverse=False)
+    parts = row_parts(X)
     lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(parts)
     results = [dask.delayed(_predict_part)(shared, method, part, empty) for part in parts]
     return da.concatenate(
-        [da.from_delayed(own, (n, *empty.shape[1:]), empty.dtype) for own, n in zip(results, lengths)]
+        [da.from_delayed(each, (n, *empty.shape[1:]), empty.dtype) for each, n in zip(results, lengths)]
     )
 
 

@@ -29,7 +29,9 @@ def _is_sized(values: Any) -> bool:
 
 class Layout:
     def __init__(self, X: Any, client: Client) -> None:
-        self.X, self.client, self.parts = X, client, row_parts(X)
+        self.X = X
+        self.client = client
+        self.parts = row_parts(X)
         self.row_bytes = X.shape[1] * (X.dtype.itemsize if isinstance(X, da.Array) else 8)
         client.wait_for_workers(1)
         workers = client.scheduler_info(n_workers=-1)["workers"].values()

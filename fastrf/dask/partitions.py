@@ -13,8 +13,11 @@ from sklearn.base import clone, is_classifier
 
 from fastrf_kernels.growing.plan import Inputs, Response
 
-from ..estimators.growth import Plan
-from ..estimators.sampling import draws_by_stratum, is_uniform, plan_sampling
+from ..estimators.base import adopt
+from ..fitting.reading import earlier_model, fixed_class_weight
+from ..fitting.sampling import draws_by_stratum, is_uniform, plan_sampling
+from ..fitting.settings import settings_of
+from ..fitting.steps import Plan, grow, new_seeds
 from ..model import Data, Model, join_models
 from ..parameters import plain_parameters
 from ..progress import progress_bar
@@ -33,13 +36,14 @@ class Piece(NamedTuple):
 
 def fit_on_partitions(forest: Any, layout: Layout, y: Any, sample_weight: Any) -> Any:
     _refuse_what_needs_all_rows(forest)
-    parts, client = list(zip(layout.parts, layout.aligned_parts(y), layout.aligned_parts(sample_weight))), layout.client
+    parts = list(zip(layout.parts, layout.aligned_parts(y), layout.aligned_parts(sample_weight)))
+    client = layout.client
     options = {"categorical_features": forest.categorical_features, "is_classifier": is_classifier(forest)}
     surveyor = dask.delayed(functools.partial(survey_part, **options))
     survey = unified(list(dask.compute(*(surveyor(*part) for part in parts), scheduler=client)))
     template = dask.delayed(_Template(clone(forest), survey), traverse=False)
     counts = masses = survey.counts.sum(axis=1, keepdims=True) if forest.sampling == "uniform" else survey.counts
-    if sample_weight is not None or forest._fixed_class_weight is not None:
+    if sample_weight is not None or fixed_class_weight(forest) is not None:
         weighed = dask.compute(*(dask.delayed(_weigh_strata)(template, *part[1:]) for part in parts), scheduler=client)
         counts, masses = np.moveaxis(weighed, 1, 0)
     if not masses.any():
@@ -49,23 +53,23 @@ def fit_on_partitions(forest: Any, layout: Layout, y: Any, sample_weight: Any) -
     )
     if draws.sum() > (most_rows := int(layout.most_rows)):
         raise ValueError(f"a bag of {draws.sum():,} rows does not fit a worker's memory; max_samples={most_rows} would")
-    seeds, models = forest._seeds(0, plain_parameters(forest).n_estimators), []
+    seeds, models = new_seeds(forest), []
     wave_size = int(np.clip(layout.most_bags(draws.sum()), 1, len(seeds)))
     with progress_bar(forest.verbose, len(seeds), "tree") as progress:
         for wave in np.array_split(seeds, math.ceil(len(seeds) / wave_size)):
             models += dask.compute(*_wave(template, parts, wave, masses, draws), scheduler=client)
             if progress:
                 progress(len(wave))
-    return forest._adopt(join_models(models))
+    return adopt(forest, join_models(models))
 
 
 def _refuse_what_needs_all_rows(forest: Any) -> None:
     refusals = {
         "oob_score": forest.oob_score,
         "bootstrap=False": not forest.bootstrap,
-        "warm_start (use fastrf.merge)": forest._earlier,
+        "warm_start (use fastrf.merge)": earlier_model(forest),
         "stratified regression": forest.sampling != "uniform" and not is_classifier(forest),
-        "a quantile forest": forest._keeps_targets,
+        "a quantile forest": forest.keeps_targets,
     }
     for what, applies in refusals.items():
         if applies:
@@ -76,7 +80,9 @@ class _Template:
     """What every task needs: an unfitted forest and the survey. Dask does not look inside it."""
 
     def __init__(self, forest: Any, survey: Survey) -> None:
-        self.forest, self.survey, self.class_weight = forest, survey, forest._fixed_class_weight
+        self.forest = forest
+        self.survey = survey
+        self.class_weight = fixed_class_weight(forest)
         self.n_strata = 1 if forest.sampling == "uniform" else len(survey.classes[0])
         if self.class_weight == "balanced":
             by_output = zip(survey.classes, survey.weights)
@@ -108,11 +114,12 @@ def _wave(template: Any, parts: list[Any], seeds: np.ndarray, masses: np.ndarray
         for place, part in enumerate(parts)
         if masses[place].any()
     ]
-    return [dask.delayed(_grow_on_bag)(template, list(own), seed) for seed, own in zip(seeds.tolist(), zip(*pieces))]
+    return [dask.delayed(_grow_on_bag)(template, list(each), seed) for seed, each in zip(seeds.tolist(), zip(*pieces))]
 
 
 def _draw_pieces(template: _Template, part: Any, place: int, seeds: np.ndarray, quotas: np.ndarray) -> list[Piece]:
-    X, (y, strata, weight) = template.survey.schema.encode(part[0]), template.read(*part[1:])
+    X = template.survey.schema.encode(part[0])
+    (y, strata, weight) = template.read(*part[1:])
     members = [rows[weight[rows] > 0] for rows in rows_by_code(strata, template.n_strata)]
     chances = [
         None if not rows.size or is_uniform(weight[rows]) else weight[rows] / weight[rows].sum() for rows in members
@@ -128,12 +135,12 @@ def _draw_pieces(template: _Template, part: Any, place: int, seeds: np.ndarray, 
 
 def _grow_on_bag(template: _Template, pieces: list[Piece], seed: int) -> Model:
     forest, survey = template.forest, template.survey
-    X, y, copies = (np.concatenate(own) for own in zip(*pieces))
+    X, y, copies = (np.concatenate(each) for each in zip(*pieces))
     weight = copies.astype(np.float64)
     if getattr(forest, "class_weight", None) == "balanced_subsample":
         weight = with_class_weights("balanced", y, survey.classes, weight)
     response = Response(y, tuple(map(len, survey.classes)), weight)
     data = Data(Inputs(X, survey.schema.n_levels), response, survey.schema, survey.classes)
-    settings = forest._settings(data, int(survey.counts.sum()))._replace(balance_bags=False)
+    settings = settings_of(forest, data, int(survey.counts.sum()))._replace(balance_bags=False)
     plan = Plan(response, settings, plan_sampling(response), np.array([seed]))
-    return forest._grow(data, plan).replace(training=None)
+    return grow(data, plan).replace(training=None)

@@ -11,6 +11,8 @@ from fastrf_kernels.forest.arrays import join_forests
 from fastrf_kernels.growing.rounds import grow_forest
 from fastrf_kernels.parallel.tasks import Progress
 
+from ..fitting.reading import read_data
+from ..fitting.steps import as_model, finish, plan_forest
 from ..progress import progress_bar
 
 _TASKS_PER_THREAD = 2
@@ -18,16 +20,16 @@ _ATTEMPTS = 3
 
 
 def fit_by_spreading(forest: Any, X: Any, y: Any, sample_weight: Any, client: Client) -> Any:
-    data = forest._read(X, y, sample_weight, forest._earlier)
-    plan = forest._plan(data)
+    data = read_data(forest, X, y, sample_weight)
+    plan = plan_forest(forest, data)
     n_tasks = min(len(plan.seeds), _TASKS_PER_THREAD * max(1, sum(client.nthreads().values())))
     if not n_tasks:
-        return forest._finish(data, plan, [])
+        return finish(forest, data, plan, None)
     # A worker's tasks share its copy, which they presort once. Each task has one thread.
     cargo = _Cargo((dataclasses.replace(data.inputs, threads=1), plan.response, plan.settings, plan.sampling))
     with progress_bar(forest.verbose, len(plan.seeds), "tree") as progress:
         grown = _grow_batches(client, cargo, np.array_split(plan.seeds, n_tasks), progress)
-    return forest._finish(data, plan, [forest._as_model(data, plan, join_forests(grown))])
+    return finish(forest, data, plan, as_model(data, plan, join_forests(grown)))
 
 
 def _grow_batches(client: Client, cargo: "_Cargo", batches: list[np.ndarray], progress: Progress) -> list[Any]:

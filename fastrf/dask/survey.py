@@ -24,14 +24,15 @@ def survey_part(X: Any, y: Any, sample_weight: Any, categorical_features: Any, i
     if not X.shape[0]:
         return None
     schema = Schema.learn(X, categorical_features)[0]
-    y, weight = as_outputs(y, X.shape[0]), check_weights(sample_weight, X.shape[0])
+    y = as_outputs(y, X.shape[0])
+    weight = check_weights(sample_weight, X.shape[0])
     kept = np.ones(len(y), bool) if weight is None else weight > 0
     if not is_classifier:
         encode_targets(y)
         return Survey(schema, (), np.array([kept.sum()]), [])
     codes, classes = encode_labels(y)
     counts = np.bincount(codes[kept, 0], minlength=len(classes[0]))
-    return Survey(schema, classes, counts, [np.bincount(own, weight) for own in codes.T])
+    return Survey(schema, classes, counts, [np.bincount(each, weight) for each in codes.T])
 
 
 def unified(surveys: list[Survey | None]) -> Survey:
@@ -46,15 +47,15 @@ def unified(surveys: list[Survey | None]) -> Survey:
         index: _unified_column([survey.schema.column(index) for survey in found], first.name(index))
         for index in indices
     }
-    classes = tuple(np.unique(np.concatenate(own)) for own in zip(*(survey.classes for survey in found)))
+    classes = tuple(np.unique(np.concatenate(each)) for each in zip(*(survey.classes for survey in found)))
     counts = np.zeros((len(surveys), len(classes[0]) if classes else 1), np.int64)
-    weights = [np.zeros(len(own)) for own in classes]
+    weights = [np.zeros(len(each)) for each in classes]
     for row, survey in zip(counts, surveys):
         if survey:
             places = [np.searchsorted(*pair) for pair in zip(classes, survey.classes)]
             row[places[0] if classes else slice(None)] = survey.counts
-            for total, place, own in zip(weights, places, survey.weights):
-                total[place] += own
+            for total, place, part_weights in zip(weights, places, survey.weights):
+                total[place] += part_weights
     special = {index: column for index, column in columns.items() if column != PLAIN}
     return Survey(Schema(first.n_features, first.names, special), classes, counts, weights)
 
@@ -69,10 +70,8 @@ def _unified_column(columns: list[Column], name: Any) -> Column:
     levels = (
         telling[0].levels
         if telling[0].kind == ORDERED
-        else sorted_levels(level for own in telling for level in own.levels)
+        else sorted_levels(level for each in telling for level in each.levels)
     )
-    origin, has_rare_levels = (
-        max((column.origin for column in telling), key=abs),
-        any(column.has_rare_levels for column in telling),
-    )
+    origin = max((column.origin for column in telling), key=abs)
+    has_rare_levels = any(column.has_rare_levels for column in telling)
     return Column(telling[0].kind, levels, origin, telling[0].zoned, has_rare_levels)

@@ -1,6 +1,5 @@
 """Single binary trees, from the same grower as the forests."""
 
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,65 +8,123 @@ from sklearn.utils import Bunch
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metadata_routing import UNUSED
 
+from ..fitting.reading import read_data
+from ..fitting.settings import n_candidates, subspace_size
+from ..fitting.steps import grow, plan_tree
+from ..glossary import documented
+from ..parameters import check_parameters, keep_parameters
 from ..trees.pruning import pruning_path
-from .base import Classifier, Regressor
-from .growth import CLASSIFIER_CONSTRAINTS, REGRESSOR_CONSTRAINTS, Grown, Plan
-from .sampling import plan_sampling
+from ..typing import ClassWeight, Features, Floats, Seed, Table, Trends, Values
+from .base import Classifier, Regressor, adopt, model_of
+from .growth import GROWTH_CONSTRAINTS, Grown
 from .tree import SingleTree
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class DecisionTree(SingleTree, Grown):
-    """`check_input` is taken for scikit-learn's ensembles, which pass it. Input is always checked."""
+    """A CART tree."""
 
-    splitter: str = "best"
-
-    _parameter_constraints = {**Grown._parameter_constraints, "splitter": [StrOptions({"best", "random"})]}
+    _parameter_constraints = {**GROWTH_CONSTRAINTS, "splitter": [StrOptions({"best", "random"})]}
     __metadata_request__fit = __metadata_request__predict = {"check_input": UNUSED}
     __metadata_request__predict_proba = {"check_input": UNUSED}
 
-    @property
-    def _random_cuts(self) -> bool:
-        return self.splitter == "random"
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        self._validate_params()
-        data = self._read(X, y, sample_weight)
-        return self._adopt(
-            self._grow(data, Plan(data.response, self._settings(data), plan_sampling(data.response), self._seeds(0, 1)))
-        )
+    @documented
+    def fit(self, X: Table, y: Values, sample_weight: Values | None = None, check_input: bool = True) -> Self:
+        """Grow the tree."""
+        check_parameters(self)
+        data = read_data(self, X, y, sample_weight)
+        return adopt(self, grow(data, plan_tree(self, data)))
 
     @property
     def max_features_(self) -> int:
-        return self._candidates(self._subspace_size(self._fitted.schema.n_features))
+        """The number of candidates in each node."""
+        return n_candidates(self, subspace_size(self, model_of(self).schema.n_features))
 
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
-        """The values of `ccp_alpha` at which the tree loses a subtree, and its impurity at each."""
-        model = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)._fitted
+    @documented
+    def cost_complexity_pruning_path(self, X: Table, y: Values, sample_weight: Values | None = None) -> Bunch:
+        """The values of `ccp_alpha` at which the tree loses a subtree, and its impurity at each.
+
+        Returns
+        -------
+        Bunch
+            With the arrays `ccp_alphas` and `impurities`.
+        """
+        model = model_of(clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight))
         alphas, impurities, _ = pruning_path(model.arrays)
         return Bunch(ccp_alphas=alphas * model.impurity_unit, impurities=impurities * model.impurity_unit)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@documented
 class DecisionTreeClassifier(Classifier, DecisionTree):
-    """A CART tree for classes. See `RandomForestClassifier` for the parameters that scikit-learn's lacks."""
+    """A CART tree for classes."""
 
-    class_weight: Any = None
-    _parameter_constraints = {**DecisionTree._parameter_constraints, **CLASSIFIER_CONSTRAINTS}
+    class_weight: ClassWeight | None
 
-    def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
+    _parameter_constraints = {
+        **DecisionTree._parameter_constraints,
+        "class_weight": [dict, list, StrOptions({"balanced"}), None],
+    }
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gini",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        random_state: Seed = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        class_weight: ClassWeight | None = None,
+        ccp_alpha: float = 0.0,
+        monotonic_cst: Trends | None = None,
+        categorical_features: str | Features | None = "from_dtype",
+        combined_features: int = 1,
+        subspace: float | None = None,
+        top_features: int = 1,
+    ) -> None:
+        keep_parameters(locals())
+
+    @documented
+    def predict(self, X: Table, check_input: bool = True) -> np.ndarray:
+        """The most probable class. Ties go to the first in `classes_`."""
         return super().predict(X)
 
-    def predict_proba(self, X: Any, check_input: bool = True) -> Any:
+    @documented
+    def predict_proba(self, X: Table, check_input: bool = True) -> Floats | Any:
+        """Rows by classes, in the order of `classes_`; a list of such arrays if y had several outputs."""
         return super().predict_proba(X)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@documented
 class DecisionTreeRegressor(Regressor, DecisionTree):
-    """A CART tree for numbers. See `RandomForestClassifier` for the parameters that scikit-learn's lacks."""
+    """A CART tree for numbers."""
 
-    criterion: str = "squared_error"
-    _parameter_constraints = {**DecisionTree._parameter_constraints, **REGRESSOR_CONSTRAINTS}
+    def __init__(
+        self,
+        *,
+        criterion: str = "squared_error",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        random_state: Seed = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        monotonic_cst: Trends | None = None,
+        categorical_features: str | Features | None = "from_dtype",
+        combined_features: int = 1,
+        subspace: float | None = None,
+        top_features: int = 1,
+    ) -> None:
+        keep_parameters(locals())
 
-    def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
+    @documented
+    def predict(self, X: Table, check_input: bool = True) -> Floats:
+        """A number for each row, or rows by outputs."""
         return super().predict(X)

@@ -1,82 +1,118 @@
-"""The public forests. Parameters that scikit-learn's also have mean the same here."""
+"""Random forests. Parameters that scikit-learn's also have come first, in its order, and mean the same."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
 
 from sklearn.utils._param_validation import StrOptions
 
+from ..glossary import documented
+from ..parameters import keep_parameters
+from ..typing import ClassWeight, Features, Floats, Seed, Trends
 from .bagged import Forest
 from .base import Classifier, Regressor
-from .cart import DecisionTreeClassifier, DecisionTreeRegressor
-from .growth import CLASSIFIER_CONSTRAINTS, REGRESSOR_CONSTRAINTS
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@documented
 class RandomForestClassifier(Classifier, Forest):
     """Breiman's random forest for classes, with exact splits.
 
-    It takes the parameters of `sklearn.ensemble.RandomForestClassifier`, and these:
-
-    categorical_features : "from_dtype", or names, positions or a mask
-        Columns to treat as unordered categories, besides those of text or categorical type.
-    categorical_splits : "auto" or "exact"
-        "auto" splits a column of over 8 levels by scores that each tree gives them, which rare levels cannot overfit.
-        "exact" searches for the best subset of levels in every node.
-    sampling : "uniform", "stratified" or "balanced"
-        Draw each bag from all rows, from each class in proportion, or from each class down to the rarest one's size.
-    voting : "soft" or "hard"
-        Average the leaves' class shares, or give each tree one vote.
-    combined_features : int
-        Above 1, split on random linear combinations of this many inputs (Forest-RC).
-    subspace : int, float or None
-        The number or share of the features that each tree may use.
-    top_features : int
-        Choose each split at random among this many best candidates.
-
-    `criterion` may also be "gain_ratio". `n_jobs=None` uses all of Numba's threads.
+    Attributes
+    ----------
+    classes_ : array
+        The sorted labels; a list of such arrays if y had several outputs.
+    n_features_in_, feature_names_in_, n_outputs_
+        As in scikit-learn.
+    oob_score_ : float
+        With `oob_score`, the accuracy of the out-of-bag predictions.
+    oob_decision_function_ : array
+        With `oob_score`, those predictions; NaN for a row that was never out of bag.
     """
 
-    max_features: float | str | None = "sqrt"
-    class_weight: Any = None
-    voting: str = "soft"
+    class_weight: ClassWeight | None
+    voting: str
+    oob_decision_function_: Floats
 
-    _tree_class = DecisionTreeClassifier
     _parameter_constraints = {
         **Forest._parameter_constraints,
-        **CLASSIFIER_CONSTRAINTS,
         "class_weight": [dict, list, StrOptions({"balanced", "balanced_subsample"}), None],
         "sampling": [StrOptions({"uniform", "stratified", "balanced"})],
         "voting": [StrOptions({"soft", "hard"})],
     }
 
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = "sqrt",
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: bool | Callable[..., float] = False,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        class_weight: ClassWeight | None = None,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Trends | None = None,
+        categorical_features: str | Features | None = "from_dtype",
+        categorical_splits: str = "auto",
+        sampling: str = "uniform",
+        voting: str = "soft",
+        combined_features: int = 1,
+        subspace: float | None = None,
+        top_features: int = 1,
+    ) -> None:
+        keep_parameters(locals())
 
-@dataclass(kw_only=True, eq=False, repr=False)
+
+@documented
 class RandomForestRegressor(Regressor, Forest):
     """Breiman's random forest for numbers, with exact splits.
 
-    It takes the parameters of `sklearn.ensemble.RandomForestRegressor`, and `categorical_features`,
-    `categorical_splits`, `combined_features`, `subspace` and `top_features` as `RandomForestClassifier` describes them.
-    `sampling="stratified"` draws from each tenth of y in proportion.
+    Attributes
+    ----------
+    n_features_in_, feature_names_in_, n_outputs_
+        As in scikit-learn.
+    oob_score_ : float
+        With `oob_score`, the R² of the out-of-bag predictions.
+    oob_prediction_ : array
+        With `oob_score`, those predictions; NaN for a row that was never out of bag.
     """
 
-    criterion: str = "squared_error"
-    max_features: float | str | None = 1.0
+    oob_prediction_: Floats
 
-    _tree_class = DecisionTreeRegressor
-    _parameter_constraints = {**Forest._parameter_constraints, **REGRESSOR_CONSTRAINTS}
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class ExtraTreesClassifier(RandomForestClassifier):
-    """Extremely randomised trees: one random cut for each candidate, and by default no bootstrap."""
-
-    bootstrap: bool = False
-    _random_cuts = True
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class ExtraTreesRegressor(RandomForestRegressor):
-    """Extremely randomised trees: one random cut for each candidate, and by default no bootstrap."""
-
-    bootstrap: bool = False
-    _random_cuts = True
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = 1.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: bool | Callable[..., float] = False,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Trends | None = None,
+        categorical_features: str | Features | None = "from_dtype",
+        categorical_splits: str = "auto",
+        sampling: str = "uniform",
+        combined_features: int = 1,
+        subspace: float | None = None,
+        top_features: int = 1,
+    ) -> None:
+        keep_parameters(locals())

@@ -29,7 +29,8 @@ def calibrated(
 
     def margin_needed(tail: float) -> float:
         low, high = quantiles_at(Calibration(tail).levels).T
-        misses, known = np.maximum(low - targets, targets - high), ~np.isnan(low)
+        misses = np.maximum(low - targets, targets - high)
+        known = ~np.isnan(low)
         if not known.any():
             raise ValueError("no row was ever out of bag, so no interval can be calibrated; grow more trees")
         share = min(1, coverage * (1 + 1 / known.sum()))  # the new row counts as one more

@@ -1,40 +1,43 @@
 """ID3 and C4.5."""
 
-from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 
-from fastrf_kernels.growing.multiway import average_over_branches
 from fastrf_kernels.growing.plan import units_of
 
+from ..fitting.reading import read_data
+from ..glossary import documented
 from ..model import Data, Model
-from ..parameters import plain_parameters
+from ..parameters import at_least, check_parameters, keep_parameters, plain_parameters
 from ..tables.diagnosis import warn_if_column
 from ..tables.schema import ALL_COLUMNS
-from ..tables.sources import dense
 from ..trees.flattening import flattened
 from ..trees.quinlan import Quinlan, Rows
-from .base import Classifier
-from .growth import TABLE_CONSTRAINTS, at_least
+from ..typing import Features, Table, Values
+from .base import Classifier, adopt
+from .growth import TABLE_CONSTRAINTS
 from .tree import SingleTree
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class MultiwayTree(Classifier, SingleTree):
-    max_depth: int | None = None
+    """One of Quinlan's trees."""
 
-    _takes_sparse = False
+    max_depth: int | None
+
     _parameter_constraints = {"max_depth": [at_least(1), None]}
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._validate_params()
+    @documented
+    def fit(self, X: Table, y: Values, sample_weight: Values | None = None) -> Self:
+        """Grow the tree, on dense X and one output."""
+        check_parameters(self)
         if sparse.issparse(X):
             raise TypeError(f"{type(self).__name__} needs dense X, not a sparse matrix")
-        data = self._read(X, y, sample_weight)
+        data = read_data(self, X, y, sample_weight)
         if len(data.classes) > 1:
             raise ValueError(f"{type(self).__name__} needs y with one output")
         warn_if_column(y)
@@ -42,18 +45,20 @@ class MultiwayTree(Classifier, SingleTree):
         weight = np.ones(len(data.response.y)) if data.response.weight is None else data.response.weight
         rows = Rows(np.flatnonzero(weight), weight[weight > 0])
         grower = Quinlan(data.inputs, data.response.y[:, 0], len(data.classes[0]), rows, given.get("min_samples_leaf"))
-        root, units = grower.grow(given["max_depth"] or np.inf), units_of(data.response)
+        root = grower.grow(given["max_depth"] or np.inf)
+        units = units_of(data.response)
         if confidence := given.get("confidence"):
             grower.prune(root, confidence)
         arrays = flattened(root, _levels_present(data, rows), units.weight)
-        return self._adopt(Model(arrays, data.schema, data.classes, units, "entropy", np.zeros(1, np.int64), None))
+        return adopt(self, Model(arrays, data.schema, data.classes, units, "entropy", np.zeros(1, np.int64), None))
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.target_tags.multi_output = tags.classifier_tags.multi_label = False
         return tags
 
 
+@documented
 class ID3Classifier(MultiwayTree):
     """One branch for each value of the feature with the greatest information gain, until the rows are pure.
 
@@ -62,22 +67,26 @@ class ID3Classifier(MultiwayTree):
 
     categorical_features = ALL_COLUMNS
 
+    def __init__(self, *, max_depth: int | None = None) -> None:
+        keep_parameters(locals())
 
-@dataclass(kw_only=True, eq=False, repr=False)
+
+@documented
 class C45Classifier(MultiwayTree):
     """Gain ratio, thresholds on numbers, fractional missing values and error-based pruning.
 
+    Parameters
+    ----------
     confidence : float or None
         Lower values prune more; None does not prune.
     min_samples_leaf : float
         The weight that two branches of a split must each hold.
     """
 
-    confidence: float | None = 0.25
-    min_samples_leaf: float = 2
-    categorical_features: Any = "from_dtype"
+    confidence: float | None
+    min_samples_leaf: float
 
-    _spreads_missing = True
+    spreads_missing = True
     _parameter_constraints = {
         **MultiwayTree._parameter_constraints,
         **TABLE_CONSTRAINTS,
@@ -85,8 +94,15 @@ class C45Classifier(MultiwayTree):
         "min_samples_leaf": [Interval(Real, 0, None, closed="neither")],
     }
 
-    def _average_encoded(self, X: Any) -> np.ndarray:
-        return average_over_branches(self._model.arrays, dense(X))
+    def __init__(
+        self,
+        *,
+        max_depth: int | None = None,
+        confidence: float | None = 0.25,
+        min_samples_leaf: float = 2,
+        categorical_features: str | Features | None = "from_dtype",
+    ) -> None:
+        keep_parameters(locals())
 
 
 def _levels_present(data: Data, rows: Rows) -> np.ndarray:

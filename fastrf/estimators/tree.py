@@ -1,48 +1,67 @@
 """What every single tree can do, however it was grown."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from scipy import sparse
 
+from ..glossary import documented
 from ..tables.diagnosis import warn_if_reordered
 from ..trees.pruning import prune_on_validation
 from ..trees.view import TreeView
-from .base import TreeModel
+from ..typing import Table, Values
+from .base import TreeModel, adopt, model_of, threads_of
 
 
 class SingleTree(TreeModel):
+    """A CART, ID3 or C4.5 tree."""
+
     @property
     def tree_(self) -> TreeView:
         """The nodes, under scikit-learn's names."""
-        return self._fitted.cached("view", lambda: TreeView(self._fitted))
+        return model_of(self).cached("view", lambda: TreeView(self._model))
 
-    def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
-        """The index of each row's leaf. Input is always checked, since the kernels trust it."""
-        return self._fitted.soft.leaves(self.encode(X), self._threads)[0].astype(np.intp)
+    @documented
+    def apply(self, X: Table, check_input: bool = True) -> np.ndarray:
+        """The index of each row's leaf."""
+        return model_of(self).soft.leaves(self.encode(X), threads_of(self))[0].astype(np.intp)
 
-    def decision_path(self, X: Any, check_input: bool = True) -> Any:
+    @documented
+    def decision_path(self, X: Table, check_input: bool = True) -> sparse.csr_matrix:
         """A sparse matrix of rows by nodes that marks each row's path."""
         return self._paths(X)
 
     def get_depth(self) -> int:
+        """The most splits on a path from the root to a leaf."""
         return self.tree_.max_depth
 
     def get_n_leaves(self) -> int:
+        """The number of leaves."""
         return self.tree_.n_leaves
 
-    def prune(self, X: Any, y: Any, method: str = "reduced_error", sample_weight: Any = None) -> Self:
+    @documented
+    def prune(self, X: Table, y: Values, method: str = "reduced_error", sample_weight: Values | None = None) -> Self:
         """Prune the tree, in place, on rows that it was not fitted on.
 
-        "reduced_error" collapses, from the leaves up, each subtree that does no better than a leaf.
-        "early_stop" stops, from the root down, at each split that by itself does worse than a leaf.
-        "cost_complexity" keeps the best tree of the cost-complexity path, and the smallest of equals.
+        Parameters
+        ----------
+        method : "reduced_error", "early_stop" or "cost_complexity"
+            The first collapses, from the leaves up, each subtree that does no better than a leaf. The second stops,
+            from the root down, at each split that by itself does worse than a leaf. The third keeps the best tree of
+            the cost-complexity path, and the smallest of equals.
         """
         warn_if_reordered(X, y=y, sample_weight=sample_weight)
-        pruned = prune_on_validation(self._fitted, self.encode(X), y, sample_weight, method)
-        return self._adopt(self._fitted.replace(arrays=pruned))
+        pruned = prune_on_validation(model_of(self), self.encode(X), y, sample_weight, method)
+        return adopt(self, self._model.replace(arrays=pruned))
 
     def rules(self, max_depth: int | None = None) -> str:
-        """The tree as indented text, with the names of features, levels and classes."""
+        """The tree as indented text, with the names of features, levels and classes.
+
+        Parameters
+        ----------
+        max_depth : int or None
+            Deeper subtrees are summed up in one line.
+        """
         from ..trees.rules import rules
 
-        return rules(self._fitted, max_depth)
+        return rules(model_of(self), max_depth)

@@ -1,11 +1,11 @@
 """Model files, as docs/format.md specifies them. Nothing in one is ever run: it holds JSON and plain arrays."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
+from ..typing import FilePath
 from .container import FORMAT_VERSION, UnreadableError, read_document, write_document
 from .estimators import estimator_from, estimator_record
 from .format1 import migrated
@@ -13,13 +13,24 @@ from .format1 import migrated
 __all__ = ["FORMAT_VERSION", "load", "save"]
 
 
-def save(estimator: Any, path: str | os.PathLike[str]) -> None:
+def save(estimator: Any, path: FilePath) -> None:
     check_is_fitted(estimator)
     write_document(estimator_record(estimator), Path(path))
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Open a file written by `save`. A damaged one raises ValueError."""
+def load(path: FilePath) -> Any:
+    """Open a file written by `save`. A damaged one raises ValueError.
+
+    Parameters
+    ----------
+    path : str or path
+        A file of this release, or of any earlier one.
+
+    Returns
+    -------
+    estimator
+        Fitted, and of the class that was saved.
+    """
     try:
         version, document = read_document(Path(path))
         return estimator_from(migrated(document) if version == 1 else document)

@@ -6,6 +6,7 @@
 import json
 import math
 import os
+import re
 import shutil
 import struct
 import uuid
@@ -35,7 +36,8 @@ def write_document(document: Record, path: Path) -> None:
     pieces: list[Any] = [_PREFIX.pack(_MAGIC, FORMAT_VERSION, len(header)), header]
     pieces += [array.ravel().view(np.uint8).data for array in body.arrays]
     path = path.resolve()  # so that a link is followed, not replaced
-    checksum, partial = 0, path.with_name(f".fastrf-{uuid.uuid4().hex}")
+    checksum = 0
+    partial = path.with_name(f".fastrf-{uuid.uuid4().hex}")
     try:
         with partial.open("xb") as file:
             if path.exists():
@@ -74,7 +76,8 @@ class _Body:
 
     def add(self, array: np.ndarray) -> dict[str, Any]:
         dtype = array.dtype.newbyteorder("<")
-        stored, offset = _narrowed(np.ascontiguousarray(array, dtype)), self.size
+        stored = _narrowed(np.ascontiguousarray(array, dtype))
+        offset = self.size
         self.arrays.append(stored)
         self.size += stored.nbytes
         return {"array": dtype.str, "shape": array.shape, "stored": stored.dtype.str, "offset": offset}
@@ -124,9 +127,8 @@ def _decode(node: Any, body: memoryview) -> Any:
         case {"objects": items, "shape": shape}:
             return np.array(_decode(items, body), object).reshape(shape)
         case {"array": dtype, "shape": shape, "stored": stored, "offset": offset}:
-            return _decode_array(
-                np.frombuffer(body, stored, math.prod(map(int, shape)), offset), np.dtype(dtype)
-            ).reshape(shape)
+            items = np.frombuffer(body, _plain_dtype(stored), math.prod(map(int, shape)), offset)
+            return _decode_array(items, _plain_dtype(dtype)).reshape(shape)
         case {"random_state": state} if len(node) == 1:
             return _decode_random_state(_decode(state, body))
         case dict():
@@ -134,9 +136,16 @@ def _decode(node: Any, body: memoryview) -> Any:
     return node
 
 
+def _plain_dtype(name: str) -> np.dtype:
+    """NumPy itself would parse whole expressions here."""
+    if not re.fullmatch(r"[<>|][biufmMUS]\d+(\[\w+\])?", name):
+        raise ValueError(f"{name!r} is no type of array")
+    return np.dtype(name)
+
+
 def _decode_array(stored: np.ndarray, dtype: np.dtype) -> np.ndarray:
     is_widened = stored.dtype in _NARROWER and dtype.kind in "iuf"
-    if dtype.kind not in "biufmMUS" or not (is_widened or stored.dtype == dtype):
+    if not (is_widened or stored.dtype == dtype):
         raise ValueError(f"an array of {dtype} is stored as {stored.dtype}")
     with np.errstate(all="ignore"):
         return stored.astype(dtype.newbyteorder("="))

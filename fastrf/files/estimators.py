@@ -9,20 +9,19 @@ from fastrf_kernels.forest.validation import require, require_array
 
 from ..analysis.selection import OOBFeatureSelector
 from ..estimators.bagged import Forest
-from ..estimators.base import Saving, TreeModel, describe_columns
-from ..estimators.quantile import RandomForestQuantileRegressor
-from ..imputing.base import Imputer
+from ..estimators.base import Estimator, TreeModel, adopt, describe_columns, model_of
+from ..imputing.base import Imputer, adopt_filler, filler_of
+from ..parameters import check_parameters
 from ..proximity.unsupervised import UnsupervisedForest
 from ..tables.diagnosis import warn
 from .container import Record
 from .records import (
-    attributes_in,
     columns_record,
     fields_of,
     filler_from,
     filler_record,
     model_from,
-    model_record,
+    model_records,
     schema_from,
 )
 
@@ -37,21 +36,18 @@ _RESULTS = {
     "n_iter": "n_iter_",
     "output_config": "_sklearn_output_config",
 }
-_TARGETS = {"order": "target_order_", "values": "sorted_targets_", "leaves": "target_leaves_"}
 
 
 def estimator_record(estimator: Any) -> Record:
     record = _unfitted_record(estimator)
     if isinstance(estimator, TreeModel):
-        record["model"] = model_record(estimator._fitted)
-    if isinstance(estimator, RandomForestQuantileRegressor):
-        record["targets"] = fields_of(estimator, _TARGETS)
+        record.update(model_records(model_of(estimator)))
     if isinstance(estimator, Imputer):
-        record["filler"] = filler_record(estimator._filler)
+        record["filler"] = filler_record(filler_of(estimator))
     if isinstance(estimator, UnsupervisedForest):
         record["forest"] = estimator_record(estimator.forest_)
     if isinstance(estimator, OOBFeatureSelector):
-        record.update(columns=columns_record(estimator._schema), support=estimator.support_)
+        record.update(columns=columns_record(estimator.schema_), support=estimator.support_)
         record["forest"] = estimator_record(estimator.estimator_)
     record["results"] = fields_of(
         estimator, {field: name for field, name in _RESULTS.items() if name in vars(estimator)}
@@ -60,10 +56,11 @@ def estimator_record(estimator: Any) -> Record:
 
 
 def _unfitted_record(estimator: Any) -> Record:
-    name, parameters = type(estimator).__name__, Record(estimator.get_params(deep=False))
+    name = type(estimator).__name__
+    parameters = Record(estimator.get_params(deep=False))
     if getattr(fastrf, name, None) is not type(estimator):
         raise TypeError(f"a model file holds only fastrf's own estimators, not {name}; pickle can hold others")
-    estimator._validate_params()  # as `load` will
+    check_parameters(estimator)  # as `load` will
     if callable(parameters.get("oob_score")):
         warn("a model file holds no code: oob_score_ is kept, and oob_score is saved as True", UserWarning)
         parameters["oob_score"] = True
@@ -76,18 +73,16 @@ def _unfitted_record(estimator: Any) -> Record:
 def estimator_from(record: Record) -> Any:
     estimator = _unfitted_from(record)
     if isinstance(estimator, TreeModel):
-        model = model_from(record["model"])
+        model = model_from(record["model"], record.get("targets"))
         require(bool(model.classes) == hasattr(estimator, "predict_proba"), "the number of classes")
-        estimator._adopt(model)
-    if isinstance(estimator, RandomForestQuantileRegressor):
-        estimator._adopt(estimator._fitted, **attributes_in(record["targets"], _TARGETS))
-        estimator._check_targets()
+        require(bool(model.targets) == getattr(estimator, "keeps_targets", False), "the targets")
+        adopt(estimator, model)
     if isinstance(estimator, Imputer):
-        estimator._adopt(filler_from(record["filler"]))
+        adopt_filler(estimator, filler_from(record["filler"]))
     if isinstance(estimator, UnsupervisedForest):
         forest = _forest_from(record["forest"], fastrf.RandomForestClassifier)
         require(forest.n_classes_ == 2, "the number of classes")
-        describe_columns(estimator, forest._fitted.schema)
+        describe_columns(estimator, model_of(forest).schema)
         estimator.forest_ = forest
     if isinstance(estimator, OOBFeatureSelector):
         _restore_selection(estimator, record)
@@ -96,16 +91,14 @@ def estimator_from(record: Record) -> Any:
 
 
 def _unfitted_from(record: Record) -> Any:
-    kind, parameters = (
-        getattr(fastrf, record["estimator"]) if record["estimator"] in fastrf.__all__ else None,
-        dict(record["parameters"]),
-    )
-    if not (isinstance(kind, type) and issubclass(kind, Saving)):
+    kind = getattr(fastrf, record["estimator"]) if record["estimator"] in fastrf.__all__ else None
+    parameters = dict(record["parameters"])
+    if not (isinstance(kind, type) and issubclass(kind, Estimator)):
         raise ValueError(f"{record['estimator']!r} is no estimator")
     if inner := parameters.get("estimator"):
         parameters["estimator"] = estimator_from(inner) if "model" in inner else _unfitted_from(inner)
     estimator: Any = kind(**parameters)
-    estimator._validate_params()
+    check_parameters(estimator)
     return estimator
 
 
@@ -116,9 +109,12 @@ def _forest_from(record: Record, kind: type) -> Any:
 
 
 def _restore_selection(selector: OOBFeatureSelector, record: Record) -> None:
-    support, forest = record["support"], _forest_from(record["forest"], Forest)
+    support = record["support"]
+    forest = _forest_from(record["forest"], Forest)
     require_array(support, np.bool_, (len(support),), "the selection")
     schema = schema_from(record["columns"]).checked(len(support))
     require(max(1, support.sum()) == forest.n_features_in_, "the selection")
     describe_columns(selector, schema)
-    selector._schema, selector.support_, selector.estimator_ = schema, support, forest
+    selector.schema_ = schema
+    selector.support_ = support
+    selector.estimator_ = forest

@@ -20,7 +20,8 @@ _NODE_ARRAYS = "kind", "feature", "threshold", "child", "weight"
 
 
 def migrated(old: Record) -> Record:
-    state, record = old["state"], Record(estimator=old["estimator"], parameters=_parameters(old))
+    state = old["state"]
+    record = Record(estimator=old["estimator"], parameters=_parameters(old))
     record["results"] = Record({name: state[f"{name}_"] for name in _RESULTS if f"{name}_" in state})
     if "_sklearn_output_config" in state:
         record["results"]["output_config"] = state["_sklearn_output_config"]
@@ -63,7 +64,8 @@ def _columns(schema: Record) -> Record:
 
 
 def _model(model: Record) -> Record:
-    arrays, units = model["arrays"]["fields"], model["units"]["fields"]
+    arrays = model["arrays"]["fields"]
+    units = model["units"]["fields"]
     trees = Record({f"node_{name}": arrays[name] for name in _NODE_ARRAYS}, node_rows=arrays["count"])
     trees["node_impurity"] = arrays["impurity"].astype(np.float64)
     trees.update({name: arrays[name] for name in ("n_features", "n_values", "node_start", "table_start", "table")})
@@ -98,7 +100,8 @@ def _training(training: Record) -> Record:
 
 def _filler(state: Record) -> Record:
     """One forest filled every column. Its donors were found again from the training rows, as it had seen them."""
-    record, placed = _model(state["forest_"]["state"]["_model"]["fields"]), state["donors_"]
+    record = _model(state["forest_"]["state"]["_model"]["fields"])
+    placed = state["donors_"]
     model = model_from(record)
     require_array(placed, np.float64, (len(placed), model.arrays.n_features), "the training table")
     require(model.training and model.training.sampling.n_rows in (len(placed), 2 * len(placed)), "a bag's row")
@@ -119,7 +122,9 @@ def _filler(state: Record) -> Record:
 
 
 def _donors(model: Any, placed: np.ndarray) -> Record:
-    sizes, rows, copies = [], [], []
+    sizes = []
+    rows = []
+    copies = []
     for leaves, seed, n_nodes in zip(model.soft.leaves(placed), model.seeds, np.diff(model.arrays.node_start)):
         bag = bag_copies(model.training.sampling, seed)[: len(placed)]
         in_bag = np.flatnonzero(bag)

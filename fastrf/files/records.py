@@ -10,7 +10,7 @@ from fastrf_kernels.proximity.donors import Donors
 from fastrf_kernels.sampling.bags import Sampling
 
 from ..imputing.filler import Filler, Matching, Panel
-from ..model import Model, Training
+from ..model import KeptTargets, Model, Training
 from ..tables.columns import Column
 from ..tables.schema import Schema
 from .container import Record
@@ -55,6 +55,7 @@ _TRAINING = {
     "x_fingerprint": "x_print",
     "y_checksum": "y_print",
 }
+_TARGETS = {"order": "order", "values": "values", "leaves": "leaves"}
 _UNITS = {"weight_unit": "weight", "value_unit": "value"}
 _DONORS = {"donor_start": "start", "donor_rows": "rows", "donor_copies": "copies", "most_donors": "most"}
 _MATCHING = {"predictions": "predictions", "values": "values"}
@@ -86,7 +87,13 @@ def schema_from(record: Record) -> Schema:
     return Schema(record["count"], record["names"], special)
 
 
-def model_record(model: Model) -> Record:
+def model_records(model: Model) -> dict[str, Record]:
+    """The fields of an estimator's record that hold its model."""
+    targets = {"targets": fields_of(model.targets, _TARGETS)} if model.targets else {}
+    return {"model": _model_record(model), **targets}
+
+
+def _model_record(model: Model) -> Record:
     training = model.training
     return Record(
         columns=columns_record(model.schema),
@@ -99,7 +106,7 @@ def model_record(model: Model) -> Record:
     )
 
 
-def model_from(record: Record) -> Model:
+def model_from(record: Record, targets: Record | None = None) -> Model:
     training = record["training"]
     if training is not None:
         training = Training(Sampling(**attributes_in(training, _SAMPLING)), **attributes_in(training, _TRAINING))
@@ -111,6 +118,7 @@ def model_from(record: Record) -> Model:
         criterion=record["criterion"],
         seeds=record["seeds"],
         training=training,
+        targets=None if targets is None else KeptTargets(**attributes_in(targets, _TARGETS)),
     ).checked()
 
 

@@ -21,17 +21,19 @@ from fastrf_kernels.proximity.donors import Donors
 
 from ..estimators.base import describe_columns
 from ..estimators.forests import RandomForestClassifier, RandomForestRegressor
-from ..estimators.growth import Plan, at_least, whole_seed
+from ..fitting.steps import Plan, plan_forest
+from ..glossary import documented
 from ..model import Data
-from ..parameters import plain_parameters
+from ..parameters import at_least, check_parameters, plain_parameters, whole_seed
 from ..progress import progress_bar
 from ..proximity.prototypes import typical_value
-from ..proximity.unsupervised import ForestOptions
+from ..proximity.unsupervised import ForestOptions, new_forest
 from ..tables.diagnosis import warn
 from ..tables.schema import Schema
 from ..tables.sources import dense
 from ..tables.writing import with_gaps_filled
 from ..threads import thread_count
+from ..typing import Table, Values
 from .filler import ROUNDS_MAX, Filler, Panel
 
 _BAG_ROWS_MAX = 50_000  # unless max_samples is given; an imputer keeps many forests
@@ -40,14 +42,15 @@ _CLASSES_MAX = 64
 _PASSES_MIN = 3
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
-    max_features: float | str | None = 1 / 3
-    initial_strategy: str = "median"
-    max_iter: int = 6
-    tol: float = 0.01
+    """Fills gaps from the training rows that share their leaves."""
 
-    _filler: Filler = dataclasses.field(init=False)
+    initial_strategy: str
+    max_iter: int
+    tol: float
+    n_iter_: int
+
+    _filler: Filler
     _parameter_constraints = {
         **ForestOptions._parameter_constraints,
         "initial_strategy": [StrOptions({"median", "mean"})],
@@ -55,18 +58,33 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
         "tol": [at_least(0.0, Real)],
     }
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """y is ignored, so that no label can leak into a fill."""
+    @documented
+    def fit(self, X: Table, y: Values | None = None) -> Self:
+        """Learn to fill gaps in any column, from these rows.
+
+        Parameters
+        ----------
+        y : None
+            Ignored, so that no label can leak into a fill.
+        """
         self._fit(X)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """X with its gaps filled. This is quicker than `fit` and then `transform`."""
+    @documented
+    def fit_transform(self, X: Table, y: Values | None = None) -> np.ndarray | Any:
+        """X with its gaps filled. This is quicker than `fit` and then `transform`.
+
+        Parameters
+        ----------
+        y : None
+            Ignored, so that no label can leak into a fill.
+        """
         filled, gaps = self._fit(X)
         return with_gaps_filled(X, self._filler.schema, self._filler.snapped(filled, gaps), gaps)
 
-    def transform(self, X: Any) -> Any:
-        """New rows with their gaps filled from the training rows."""
+    @documented
+    def transform(self, X: Table) -> np.ndarray | Any:
+        """New rows with their gaps filled from the training rows. A frame stays the same kind of frame."""
         check_is_fitted(self)
         schema = self._filler.schema
         encoded = _dense_copy(X, schema.encode(X, type(self).__name__))
@@ -74,10 +92,12 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
         return with_gaps_filled(X, schema, self._filler.filled(encoded, thread_count(self.n_jobs)), gaps)
 
     def _fit(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        self._validate_params()
+        check_parameters(self)
         schema, encoded = Schema.learn(X, self.categorical_features, keep_sparse=False)
         table = _dense_copy(X, encoded)
-        gaps, observed, statistic = np.isnan(table), table.T.copy(), getattr(np, self.initial_strategy)
+        gaps = np.isnan(table)
+        observed = table.T.copy()
+        statistic = getattr(np, self.initial_strategy)
         rough = np.array(
             [typical_value(values, schema.column(index), statistic) for index, values in enumerate(observed)]
         )
@@ -90,8 +110,10 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
         filler = dataclasses.replace(filler, n_matched=vars(plain_parameters(self)).get("matching") or 0)
         with progress_bar(self.verbose, None, "tree") as progress:
             panels, learned = self._refine(Job(self, filler, table, gaps, np.random.default_rng(filler.seed), progress))
-        self._adopt(
-            dataclasses.replace(filler, panels=tuple(panels), n_passes=max(_PASSES_MIN, learned["n_iter_"])), **learned
+        adopt_filler(
+            self,
+            dataclasses.replace(filler, panels=tuple(panels), n_passes=max(_PASSES_MIN, learned["n_iter_"])),
+            **learned,
         )
         return table, gaps
 
@@ -99,12 +121,14 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
         """Refill the job's table. Gives the panels for every column, and the fitted attributes."""
         raise NotImplementedError
 
-    def _adopt(self, filler: Filler, **attributes: Any) -> Self:
-        describe_columns(self, filler.schema)
-        self._filler = filler
-        for name, value in attributes.items():
-            setattr(self, name, value)
-        return self
+
+def filler_of(imputer: Imputer) -> Filler:
+    return imputer._filler
+
+
+def adopt_filler(imputer: Imputer, filler: Filler, **attributes: Any) -> None:
+    describe_columns(imputer, filler.schema)
+    imputer.__dict__.update(_filler=filler, **attributes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,19 +174,17 @@ class Job:
         A gap is thus neither an input nor a target of the trees that fill it.
         """
         response = self._response(columns)
-        kind, n_rows = (
-            RandomForestClassifier if response.n_classes else RandomForestRegressor,
-            int(np.isfinite(self.filler.observed[columns]).all(axis=0).sum()),
-        )
+        kind = RandomForestClassifier if response.n_classes else RandomForestRegressor
+        n_rows = int(np.isfinite(self.filler.observed[columns]).all(axis=0).sum())
         parameters = {} if response.n_classes else parameters
         if inputs.levels[columns[0]] > _CLASSES_MAX:
             parameters = {"max_features": None}  # each split on a useless column would part a rare level's few rows
         if self.imputer.max_samples is None:
             parameters["max_samples"] = min(n_rows, _BAG_ROWS_MAX)
-        forest = self.imputer._new_forest(
-            kind, n_estimators=n_trees, random_state=int(self.rng.integers(2**31)), **parameters
+        forest = new_forest(
+            self.imputer, kind, n_estimators=n_trees, random_state=int(self.rng.integers(2**31)), **parameters
         )
-        plan = forest._plan(Data(inputs, response, self.filler.schema, ()))
+        plan = plan_forest(forest, Data(inputs, response, self.filler.schema, ()))
         plan = plan._replace(settings=plan.settings._replace(features=np.delete(np.arange(inputs.X.shape[1]), columns)))
         record = new_bag_record(n_trees, plan.sampling.most_distinct_rows)
         trees = grow_forest(inputs, plan.response, plan.settings, plan.sampling, plan.seeds, self.progress, record)
@@ -170,9 +192,11 @@ class Job:
 
     def _response(self, columns: np.ndarray) -> Response:
         """One target for the columns: levels as classes, or a sum of standardised numbers with random signs."""
-        values, n_levels = self.filler.observed[columns], self.filler.schema.n_levels[columns[0]]
+        values = self.filler.observed[columns]
+        n_levels = self.filler.schema.n_levels[columns[0]]
         is_known = np.isfinite(values).all(axis=0)
-        values, weight = np.where(is_known, values, 0), is_known.astype(np.float64)
+        values = np.where(is_known, values, 0)
+        weight = is_known.astype(np.float64)
         if n_levels > _CLASSES_MAX:  # each class has its cost, while any number for each level parts them as well
             return Response(self.rng.normal(size=n_levels)[values.T.astype(np.int64)], (), weight)
         if n_levels:
@@ -191,5 +215,6 @@ def _dense_copy(X: Any, encoded: Any) -> np.ndarray:
 
 def _pair_of(values: np.ndarray) -> tuple[float, float]:
     values = values[np.isfinite(values)]
-    low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
+    low = values.min(initial=np.inf)
+    high = values.max(initial=-np.inf)
     return (low, high) if values.size and np.all((values == low) | (values == high)) else (np.nan, np.nan)

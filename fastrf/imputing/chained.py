@@ -1,14 +1,15 @@
 """Imputation by one forest for each column in turn (missForest; Stekhoven and Bühlmann, 2012)."""
 
 import dataclasses
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fastrf_kernels.sampling.bags import out_of_bag_flags
 
-from ..estimators.growth import at_least
+from ..glossary import documented
+from ..parameters import at_least, keep_parameters
+from ..typing import Features, Floats, Seed
 from .base import Imputer, Job
 from .filler import Matching, Panel
 
@@ -16,21 +17,56 @@ _SCORED_ROWS = 5_000  # of a column, for its out-of-bag error and as candidates 
 _REGRESSION_SPLIT = 5
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@documented
 class ForestImputer(Imputer):
     """Start from a rough fill, then visit each column in turn: grow a forest for it, and overwrite its gaps.
 
-    Rounds stop once the out-of-bag error falls by less than the share `tol`, or after `max_iter`. `oob_errors_` has
-    each column's mean squared error, or error rate for levels.
-
+    Parameters
+    ----------
+    n_estimators : int
+        The trees for each column.
+    max_samples : int, float or None
+        The draws in a bag, or their share of the rows. None is as many as there are rows, up to 50,000.
+    max_iter : int
+        The most rounds over the columns.
+    tol : float
+        Rounds stop once the out-of-bag error falls by less than this share.
     matching : int or None
         Draw each number from the observed values of this many rows with the nearest predictions, and each level by its
         probability. The fills then vary as real values do, so fits with different seeds give multiple imputations.
+
+    Attributes
+    ----------
+    oob_errors_ : array
+        Each column's out-of-bag mean squared error, or error rate for levels.
+    n_iter_ : int
+        The rounds that were run.
     """
 
-    matching: int | None = None
+    matching: int | None
+    oob_errors_: Floats
 
     _parameter_constraints = {**Imputer._parameter_constraints, "matching": [at_least(1), None]}
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        max_depth: int | None = None,
+        min_samples_leaf: float = 1,
+        max_features: float | str | None = 1 / 3,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+        max_samples: float | None = None,
+        categorical_features: str | Features | None = "from_dtype",
+        categorical_splits: str = "auto",
+        initial_strategy: str = "median",
+        max_iter: int = 6,
+        tol: float = 0.01,
+        matching: int | None = None,
+    ) -> None:
+        keep_parameters(locals())
 
     def _refine(self, job: Job) -> tuple[list[Panel], dict[str, Any]]:
         errors, relative_errors = np.full((2, job.table.shape[1]), np.nan)
@@ -46,7 +82,9 @@ class ForestImputer(Imputer):
                     is_numeric = not job.filler.schema.n_levels[column]
                     errors[column] = np.mean((observed - predicted) ** 2) if is_numeric else relative_errors[column]
 
-        with_gaps, n_rounds, before = job.columns(with_gaps=True).tolist(), 0, np.inf
+        with_gaps = job.columns(with_gaps=True).tolist()
+        n_rounds = 0
+        before = np.inf
         while n_rounds < job.given.max_iter:
             for column in with_gaps:
                 visit(column)
@@ -67,7 +105,8 @@ class ForestImputer(Imputer):
         leaves = panel.predictor.leaves(inputs.X[rows], job.threads)
         leaves[out_of_bag_flags(plan.sampling, plan.seeds, rows, job.threads) == 0] = -1
         sums, weights = job.filler.donated(panel, leaves, column, job.threads)
-        observed, predicted = values[rows[weights > 0]], sums[weights > 0] / weights[weights > 0]
+        observed = values[rows[weights > 0]]
+        predicted = sums[weights > 0] / weights[weights > 0]
         if job.given.matching and observed.size and not inputs.levels[column]:
             order = np.argsort(predicted, kind="stable")
             panel = dataclasses.replace(panel, matching=Matching(predicted[order], observed[order]))

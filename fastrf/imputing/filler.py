@@ -27,7 +27,8 @@ class Matching(NamedTuple):
 
     def draw(self, predicted: np.ndarray, n_nearest: int, rng: np.random.Generator) -> np.ndarray:
         """For each prediction, the value of one of the rows whose own are nearest. Ties are equally likely."""
-        count, known = min(n_nearest, len(self.values)), self.predictions
+        count = min(n_nearest, len(self.values))
+        known = self.predictions
         # The nearest are a run, which starts where dropping its first row for the next one would no longer help.
         first = np.searchsorted(known[: len(known) - count] / 2 + known[count:] / 2, predicted)
         chosen = known[first + rng.integers(count, size=len(predicted))]
@@ -99,7 +100,9 @@ class Filler:
 
     def filled(self, X: np.ndarray, threads: int) -> np.ndarray:
         """A copy of encoded new rows, with their gaps filled."""
-        rows, filled, rng = np.flatnonzero(np.isnan(X).any(axis=1)), X.copy(), np.random.default_rng(self.seed)
+        rows = np.flatnonzero(np.isnan(X).any(axis=1))
+        filled = X.copy()
+        rng = np.random.default_rng(self.seed)
         gaps = np.isnan(X[rows])
         table = np.where(gaps, self.rough, X[rows])
         for _ in range(self.n_passes):
@@ -143,7 +146,8 @@ class Filler:
 
     def donated(self, panel: Panel, leaves: np.ndarray, column: int, threads: int, seed: int = 0) -> np.ndarray:
         """For rows with these leaves: sums, and the weights to divide them by. A weight of 0 means no donor."""
-        values, n_levels = self.observed[column], int(self.schema.n_levels[column])
+        values = self.observed[column]
+        n_levels = int(self.schema.n_levels[column])
         if not n_levels:
             return np.array(donated_numbers(panel.donors, panel.trees, leaves, values, threads)) * _PANEL_WEIGHT
         levels = donated_levels(panel.donors, panel.trees, leaves, values, n_levels, seed, threads)

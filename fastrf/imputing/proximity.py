@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
 from fastrf_kernels.growing.plan import Inputs
 
+from ..glossary import documented
+from ..parameters import keep_parameters
+from ..typing import Features, Seed
 from .base import Imputer, Job
 from .filler import Panel
 
@@ -16,18 +18,48 @@ _GROUPS = 16  # a wider table's numeric columns share trees
 _GROUP_TREES = 5  # then the columns are grouped anew, so that each meets the others as inputs
 
 
-@dataclass(eq=False, repr=False)
+@documented
 class ProximityImputer(Imputer):
     """Start from a rough fill, then in each round refill every gap from the rows near it.
 
-    Nearness is the RF-GAP proximity in `n_estimators` trees that predict the gap's column from the others. Rounds stop
-    once the fills move by less than `tol`, as a share of their columns' variance, or after `max_iter`. A column with
-    no value at all stays missing.
+    Nearness is the RF-GAP proximity in trees that predict the gap's column from the others. A column with no value at
+    all stays missing.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The trees for each column.
+    max_samples : int, float or None
+        The draws in a bag, or their share of the rows. None is as many as there are rows, up to 50,000.
+    max_iter : int
+        The most rounds.
+    tol : float
+        Rounds stop once the fills move by less than this share of their columns' variance.
+
+    Attributes
+    ----------
+    n_iter_ : int
+        The rounds that were run.
     """
 
-    n_estimators: int = 25
-    _: KW_ONLY
-    max_iter: int = 3
+    def __init__(
+        self,
+        n_estimators: int = 25,
+        *,
+        max_depth: int | None = None,
+        min_samples_leaf: float = 1,
+        max_features: float | str | None = 1 / 3,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+        max_samples: float | None = None,
+        categorical_features: str | Features | None = "from_dtype",
+        categorical_splits: str = "auto",
+        initial_strategy: str = "median",
+        max_iter: int = 3,
+        tol: float = 0.01,
+    ) -> None:
+        keep_parameters(locals())
 
     def _refine(self, job: Job) -> tuple[list[Panel], dict[str, Any]]:
         n_rounds, change = 0, np.inf
@@ -63,6 +95,7 @@ def _mean_move(job: Job, before: np.ndarray) -> float:
     """Of a gap: its squared move over its column's variance, or 1 for another level."""
     total, columns = 0.0, job.columns(with_gaps=True)
     for column in columns:
-        old, new = before[job.gaps[:, column], column], job.table[job.gaps[:, column], column]
+        old = before[job.gaps[:, column], column]
+        new = job.table[job.gaps[:, column], column]
         total += job.relative_squares(old, new, column).sum()
     return total / max(1, job.gaps[:, columns].sum())

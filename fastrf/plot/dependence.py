@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from ..analysis.dependence import Dependence
+from ..glossary import documented
 from ..tables.reading import is_missing
 from .common import add_legend, axes_for, literal, require_result
 
@@ -16,14 +17,21 @@ _NAME_LENGTH_MAX = 24
 _DURATION_UNITS = {"days": "D", "hours": "h", "minutes": "m", "seconds": "s", "ms": "ms", "µs": "us", "ns": "ns"}
 
 
+@documented
 def partial_dependence(result: Dependence, ax: Axes | None = None, output: int | None = None) -> Axes:
     """Curves for one feature, dots for its levels, or a heat map for two features.
 
-    `output` picks a class or an output by its position. A map shows the first of `result.average` by default.
+    Parameters
+    ----------
+    result : Dependence
+        The result of `fastrf.partial_dependence`.
+    output : int or None
+        The position of a class or an output. By default curves show them all, and a map the first of `result.average`.
     """
     require_result(result, Dependence, "fastrf.partial_dependence(forest, X, features)")
     average, names = _chosen_outputs(result, output)
-    ax, quantity = axes_for(ax), f"mean prediction for {literal(names[0])}" if len(names) == 1 else "mean prediction"
+    ax = axes_for(ax)
+    quantity = f"mean prediction for {literal(names[0])}" if len(names) == 1 else "mean prediction"
     if average.ndim == 3:
         _heat_map(ax, result, average[0], quantity)
     else:
@@ -37,7 +45,8 @@ def _chosen_outputs(result: Dependence, output: int | None) -> tuple[np.ndarray,
     if output is None:
         return (average[:1], names[:1]) if average.ndim == 3 else (average, names)
     if result.other_class is not None:
-        average, names = np.concatenate([1 - average, average]), [result.other_class, *names]
+        average = np.concatenate([1 - average, average])
+        names = [result.other_class, *names]
     if not -len(average) <= output < len(average):
         raise ValueError(f"output must be a position among the {len(average)} classes or outputs, not {output!r}")
     return average[[output]], [names[output]] if names else []
@@ -50,7 +59,8 @@ def _inches(ax: Axes) -> np.ndarray:
 
 def _readable(result: Dependence, axis: int) -> tuple[np.ndarray, str]:
     """An axis's grid and title. Durations become numbers, in the largest unit that they fill twice."""
-    values, title = result.grid_values[axis], literal(result.feature_names[axis])
+    values = result.grid_values[axis]
+    title = literal(result.feature_names[axis])
     if values.dtype.kind != "m":
         return values, title
     counts = {name: values / np.timedelta64(1, unit) for name, unit in _DURATION_UNITS.items()}  # type: ignore[call-overload]
@@ -61,7 +71,7 @@ def _readable(result: Dependence, axis: int) -> tuple[np.ndarray, str]:
 def _tick_names(values: np.ndarray) -> list[str]:
     if values.dtype.kind == "M":  # to the coarsest unit that tells them apart
         rounded = (values.astype(f"M8[{unit}]") for unit in ("D", "m", "s"))
-        values = next((own for own in rounded if len(np.unique(own)) == len(values)), values)
+        values = next((each for each in rounded if len(np.unique(each)) == len(values)), values)
     names = ["missing" if is_missing(v) else f"{v:.4g}" if isinstance(v, float) else str(v) for v in values]
     return [literal(name if len(name) <= _NAME_LENGTH_MAX else name[: _NAME_LENGTH_MAX - 1] + "…") for name in names]
 

@@ -6,6 +6,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
+from ..glossary import documented
+from ..typing import Values
 from .common import LEGEND_MAX, add_legend, axes_for, require_result
 
 
@@ -39,8 +41,15 @@ def _scatter_by_label(ax: Axes, x: np.ndarray, y: np.ndarray, labels: Any) -> No
     add_legend(ax, handles, names, markerscale=(30 / options["s"]) ** 0.5, loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def embedding(coordinates: np.ndarray, labels: Any = None, ax: Axes | None = None) -> Axes:
-    """The first two coordinates of `Proximity.embedding`, coloured by class, cluster or quantity."""
+@documented
+def embedding(coordinates: np.ndarray, labels: Values | None = None, ax: Axes | None = None) -> Axes:
+    """A map of the rows.
+
+    Parameters
+    ----------
+    coordinates : array
+        The result of `Proximity.embedding`, of which the first two columns are drawn.
+    """
     coordinates = _as_numbers(coordinates, "fastrf.Proximity(forest, X).embedding()")
     if np.ndim(coordinates) != 2 or coordinates.shape[1] < 2:
         raise ValueError("a map needs rows by at least two coordinates")
@@ -50,8 +59,17 @@ def embedding(coordinates: np.ndarray, labels: Any = None, ax: Axes | None = Non
     return ax
 
 
-def outliers(scores: np.ndarray, labels: Any = None, ax: Axes | None = None, top: int = 5) -> Axes:
-    """Each row's score, with the numbers of the `top` highest."""
+@documented
+def outliers(scores: np.ndarray, labels: Values | None = None, ax: Axes | None = None, top: int = 5) -> Axes:
+    """Each row's outlier score.
+
+    Parameters
+    ----------
+    scores : array
+        The result of `Proximity.outliers`.
+    top : int
+        This many of the highest are labelled with their row numbers.
+    """
     scores = _as_numbers(scores, "fastrf.Proximity(forest, X).outliers(y)")
     ax = axes_for(ax)
     _scatter_by_label(ax, np.arange(len(scores)), scores, labels)

@@ -7,12 +7,15 @@ from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 from ..analysis.importance import Importance
 from ..analysis.report import OOBReport
 from ..analysis.tuning import Tuning
+from ..glossary import documented
 from .common import axes_for, literal, require_result
 
 _REPORT = "fastrf.oob_report(forest, X, y)"
 
 
+@documented
 def error_curve(report: OOBReport, ax: Axes | None = None) -> Axes:
+    """The out-of-bag error against the number of trees."""
     require_result(report, OOBReport, _REPORT)
     ax = axes_for(ax)
     ax.plot(np.arange(1, len(report.error_curve) + 1), report.error_curve)
@@ -27,7 +30,9 @@ def error_curve(report: OOBReport, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@documented
 def margins(report: OOBReport, ax: Axes | None = None) -> Axes:
+    """A histogram of a classifier's out-of-bag margins, with its strength."""
     require_result(report, OOBReport, _REPORT)
     if report.margins is None or report.strength is None:
         raise ValueError("margins are defined for classification only")
@@ -40,8 +45,17 @@ def margins(report: OOBReport, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@documented
 def importance(result: Importance, ax: Axes | None = None, top: int = 20) -> Axes:
-    """The most important features, with two standard errors each way."""
+    """The most important features, with two standard errors each way.
+
+    Parameters
+    ----------
+    result : Importance
+        The result of `fastrf.oob_importance`.
+    top : int
+        The number of features to show.
+    """
     require_result(result, Importance, "fastrf.oob_importance(forest, X, y)")
     shown = np.argsort(-result.mean, kind="stable")[:top][::-1]
     ax = axes_for(ax, (6.4, 1.2 + 0.25 * len(shown)))
@@ -51,7 +65,15 @@ def importance(result: Importance, ax: Axes | None = None, top: int = 20) -> Axe
     return ax
 
 
+@documented
 def tuning_curve(tuning: Tuning, ax: Axes | None = None) -> Axes:
+    """The out-of-bag error against `max_features`.
+
+    Parameters
+    ----------
+    tuning : Tuning
+        The result of `fastrf.tune_max_features`.
+    """
     require_result(tuning, Tuning, "fastrf.tune_max_features(forest, X, y)")
     ax = axes_for(ax)
     ax.plot(tuning.max_features, tuning.errors, marker="o")

@@ -1,19 +1,28 @@
 """The figure of one tree."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..analysis.training import model_of
+from ..estimators.base import model_of
+from ..estimators.tree import SingleTree
+from ..glossary import documented
 from ..trees.rules import branches
 from .common import axes_for, literal
 
 _ENDS_MAX = 200
 
 
-def tree(estimator: Any, ax: Axes | None = None, max_depth: int | None = 3) -> Axes:
-    """One tree from left to right. For a forest, pass `forest.tree(k)`."""
+@documented
+def tree(estimator: SingleTree, ax: Axes | None = None, max_depth: int | None = 3) -> Axes:
+    """One tree, from left to right.
+
+    Parameters
+    ----------
+    estimator : fastrf tree
+        A fitted tree. For a forest, pass `forest.tree(k)`.
+    max_depth : int or None
+        Deeper subtrees are drawn as one box.
+    """
     model = model_of(estimator)
     if len(model.seeds) > 1:
         raise ValueError("this draws one tree; pass forest.tree(k)")
@@ -21,11 +30,13 @@ def tree(estimator: Any, ax: Axes | None = None, max_depth: int | None = 3) -> A
     ends = [branch.node for branch in nodes if branch.outcome]
     if len(ends) > _ENDS_MAX:
         raise ValueError(f"{len(ends)} leaves would not be legible; lower max_depth, or print rules()")
-    heights, depth = {node: [float(place)] for place, node in enumerate(ends)}, max(branch.depth for branch in nodes)
+    heights = {node: [float(place)] for place, node in enumerate(ends)}
+    depth = max(branch.depth for branch in nodes)
     for branch in reversed(nodes[1:]):
         heights.setdefault(branch.parent, []).append(float(np.mean(heights[branch.node])))
     widths = [max((len(b.condition) for b in nodes if b.depth == level), default=0) + 3 for level in range(depth + 1)]
-    edges, total = np.cumsum(widths) - 2, sum(widths) + max(len(branch.outcome) for branch in nodes)
+    edges = np.cumsum(widths) - 2
+    total = sum(widths) + max(len(branch.outcome) for branch in nodes)
     ax = axes_for(ax, (0.5 + 0.075 * total, 0.6 + 0.38 * len(ends)))
     for branch in nodes:
         x, y = edges[branch.depth], float(np.mean(heights[branch.node]))

@@ -21,8 +21,8 @@ def training_factors(model: Model, training: Training | None, X: Any, kind: str,
     if training is None:
         return Factors(Side(leaves, ones / n_trees), Side(leaves, ones), node_start)
     copies = np.empty(leaves.shape, np.uint16)
-    for own, seed in zip(copies, model.seeds):
-        own[:] = drawn = bag_copies(training.sampling, seed)[:n_rows]
+    for tree_copies, seed in zip(copies, model.seeds):
+        tree_copies[:] = drawn = bag_copies(training.sampling, seed)[:n_rows]
         if drawn.max() > _COPIES_MAX:
             raise ValueError(f"proximities allow a row {_COPIES_MAX:,} copies in a bag; lower max_samples")
     if kind == "oob":
@@ -32,7 +32,7 @@ def training_factors(model: Model, training: Training | None, X: Any, kind: str,
         raise ValueError('kind="gap" is not available with class_weight="balanced_subsample"; "balanced" works')
     weight = training.weight / model.units.weight if training.weight is not None and training.scales_rows else ones
     mass = np.concatenate(
-        [np.bincount(*each) for each in zip(leaves, (own * weight for own in copies), np.diff(node_start))]
+        [np.bincount(*each) for each in zip(leaves, (each * weight for each in copies), np.diff(node_start))]
     )
     factors = Factors(
         Side(leaves, ones), Side(leaves, weight, IN_BAG, copies), node_start, np.divide(1, mass, mass, where=mass > 0)
@@ -49,7 +49,8 @@ def new_row_factors(factors: Factors, leaves: np.ndarray) -> Factors:
 
 def _averaged(factors: Any) -> Factors:
     """Divide each row by its trees. A leaf of synthetic rows alone has no donor, so that tree does not count."""
-    rows, n_trees = factors.rows, np.zeros(factors.shape[0], np.int32)
+    rows = factors.rows
+    n_trees = np.zeros(factors.shape[0], np.int32)
     for tree, (start, leaves) in enumerate(zip(factors.node_start, rows.leaves)):
         n_trees += (factors.leaf_factor[start:][leaves] > 0) & (rows.copies is None or rows.copies[tree] == 0)
     return factors._replace(rows=rows._replace(factor=1 / np.maximum(n_trees, 1)))

@@ -23,7 +23,9 @@ class LazyMembers:
     """The training rows of each leaf, grouped on first use and shared by all matrices over those rows."""
 
     def __init__(self, leaves: np.ndarray, node_start: np.ndarray, n_jobs: int | None) -> None:
-        self.leaves, self.node_start, self.n_jobs = leaves, node_start, n_jobs
+        self.leaves = leaves
+        self.node_start = node_start
+        self.n_jobs = n_jobs
 
     @functools.cached_property
     def grouped(self) -> Members:
@@ -36,9 +38,9 @@ class LazyMembers:
 class ProximityMatrix(LinearOperator):
     """Some rows by the training rows, as a SciPy operator: `@` and `.T` work."""
 
-    def __init__(self, factors: Factors, members: LazyMembers, own: np.ndarray | None) -> None:
+    def __init__(self, factors: Factors, members: LazyMembers, diagonal: np.ndarray | None) -> None:
         super().__init__(np.float64, factors.shape)
-        self._factors, self._members, self._own = factors, members, own
+        self._factors, self._members, self._diagonal = factors, members, diagonal
 
     @property
     def _threads(self) -> int:
@@ -48,14 +50,21 @@ class ProximityMatrix(LinearOperator):
         state: Any = super().__getstate__()
         return {name: value for name, value in state.items() if name not in ("_rows", "_formed")}
 
-    def _take(self, rows: np.ndarray) -> "ProximityMatrix":
+    def take_rows(self, rows: np.ndarray) -> "ProximityMatrix":
+        """The proximities of some of the rows.
+
+        Parameters
+        ----------
+        rows : array
+            Their positions.
+        """
         factors = self._factors._replace(rows=self._factors.rows.take(rows))
-        return ProximityMatrix(factors, self._members, None if self._own is None else self._own[rows])
+        return ProximityMatrix(factors, self._members, None if self._diagonal is None else self._diagonal[rows])
 
     @functools.cached_property
     def _rows(self) -> Rows:
         return Rows(
-            self._factors, self._members.grouped, self._own, functools.partial(thread_count, self._members.n_jobs)
+            self._factors, self._members.grouped, self._diagonal, functools.partial(thread_count, self._members.n_jobs)
         )
 
     @functools.cached_property
@@ -89,9 +98,16 @@ class ProximityMatrix(LinearOperator):
         return self.to_sparse()
 
     def to_sparse(self, max_bytes: float = BYTES_MAX) -> sparse.csr_array:
+        """The matrix, without its zeros.
+
+        Parameters
+        ----------
+        max_bytes : float
+            A larger result is refused at once.
+        """
         n_rows = self.shape[0]
         if 12 * n_rows * self.shape[1] > max_bytes:
-            sample = self._take(np.linspace(0, n_rows - 1, _ROWS_SAMPLED).astype(int))
+            sample = self.take_rows(np.linspace(0, n_rows - 1, _ROWS_SAMPLED).astype(int))
             _refuse_over(6 * n_rows * sample._rows.row_sizes().mean(), max_bytes, self.shape, "sparse", times=2)
         sizes = self._affordable_rows("the sparse matrix").row_sizes()
         _refuse_over(12 * sizes.sum(), max_bytes, self.shape, "sparse")
@@ -103,21 +119,41 @@ class ProximityMatrix(LinearOperator):
         return matrix
 
     def to_dense(self, max_bytes: float = BYTES_MAX) -> np.ndarray:
+        """The whole matrix.
+
+        Parameters
+        ----------
+        max_bytes : float
+            A larger result is refused at once.
+        """
         _refuse_over(8 * self.shape[0] * self.shape[1], max_bytes, self.shape, "dense")
         return self._affordable_rows("the dense matrix").dense()
 
     def dissimilarity(self, max_bytes: float = BYTES_MAX) -> np.ndarray:
-        """1 - proximity, dense. Among training rows it is made symmetric, with a zero diagonal."""
+        """1 - proximity, dense. Among training rows it is made symmetric, with a zero diagonal.
+
+        Parameters
+        ----------
+        max_bytes : float
+            A larger result is refused at once.
+        """
         matrix = self.to_dense(max_bytes)
-        if self._own is not None:
+        if self._diagonal is not None:
             if self._factors.leaf_factor is not None:
                 matrix = (matrix + matrix.T) / 2
             np.fill_diagonal(matrix, 1)
         return np.clip(np.subtract(1, matrix, out=matrix), 0, 1, out=matrix)
 
     def neighbors(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The indices and proximities of each row's k nearest training rows, in order.
+
+        Parameters
+        ----------
+        k : int
+            The number of neighbours.
+        """
         k = plain_number(k)
-        if not 1 <= k <= self.shape[1] - (self._own is not None):
+        if not 1 <= k <= self.shape[1] - (self._diagonal is not None):
             raise ValueError(f"k must be from 1 to the number of other training rows, not {k}")
         _refuse_over(12 * self.shape[0] * k, BYTES_MAX, (self.shape[0], k), "neighbour")
         proximities, indices = self._affordable_rows("finding neighbours").nearest(k)

@@ -16,7 +16,7 @@ _STEP_COST = 4  # a step of forming a row, against one row in one pair of trees
 def sums_of_squares(matrix: ProximityMatrix, row_groups: np.ndarray, column_groups: np.ndarray) -> np.ndarray:
     """Each row's sum of squared proximities to the training rows of its group, by the cheaper of two exact methods."""
     rows, columns, node_start, _ = matrix._factors
-    n_trees, is_training = len(rows.leaves), matrix._own is not None
+    n_trees, is_training = len(rows.leaves), matrix._diagonal is not None
     n_rows = matrix.shape[1] + (0 if is_training else matrix.shape[0])
     if columns.role != EVERY_TREE or _STEP_COST * matrix._steps < n_rows * n_trees * n_trees // 2:
         return matrix._affordable_rows("scoring outliers").squares(row_groups, column_groups)
@@ -30,7 +30,7 @@ def standardised(
 ) -> np.ndarray:
     # Under RF-GAP a row may have no neighbour in its group. It is then as far as the farthest that has one.
     least = training_sums.min(where=training_sums > 0, initial=1)
-    raw, training_raw = (len(training_sums) / np.where(own > 0, own, least) for own in (sums, training_sums))
+    raw, training_raw = (len(training_sums) / np.where(each > 0, each, least) for each in (sums, training_sums))
     centre, spread = np.array([_centre_and_spread(training_raw[rows]) for rows in rows_by_code(training_groups)]).T
     return (raw - centre[groups]) / spread[groups]
 

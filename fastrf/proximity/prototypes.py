@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..tables.columns import Column
+from ..tables.schema import Schema
 from ..tables.sources import dense
 from ..tables.targets import rows_by_code
+from .matrix import ProximityMatrix
 
 _NEIGHBORS_MAX = 50
 _CANDIDATES_MAX = 2_000
@@ -15,27 +17,41 @@ _CANDIDATES_MAX = 2_000
 
 @dataclass(frozen=True, eq=False)
 class Prototypes:
-    values: np.ndarray  # classes by features: medians, or the commonest level
+    """The result of `Proximity.prototypes`.
+
+    Attributes
+    ----------
+    values : array
+        Classes by features: medians, or the commonest level.
+    classes, feature_names : array
+        Along those two axes.
+    rows : array
+        The row at the centre of each class's neighbourhood.
+    """
+
+    values: np.ndarray
     classes: np.ndarray
     feature_names: np.ndarray
-    rows: np.ndarray  # the row at the centre of each neighbourhood
+    rows: np.ndarray
 
 
-def find(proximity: Any, groups: np.ndarray, classes: np.ndarray, n_neighbors: int | None) -> Prototypes:
-    schema, sizes = proximity._model.schema, np.bincount(groups)
+def find(
+    proximity: ProximityMatrix, X: Any, schema: Schema, groups: np.ndarray, classes: np.ndarray, n_neighbors: int | None
+) -> Prototypes:
+    sizes = np.bincount(groups)
     count = n_neighbors or int(np.clip(sizes.min() - 1, 1, _NEIGHBORS_MAX))
     # On large data, evenly spaced rows of each class are the candidates.
     step = (
         np.maximum(sizes * len(sizes) // _CANDIDATES_MAX, 1) if len(groups) > _CANDIDATES_MAX else np.ones_like(sizes)
     )
-    candidates = np.concatenate([rows[::own] for rows, own in zip(rows_by_code(groups), step)])
-    neighbors = proximity._take(candidates).neighbors(count)[0]
+    candidates = np.concatenate([rows[::each] for rows, each in zip(rows_by_code(groups), step)])
+    neighbors = proximity.take_rows(candidates).neighbors(count)[0]
     alike = (neighbors >= 0) & (groups[neighbors] == groups[candidates, None])
     centres = [np.where(groups[candidates] == group, alike.sum(axis=1), -1).argmax() for group in range(len(classes))]
     values = np.empty((len(classes), schema.n_features), object if schema.special else np.float64)
-    for own, centre in zip(values, centres):
-        block = dense(proximity._X[neighbors[centre][alike[centre]] if alike[centre].any() else candidates[[centre]]])
-        own[:] = [_typical(cells, schema.column(index)) for index, cells in enumerate(block.astype(np.float64).T)]
+    for prototype, centre in zip(values, centres):
+        block = dense(X[neighbors[centre][alike[centre]] if alike[centre].any() else candidates[[centre]]])
+        prototype[:] = [_typical(cells, schema.column(index)) for index, cells in enumerate(block.astype(np.float64).T)]
     return Prototypes(values, classes, schema.labels, candidates[centres])
 
 

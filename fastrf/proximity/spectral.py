@@ -28,7 +28,8 @@ def _leading(product: Callable[[np.ndarray], np.ndarray], size: int, count: int)
     else:
         operator = LinearOperator((size, size), lambda vector: product(vector.reshape(-1, 1)), dtype=np.float64)
         values, vectors = eigsh(operator, count, which="LA", v0=start, tol=_TOLERANCE)
-    values, vectors = values[::-1][:count], vectors[:, ::-1][:, :count]
+    values = values[::-1][:count]
+    vectors = vectors[:, ::-1][:, :count]
     return values, vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(count)])
 
 
@@ -47,6 +48,6 @@ def clusters(matrix: ProximityMatrix, count: int, random_state: int) -> np.ndarr
 
     degrees = _symmetric_product(matrix, np.ones((matrix.shape[0], 1)))
     scale = 1 / np.sqrt(degrees + _DEGREE_FLOOR * (degrees.mean() or 1))
-    vectors = _leading(lambda own: scale * _symmetric_product(matrix, scale * own), matrix.shape[0], count)[1]
+    vectors = _leading(lambda block: scale * _symmetric_product(matrix, scale * block), matrix.shape[0], count)[1]
     directions = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
     return KMeans(count, n_init=10, random_state=random_state).fit_predict(directions)

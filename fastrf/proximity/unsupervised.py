@@ -1,47 +1,49 @@
 """A forest with no labels."""
 
-from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from fastrf_kernels.growing.plan import Inputs, Response
 
-from ..estimators.base import Saving, describe_columns
+from ..estimators.base import Estimator, describe_columns, threads_of
 from ..estimators.forests import RandomForestClassifier
+from ..fitting.steps import AnyForest, fit_data
+from ..glossary import documented
 from ..model import Data
+from ..parameters import check_parameters, keep_parameters
 from ..tables.schema import Schema
+from ..typing import Features, Seed, Table, Values
 
 
-@dataclass(eq=False, repr=False)
-class ForestOptions(Saving, BaseEstimator):
-    """The parameters of an estimator that grows forests of its own. They mean what they do in a forest."""
+class ForestOptions(Estimator):
+    """An estimator that grows forests of its own. These parameters mean what they do in a forest."""
 
-    n_estimators: int = 100
-    _: KW_ONLY
-    max_features: float | str | None = "sqrt"
-    max_depth: int | None = None
-    min_samples_leaf: float = 1
-    max_samples: float | None = None
-    categorical_features: Any = "from_dtype"
-    categorical_splits: str = "auto"
-    n_jobs: int | None = None
-    random_state: Any = None
-    verbose: int = 0
+    n_estimators: int
+    max_depth: int | None
+    min_samples_leaf: float
+    max_features: float | str | None
+    n_jobs: int | None
+    random_state: Seed
+    verbose: int
+    max_samples: float | None
+    categorical_features: str | Features | None
+    categorical_splits: str
 
     _parameter_constraints = RandomForestClassifier._parameter_constraints  # those of other parameters go unused
-
-    def _new_forest(self, kind: Any = RandomForestClassifier, **parameters: Any) -> Any:
-        forest = kind(**{field.name: getattr(self, field.name) for field in fields(ForestOptions)} | parameters)
-        forest._validate_params()
-        return forest
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def new_forest(options: ForestOptions, kind: type[AnyForest], **parameters: Any) -> AnyForest:
+    shared = {name: getattr(options, name) for name in ForestOptions.__annotations__}
+    forest = kind(**(shared | parameters))
+    check_parameters(forest)
+    return forest
 
 
 def contrasted(X: Any, schema: Schema, threads: int) -> Data:
@@ -51,27 +53,60 @@ def contrasted(X: Any, schema: Schema, threads: int) -> Data:
     return Data(inputs, Response(labels, (2,)), schema, (np.array(["real", "synthetic"]),))
 
 
+@documented
 class UnsupervisedForest(ForestOptions):
     """Tells real rows from synthetic ones, whose columns are resampled independently for each tree.
 
-    What it learns is how the columns depend on each other. Pass it to `Proximity` like any forest. `forest_` is the
-    classifier itself.
+    What it learns is how the columns depend on each other. Pass it to `Proximity` like any forest.
+
+    Attributes
+    ----------
+    forest_ : RandomForestClassifier
+        The classifier itself.
     """
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        forest = self._new_forest()
+    forest_: RandomForestClassifier
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        max_depth: int | None = None,
+        min_samples_leaf: float = 1,
+        max_features: float | str | None = "sqrt",
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+        max_samples: float | None = None,
+        categorical_features: str | Features | None = "from_dtype",
+        categorical_splits: str = "auto",
+    ) -> None:
+        keep_parameters(locals())
+
+    @documented
+    def fit(self, X: Table, y: Values | None = None) -> Self:
+        """Grow the forest.
+
+        Parameters
+        ----------
+        y : None
+            Ignored.
+        """
+        forest = new_forest(self, RandomForestClassifier)
         schema, X = Schema.learn(X, self.categorical_features, keep_sparse=False)
-        forest._fit_data(contrasted(X, schema, forest._threads))
+        fit_data(forest, contrasted(X, schema, threads_of(forest)))
         describe_columns(self, schema)
         self.forest_ = forest
         return self
 
-    def apply(self, X: Any) -> np.ndarray:
+    @documented
+    def apply(self, X: Table) -> np.ndarray:
         """Rows by trees: the index of the row's leaf."""
         check_is_fitted(self)
         return self.forest_.apply(X)
 
-    def score_samples(self, X: Any) -> np.ndarray:
+    @documented
+    def score_samples(self, X: Table) -> np.ndarray:
         """The forest's probability that each row is real."""
         check_is_fitted(self)
         return self.forest_.predict_proba(X)[:, 0]

@@ -26,9 +26,9 @@ def _write_pandas(series: Any, rows: np.ndarray, values: Any) -> Any:
 
     series, values = series.copy(), pd.Series(values)
     if isinstance(series.dtype, pd.CategoricalDtype):
-        own = {plain(level): level for level in series.cat.categories}
-        series = series.cat.add_categories([level for level in values.unique() if level not in own])
-        values = values.map(lambda level: own.get(level, level))
+        as_stored = {plain(level): level for level in series.cat.categories}
+        series = series.cat.add_categories([level for level in values.unique() if level not in as_stored])
+        values = values.map(lambda level: as_stored.get(level, level))
     elif getattr(series.dtype, "tz", None):
         values = values.dt.tz_localize("UTC")
     elif series.isna().all() and series.dtype.kind == "f" and values.dtype.kind not in "fiu":  # nothing told its type

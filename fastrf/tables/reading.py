@@ -100,14 +100,17 @@ def _factorize_series(series: nw.Series[Any]) -> tuple[np.ndarray, list[Any]]:
 
 
 def read_array(column: np.ndarray, name: object = None) -> Found:
-    kind, masked = column.dtype.kind, np.ma.getmaskarray(column) if np.ma.is_masked(column) else None
+    kind = column.dtype.kind
+    masked = np.ma.getmaskarray(column) if np.ma.is_masked(column) else None
     data = np.ma.getdata(column)
     if kind in "biuf":
         return Found(NUMBER, data, masked)
     if kind in "mM":
         unit, count = np.datetime_data(data.dtype)
         if unit in ("Y", "M", "generic"):
-            data, unit, count = data.astype(f"{kind}8[D]"), "D", 1
+            data = data.astype(f"{kind}8[D]")
+            unit = "D"
+            count = 1
         missing = np.isnat(data) if masked is None else np.isnat(data) | masked
         tick = int(np.timedelta64(count, unit) // np.timedelta64(1, "ns"))  # type: ignore[call-overload]
         return Found(TIME if kind == "M" else DURATION, data.astype(np.int64), missing, tick=tick)

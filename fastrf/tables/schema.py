@@ -43,7 +43,7 @@ class Schema:
             return schema, source.numbers if keep_sparse or source.names is None else dense(source.numbers)
         warn_if_unsplit(source.names or ())
         found = [source.read(index) for index in range(schema.n_features)]
-        columns = [Column.learn(own, schema.name(index), index in chosen) for index, own in enumerate(found)]
+        columns = [Column.learn(each, schema.name(index), index in chosen) for index, each in enumerate(found)]
         schema = cls(
             schema.n_features, schema.names, {i: column for i, column in enumerate(columns) if column != PLAIN}
         )
@@ -81,13 +81,13 @@ class Schema:
     def _encode_columns(self, found: list[Found]) -> np.ndarray:
         columns = [self.column(index) for index in range(self.n_features)]
         fits_float32 = all(
-            column.levels or (column.kind == NUMBER and not column.origin and np.can_cast(own.data.dtype, np.float32))
-            for column, own in zip(columns, found)
+            column.levels or (column.kind == NUMBER and not column.origin and np.can_cast(each.data.dtype, np.float32))
+            for column, each in zip(columns, found)
         )
         matrix = np.empty((len(found[0].data), self.n_features), np.float32 if fits_float32 else np.float64, order="F")
-        for index, (column, own) in enumerate(zip(columns, found)):
-            is_plain = column is PLAIN and own.kind == NUMBER and own.missing is None
-            matrix[:, index] = own.data if is_plain else column.encode(own, self.name(index))
+        for index, (column, cells) in enumerate(zip(columns, found)):
+            is_plain = column is PLAIN and cells.kind == NUMBER and cells.missing is None
+            matrix[:, index] = cells.data if is_plain else column.encode(cells, self.name(index))
         return matrix
 
     def ignored_cells(self, X: Any, matrix: np.ndarray) -> np.ndarray:
@@ -110,7 +110,8 @@ class Schema:
             return None
         if tuple(source.names) == self.names:
             return None
-        place, known = {name: index for index, name in enumerate(source.names)}, set(self.names)
+        place = {name: index for index, name in enumerate(source.names)}
+        known = set(self.names)
         lacking = [name for name in self.names if name not in place]
         unseen = [name for name in place if name not in known]
         if lacking or unseen:
@@ -165,7 +166,9 @@ class Schema:
         places = {name: index for index, name in enumerate(self.names or ())}
         if not any(type(name) is int for name in places):  # whole numbers are positions unless columns are named so
             whole = (feature for feature in features if isinstance(feature, int | np.integer))
-            places |= {own: int(own) % self.n_features for own in whole if -self.n_features <= own < self.n_features}
+            places |= {
+                each: int(each) % self.n_features for each in whole if -self.n_features <= each < self.n_features
+            }
         if strangers := [feature for feature in features if plain_name(feature) not in places]:
             raise ValueError(f"{parameter} names {strangers[0]!r}, which is no column of X")
         return [places[plain_name(feature)] for feature in features]

@@ -31,7 +31,8 @@ class ArraySource(Source):
         if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
             X = np.array(X, object)  # or NumPy would turn its numbers into text
         checked = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
-        self.array, self.shape = X if np.ma.is_masked(X) else checked, checked.shape
+        self.array = X if np.ma.is_masked(X) else checked
+        self.shape = checked.shape
         if not np.ma.is_masked(X):
             self.numbers = _readable(checked)
 
@@ -63,16 +64,16 @@ class FrameSource(Source):
                 self.numbers = _sparse_numbers(X)
         else:
             frame = nw.from_native(X, eager_only=True)
-            self.names, self.shape, kinds = frame.columns, frame.shape, {"O"}
+            self.names = frame.columns
+            self.shape = frame.shape
+            kinds = {"O"}
             if nw.dependencies.is_polars_dataframe(X):
                 kinds = {"f" if dtype.is_float() else "i" if dtype.is_integer() else "O" for dtype in set(X.dtypes)}
         if 0 in self.shape:
             raise ValueError(f"X has {self.shape[0]} rows and {self.shape[1]} columns; it needs at least one of each")
-        self.native, self.labels, self.names = (
-            X,
-            self.names,
-            [n if type(n) is str else plain_name(n) for n in self.names],
-        )
+        self.native = X
+        self.labels = self.names
+        self.names = [n if type(n) is str else plain_name(n) for n in self.names]
         self._frame: nw.DataFrame[Any] | None = None
         if len(set(self.names)) < len(self.names):
             raise ValueError(f"X has more than one column named {max(self.names, key=self.names.count)!r}")

@@ -72,15 +72,15 @@ def encode_labels(y: np.ndarray, known: Classes = ()) -> tuple[np.ndarray, Class
         raise ValueError(f"y has {y.shape[1]} outputs, but the model has {len(known)}")
     codes, classes = np.empty(y.shape, np.int32), []
     for output in range(y.shape[1]):
-        labels, own = _distinct_labels(y[:, output])
+        labels, output_codes = _distinct_labels(y[:, output])
         if known:
             place = {label: code for code, label in enumerate(known[output].tolist())}
             if unseen := [label for label in labels.tolist() if label not in place]:
                 raise ValueError(f"y has the class {unseen[0]!r}, which the model was not fitted on")
-            labels, own = known[output], np.array([place[label] for label in labels.tolist()])[own]
+            labels, output_codes = known[output], np.array([place[label] for label in labels.tolist()])[output_codes]
         else:
             warn_if_labels_misread(labels.tolist(), len(y))
-        codes[:, output] = own
+        codes[:, output] = output_codes
         classes.append(labels)
     return codes, tuple(classes)
 
@@ -144,12 +144,12 @@ def with_class_weights(class_weight: Any, codes: np.ndarray, classes: Classes, w
     if len(by_output) != len(classes):
         raise ValueError(f"class_weight needs a list of {len(classes)} dicts, one for each output of y")
     factors = np.ones(len(codes)) if weight is None else weight.copy()
-    for chosen, own, labels in zip(by_output, codes.T, classes):
+    for chosen, output_codes, labels in zip(by_output, codes.T, classes):
         if chosen == "balanced":
-            by_class = balancing_weights(np.bincount(own, weight, len(labels)))
+            by_class = balancing_weights(np.bincount(output_codes, weight, len(labels)))
         else:
             by_class = _listed_weights(chosen, labels.tolist())
-        factors *= by_class[own]
+        factors *= by_class[output_codes]
     return factors
 
 

@@ -28,7 +28,8 @@ def with_gaps_filled(X: Any, schema: Schema, filled: np.ndarray, gaps: np.ndarra
     assert isinstance(source, FrameSource)
     frame = source.frame[:, schema.order_in(source, "the imputer") or slice(None)]
     for index, rows in with_gaps:
-        series, column = frame.get_column(frame.columns[index]), schema.column(index)
+        series = frame.get_column(frame.columns[index])
+        column = schema.column(index)
         if _can_build_values(series):
             frame = frame.with_columns(with_cells(series, rows, _decoded(filled[rows, index], column, series)))
         else:

@@ -18,7 +18,8 @@ def flattened(root: Node, n_levels: np.ndarray, weight_unit: float) -> ForestArr
     for node in nodes:
         kind, threshold, children = _split_of(node, n_levels[node.feature], table)
         first, weight = len(nodes) if children else 0, node.totals.sum()
-        shares, stored_weight = node.totals[node.totals > 0] / weight, max(weight / weight_unit, _EMPTY_WEIGHT)
+        shares = node.totals[node.totals > 0] / weight
+        stored_weight = max(weight / weight_unit, _EMPTY_WEIGHT)
         records.append((kind, node.feature, threshold, first, node.n_rows, stored_weight, shares @ entropy_of(shares)))
         nodes += children
     arrays = {name: np.array(column, dtype) for (name, dtype), column in zip(NODE_ARRAYS.items(), zip(*records))}
@@ -37,9 +38,12 @@ def _split_of(node: Node, n_levels: int, table: list[float]) -> tuple[int, float
         return LEAF, 0.0, []
     if node.levels is None:
         left, right = (child.totals.sum() for child in node.children)
-        return NUMERIC | DEFAULT_RIGHT * (right >= left), node.threshold, node.children
-    position, levels, children = len(table), node.levels.tolist(), node.children
+        return NUMERIC | (DEFAULT_RIGHT * (right >= left)), node.threshold, node.children
+    position = len(table)
+    levels = node.levels.tolist()
+    children = node.children
     if np.sum(node.levels >= 0) < n_levels:
-        levels, children = [OTHER_LEVEL, *levels], [Node(0, node.totals * _EMPTY_WEIGHT), *children]
+        levels = [OTHER_LEVEL, *levels]
+        children = [Node(0, node.totals * _EMPTY_WEIGHT), *children]
     table += [len(levels), *levels]
     return MULTIWAY, position, children

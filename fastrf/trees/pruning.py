@@ -21,14 +21,16 @@ def pruning_path(tree: ForestArrays) -> tuple[np.ndarray, np.ndarray, np.ndarray
     pays for its leaves; any links below that would last longer go with it.
     """
     losses = (tree.weight.astype(np.float64) * tree.impurity / tree.weight[0]).tolist()
-    counts, first = n_children(tree, np.arange(len(losses))).tolist(), tree.child.tolist()
+    counts = n_children(tree, np.arange(len(losses))).tolist()
+    first = tree.child.tolist()
     heaps: dict[int, list[tuple[float, int, float, int]]] = {}
     for node in np.flatnonzero(tree.child)[::-1].tolist():
         children = range(first[node], first[node] + counts[node])
         *smaller, heap = sorted((heaps.pop(child, []) for child in children), key=len)
         for link in (link for other in smaller for link in other):
             heapq.heappush(heap, link)
-        fall, n_lost = max(0.0, losses[node] - sum(losses[child] for child in children)), counts[node] - 1
+        fall = max(0.0, losses[node] - sum(losses[child] for child in children))
+        n_lost = counts[node] - 1
         while heap and -heap[0][0] >= fall / n_lost:
             _, _, more_fall, more_lost = heapq.heappop(heap)
             fall, n_lost = fall + more_fall, n_lost + more_lost
@@ -47,7 +49,8 @@ def prune_on_validation(model: Model, X: Any, y: Any, sample_weight: Any, method
     if method not in choosers:
         raise ValueError(f"method must be one of {list(choosers)}, not {method!r}")
     tree, values = model.arrays, node_values(model.arrays)
-    y, weight = encode_outputs(y, X.shape[0], model.classes), check_weights(sample_weight, X.shape[0])
+    y = encode_outputs(y, X.shape[0], model.classes)
+    weight = check_weights(sample_weight, X.shape[0])
     losses = _losses_as_leaves(model, values, X, y, weight)
     cut = choosers[method](tree, losses) & (tree.child != 0)
     nodes, outputs = np.nonzero(cut[:, None] & ((values != 0) | (not model.classes)))
@@ -57,13 +60,16 @@ def prune_on_validation(model: Model, X: Any, y: Any, sample_weight: Any, method
 def _losses_as_leaves(model: Model, values: np.ndarray, X: Any, y: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
     """Each node's loss on the validation rows that reach it, were it a leaf: errors, or absolute or squared error."""
     if model.classes:
-        predicted = np.column_stack([own.argmax(axis=1) for own in model.by_output(values)])
+        predicted = np.column_stack([each.argmax(axis=1) for each in model.by_output(values)])
     else:
         y, predicted = y / model.units.value, values / model.units.value
     if y.shape[1] != predicted.shape[1]:
         raise ValueError(f"y has {y.shape[1]} outputs, but the model has {predicted.shape[1]}")
-    nodes, parent, losses = model.soft.leaves(X)[0], model.ancestry[0], np.zeros(len(values))
-    rows, power = np.arange(len(y)), 1 if model.criterion == "absolute_error" else 2
+    nodes = model.soft.leaves(X)[0]
+    parent = model.ancestry[0]
+    losses = np.zeros(len(values))
+    rows = np.arange(len(y))
+    power = 1 if model.criterion == "absolute_error" else 2
     while rows.size:
         misses = y[rows] != predicted[nodes] if model.classes else np.abs(y[rows] - predicted[nodes]) ** power
         np.add.at(losses, nodes, misses.sum(axis=1) * (1.0 if weight is None else weight[rows]))

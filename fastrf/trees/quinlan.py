@@ -53,7 +53,11 @@ class Quinlan:
     """ID3, or C4.5 if `least`, the weight that two branches must each hold, is given."""
 
     def __init__(self, inputs: Inputs, labels: np.ndarray, n_classes: int, rows: Rows, least: float | None) -> None:
-        self.X, self.n_levels, self.labels, self.n_classes, self.rows = inputs.X, inputs.levels, labels, n_classes, rows
+        self.X = inputs.X
+        self.n_levels = inputs.levels
+        self.labels = labels
+        self.n_classes = n_classes
+        self.rows = rows
         self.is_c45 = least is not None
         self.tester = Tester(inputs, labels, least or 0.0, missing_is_level=least is None)
         self._distinct: dict[int, np.ndarray] = {}
@@ -108,7 +112,9 @@ class Quinlan:
         values = self.X[rows.ids, node.feature].astype(np.float64)
         values = values if self.is_c45 else np.nan_to_num(values, nan=MISSING_LEVEL)
         unknown = np.isnan(values)
-        index, weight, values = rows.ids[~unknown], rows.weight[~unknown], values[~unknown]
+        index = rows.ids[~unknown]
+        weight = rows.weight[~unknown]
+        values = values[~unknown]
         if self.n_levels[node.feature]:
             node.levels = np.unique(values) if node.levels is None else np.union1d(node.levels, values)
         branches = (
@@ -117,23 +123,26 @@ class Quinlan:
         n_branches = 2 if node.levels is None else len(node.levels)
         places = rows_by_code(branches, n_branches)
         if not unknown.any():
-            return [Rows(index[own], weight[own]) for own in places]
+            return [Rows(index[each], weight[each]) for each in places]
         shares = np.bincount(branches, weight, n_branches) / weight.sum()
         strays, stray_weight = rows.ids[unknown], rows.weight[unknown]
         return [
-            Rows(np.append(index[own], strays), np.append(weight[own], stray_weight * share))
-            for own, share in zip(places, shares)
+            Rows(np.append(index[each], strays), np.append(weight[each], stray_weight * share))
+            for each, share in zip(places, shares)
         ]
 
     def prune(self, root: Node, confidence: float) -> None:
         """Error-based pruning: from the leaves up, keep the cheapest of a leaf, the largest branch, and the subtree."""
-        self._confidence, self._z = confidence, NormalDist().inv_cdf(1 - confidence)
+        self._confidence = confidence
+        self._z = NormalDist().inv_cdf(1 - confidence)
         _unwound(self._prune(root, self.rows))
 
     def _refit(self, node: Node, rows: Rows) -> Iterator[tuple[Node, Rows]]:
         """Make the node describe these rows, and give each child with its part of them."""
         leaf, had = self._leaf(rows), node.levels
-        node.n_rows, node.totals, parts = leaf.n_rows, leaf.totals, self._parts(node, rows) if node.children else []
+        node.n_rows = leaf.n_rows
+        node.totals = leaf.totals
+        parts = self._parts(node, rows) if node.children else []
         if had is not None and node.levels is not None and node.children:  # a raised branch may meet new levels
             by_level = dict(zip(had.tolist(), node.children))
             node.children = [

@@ -37,7 +37,9 @@ class Branch(NamedTuple):
 
 def branches(model: Model, max_depth: int | None = None) -> Iterator[Branch]:
     """The nodes of a one-tree model, depth first."""
-    tree, values, pending = model.arrays, node_values(model.arrays), [(0, -1, 0, "")]
+    tree = model.arrays
+    values = node_values(model.arrays)
+    pending = [(0, -1, 0, "")]
     digits = functools.cache(functools.partial(_digits, tree))
     while pending:
         depth, parent, node, condition = pending.pop()
@@ -62,7 +64,7 @@ def _outcome(model: Model, values: np.ndarray, n_rows: int) -> str:
     if not model.classes:
         return f"{', '.join(f'{value:.6g}' for value in values)} ({rows})"
     shares = model.by_output(values)
-    labels = ", ".join(_text(labels[own.argmax()]) for labels, own in zip(model.classes, shares))
+    labels = ", ".join(_text(labels[each.argmax()]) for labels, each in zip(model.classes, shares))
     return (
         f"{labels} ({shares[0].max():.0%} of {rows})"
         if len(shares) == 1 and n_rows and values.max() < 1
@@ -77,8 +79,10 @@ def _text(value: Any) -> str:
 
 def _conditions(model: Model, node: int, digits: Callable[[int], int]) -> list[str]:
     tree, feature = model.arrays, model.arrays.feature[node]
-    name, column = _text(model.schema.label(feature)), model.schema.column(feature)
-    family, default = family_of(tree.kind[node]), int(tree.kind[node] & DEFAULT_RIGHT)
+    name = _text(model.schema.label(feature))
+    column = model.schema.column(feature)
+    family = family_of(tree.kind[node])
+    default = int(tree.kind[node] & DEFAULT_RIGHT)
     if family == MULTIWAY:
         special = {OTHER_LEVEL: f"{name} is anything else", MISSING_LEVEL: f"{name} is missing"}
         return [
@@ -103,10 +107,10 @@ def _conditions(model: Model, node: int, digits: Callable[[int], int]) -> list[s
 
 def _digits(tree: ForestArrays, feature: int) -> int:
     """Enough to keep a column's thresholds apart, and to show every whole digit and one more."""
-    own = np.unique(tree.threshold[(tree.feature == feature) & (family_of(tree.kind) == NUMERIC)])
-    own = own[np.isfinite(own)]
-    least = int(np.clip(np.log10(np.abs(own).max(initial=1)) + 2, 6, 15))
-    counts = {digits: len({f"{value:.{digits}g}" for value in own}) for digits in range(least, 16)}
+    thresholds = np.unique(tree.threshold[(tree.feature == feature) & (family_of(tree.kind) == NUMERIC)])
+    thresholds = thresholds[np.isfinite(thresholds)]
+    least = int(np.clip(np.log10(np.abs(thresholds).max(initial=1)) + 2, 6, 15))
+    counts = {digits: len({f"{value:.{digits}g}" for value in thresholds}) for digits in range(least, 16)}
     return min(digits for digits, count in counts.items() if count == counts[15])
 
 
@@ -119,7 +123,8 @@ def _combination(model: Model, entry: np.ndarray) -> tuple[str, float]:
     """The sum in the columns' own units, and the threshold that goes with it."""
     terms, text = entry[1:].reshape(-1, LINEAR_TERM), ""
     for feature, _, factor, level_seed in terms:
-        name, column = _text(model.schema.label(int(feature))), model.schema.column(int(feature))
+        name = _text(model.schema.label(int(feature)))
+        column = model.schema.column(int(feature))
         name = f"[{name} in {_levels(column, subset_of(level_seed, column.n_levels))}]" if level_seed else name
         text += f" {'-' if factor < 0 else '+'} {abs(factor):.4g}·{name}"
     return text.removeprefix(" + ").strip(), entry[0] + terms[:, 1] @ terms[:, 2]

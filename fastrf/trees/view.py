@@ -23,7 +23,9 @@ class TreeView:
         self._model, tree = model, read_only(model.arrays)
         is_leaf, family = tree.child == 0, family_of(tree.kind)
         self.node_count = self.capacity = len(is_leaf)
-        self.n_leaves, self.n_features, self.n_outputs = int(is_leaf.sum()), tree.n_features, model.n_outputs
+        self.n_leaves = int(is_leaf.sum())
+        self.n_features = tree.n_features
+        self.n_outputs = model.n_outputs
         self.n_classes = np.array(model.n_classes or [1] * model.n_outputs)
         self.max_n_classes = int(self.n_classes.max())
         self.children_left = np.where(is_leaf, NO_CHILD, tree.child).astype(np.intp)
@@ -40,9 +42,11 @@ class TreeView:
 
     @property
     def max_depth(self) -> int:
+        """The most splits on a path from the root to a leaf."""
         return int(self.compute_node_depths().max()) - 1
 
     def compute_node_depths(self) -> np.ndarray:
+        """The depth of each node, where the root's is 1."""
         return self._model.ancestry[1] + 1
 
     @functools.cached_property
@@ -54,7 +58,13 @@ class TreeView:
         return values
 
     def left_levels(self, node: int) -> list[object]:
-        """The levels that a categorical split sends left. None stands for missing."""
+        """The levels that a categorical split sends left. None stands for missing.
+
+        Parameters
+        ----------
+        node : int
+            The split's index.
+        """
         tree = self._model.arrays
         if family_of(tree.kind[node]) not in (CATEGORY, SCORED):
             raise ValueError(f"node {node} is not a split into two sets of levels")

@@ -11,7 +11,14 @@ from .predicting.rows import average_row
 def predict_row(arrays: PackedForest, x: np.ndarray, out: np.ndarray) -> None:
     """Write one row's class shares, or its predicted numbers, into `out`. Nothing is allocated.
 
-    `x` is a vector of numbers, with each category as its level's code, and `out` is a float64 vector.
+    Parameters
+    ----------
+    arrays : PackedForest
+        A fitted model's `arrays_`.
+    x : array
+        One row of numbers, as the model's `encode` gives them.
+    out : array
+        A float64 vector of `arrays.n_values` elements.
     """
     if len(x) != arrays.n_features or len(out) != arrays.n_values:
         raise ValueError("x needs arrays.n_features elements, and out needs arrays.n_values")

@@ -83,8 +83,12 @@ def _average_group(job: _Averager, group: int) -> None:
     forest, pending = job.forest, job.pending
     totals = job.totals + group * job.points.matrix.n_rows * forest.n_values
     for tree in range(group, forest.n_trees, job.n_groups):
-        pending[0], pending[1], pending[2] = forest.node_start[tree], 0, job.rows.matrix.n_rows
-        pending[3], pending[4], n_pending = 0, job.points.matrix.n_rows, 1
+        pending[0] = forest.node_start[tree]
+        pending[1] = 0
+        pending[2] = job.rows.matrix.n_rows
+        pending[3] = 0
+        pending[4] = job.points.matrix.n_rows
+        n_pending = 1
         while n_pending and not job.cancelled:
             n_pending -= 1
             visit = pending + 5 * n_pending
@@ -122,10 +126,16 @@ def _release(job: _Averager, totals: Float64s) -> None:
 @inline
 def _push_children(job: _Averager, tree: int, visit: Int64s) -> int:
     """Overwrite the visit with one for each child that gets both rows and points, and give their number."""
-    forest, node, feature = job.forest, np.uint64(visit[0]), job.forest.feature[visit[0]]
+    forest = job.forest
+    node = np.uint64(visit[0])
+    feature = job.forest.feature[visit[0]]
     on_grid = job.grid_column[feature] >= 0
-    parted, column, own = (job.points, job.grid_column[feature], 3) if on_grid else (job.rows, feature, 1)
-    start, stop, other_start, other_stop, n_pushed = visit[own], visit[own + 1], visit[4 - own], visit[5 - own], 0
+    parted, column, field = (job.points, job.grid_column[feature], 3) if on_grid else (job.rows, feature, 1)
+    start = visit[field]
+    stop = visit[field + 1]
+    other_start = visit[4 - field]
+    other_stop = visit[5 - field]
+    n_pushed = 0
     n_children = n_branches(forest, tree, node)
     for child in range(n_children):
         middle, items = stop, parted.items
@@ -139,7 +149,10 @@ def _push_children(job: _Averager, tree: int, visit: Int64s) -> int:
         if middle > start:
             pushed, n_pushed = visit + 5 * n_pushed, n_pushed + 1
             pushed[0] = forest.node_start[tree] + forest.child[node] + child
-            pushed[own], pushed[own + 1], pushed[4 - own], pushed[5 - own] = start, middle, other_start, other_stop
+            pushed[field] = start
+            pushed[field + 1] = middle
+            pushed[4 - field] = other_start
+            pushed[5 - field] = other_stop
         start = middle
     return n_pushed
 

@@ -6,7 +6,7 @@ from ..compile.kernel import step
 from ..compile.structs import Float64s, Struct
 from ..forest.arrays import LINEAR, LINEAR_TERM, MULTIWAY, ForestArrays, Nodes, as_nodes, point_at_tree
 from ..predicting.routing import n_branches
-from ..simd.pointers import greater, int64
+from ..simd.numbers import greater, int64
 
 
 class _Tally(Struct):
@@ -18,7 +18,8 @@ class _Tally(Struct):
 
 def impurity_importance(forest: ForestArrays) -> np.ndarray:
     """Each tree's falls are scaled to sum to 1, then averaged. A linear split's inputs share its fall equally."""
-    falls, shares = np.empty(np.diff(forest.node_start).max()), np.zeros(forest.n_features)
+    falls = np.empty(np.diff(forest.node_start).max())
+    shares = np.zeros(forest.n_features)
     _add_trees(_Tally(forest=as_nodes(forest), tree=Nodes(), falls=falls, shares=shares))
     return shares / (shares.sum() or 1)
 
@@ -28,9 +29,11 @@ def _add_trees(tally: _Tally) -> None:
     forest, tree, falls = tally.forest, tally.tree, tally.falls
     for index in range(forest.n_trees):
         point_at_tree(tree, forest, index)
-        n_nodes, total = forest.node_start[index + 1] - forest.node_start[index], 0.0
+        n_nodes = forest.node_start[index + 1] - forest.node_start[index]
+        total = 0.0
         for node in range(n_nodes):
-            first, fall = tree.child[node], np.float64(tree.weight[node]) * tree.impurity[node]
+            first = tree.child[node]
+            fall = np.float64(tree.weight[node]) * tree.impurity[node]
             n_children = n_branches(forest, index, forest.node_start[index] + node)
             for child in range(first, first + n_children if first else 0):
                 fall -= np.float64(tree.weight[child]) * tree.impurity[child]

@@ -26,9 +26,11 @@ from ..forest.arrays import (
 )
 from ..parallel.tasks import Progress, Worker, run
 from ..predicting.routing import branch
+from ..sampling import streams
 from ..sampling.bags import Bagger, Sampling, draw_bag, new_bagger
 from ..sampling.random import random_below, random_bits
-from ..simd.pointers import int64, is_set, pick, unaligned, view
+from ..simd.numbers import int64, pick
+from ..simd.pointers import is_set, unaligned, view
 
 _BLOCK = 32
 _BATCH_CELLS = 1 << 24
@@ -119,13 +121,17 @@ def rises_by_tree(
     scoring: Scoring, seed: int, threads: int, progress: Progress = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean rise in loss: trees by features, and its mean over trees as groups by features."""
-    n_trees, n_groups, n_features = len(scoring.seeds), int(scoring.groups.max()) + 1, scoring.forest.n_features
-    by_tree, by_group = np.empty((n_trees, n_features)), np.zeros((n_groups, n_features))
+    n_trees = len(scoring.seeds)
+    n_groups = int(scoring.groups.max()) + 1
+    n_features = scoring.forest.n_features
+    by_tree = np.empty((n_trees, n_features))
+    by_group = np.zeros((n_groups, n_features))
     permuters = _permuters(scoring, seed, threads, n_groups=n_groups)
     batch = max(threads, _BATCH_CELLS // by_group.size)
     for first in range(0, n_trees, batch):
         count = min(batch, n_trees - first)
-        sums, counts = np.zeros((count, n_groups, n_features)), np.zeros((count, n_groups, 1), np.int32)
+        sums = np.zeros((count, n_groups, n_features))
+        counts = np.zeros((count, n_groups, 1), np.int32)
         for permuter in permuters:
             permuter.set(first_tree=first, sums=sums, counts=counts)
         run(permuters[0].permute, permuters, count, progress=progress)
@@ -139,7 +145,8 @@ def rises_by_tree(
 
 def rises_by_row(scoring: Scoring, seed: int, threads: int) -> np.ndarray:
     """Rows by features: the mean rise in loss over the trees that did not see the row."""
-    sums, counts = np.zeros((len(scoring.y), scoring.forest.n_features)), np.zeros((len(scoring.y), 1), np.int32)
+    sums = np.zeros((len(scoring.y), scoring.forest.n_features))
+    counts = np.zeros((len(scoring.y), 1), np.int32)
     permuters = _permuters(scoring, seed, threads, sums=sums, counts=counts, by_case=1, n_parts=threads)
     run(_permute_for_rows, permuters, threads)
     with np.errstate(invalid="ignore"):
@@ -174,7 +181,9 @@ def _permute_tree(job: _Permuter, task: int) -> None:
 @inline
 def _shuffle_out_of_bag(job: _Permuter) -> None:
     draw_bag(job.bagger, job.seeds[job.index])
-    seed, circle, count = random_bits(job.seeds[job.index] ^ job.seed, 3), job.circle, 0
+    seed = random_bits(job.seeds[job.index] ^ job.seed, streams.PERMUTATIONS)
+    circle = job.circle
+    count = 0
     for row in range(job.matrix.n_rows):
         if job.bagger.copies[row] == 0 and job.groups[row] >= 0:
             other = random_below(seed, count, count + 1)
@@ -210,10 +219,10 @@ def _inputs_of(job: _Permuter, node: int) -> tuple[Float64s, int]:
 def _child(job: _Permuter, node: int, row: int, changed: int, borrowed: float) -> int:
     tree = job.tree
     kind, feature = tree.kind[node], tree.feature[node]
-    if kind > NUMERIC | DEFAULT_RIGHT:
+    if kind > (NUMERIC | DEFAULT_RIGHT):
         return _child_by_table(job, node, row, changed, borrowed)
     value = pick(feature == changed, borrowed, _value(job, row, feature))
-    return tree.child[node] + ((value > tree.threshold[node]) | (value != value) & (kind & DEFAULT_RIGHT))
+    return tree.child[node] + ((value > tree.threshold[node]) | ((value != value) & (kind & DEFAULT_RIGHT)))
 
 
 @subroutine
@@ -230,7 +239,10 @@ def _child_by_table(job: _Permuter, node: int, row: int, changed: int, borrowed:
 @inline
 def _descend_block(job: _Permuter, size: int) -> int:
     """Send the rows to their own leaves, and give the number of detours that begin on the way."""
-    tree, detours, moving, n_detours = job.tree, job.detours, job.moving, 0
+    tree = job.tree
+    detours = job.detours
+    moving = job.moving
+    n_detours = 0
     for i in range(size):
         job.nodes[i], moving[i] = 0, i
     n_moving = size if tree.child[0] else 0
@@ -239,8 +251,9 @@ def _descend_block(job: _Permuter, size: int) -> int:
         for at in range(n_moving):
             i = moving[at]
             node, place = job.nodes[i], job.block[i]
-            row, (terms, n_inputs) = job.circle[place], _inputs_of(job, node)
-            own = _child(job, node, row, -1, 0.0)
+            row = job.circle[place]
+            (terms, n_inputs) = _inputs_of(job, node)
+            followed = _child(job, node, row, -1, 0.0)
             for term in range(n_inputs):
                 feature = int64(terms[term * LINEAR_TERM]) if is_set(terms) else tree.feature[node]
                 donor = place + job.distance[feature]
@@ -249,17 +262,20 @@ def _descend_block(job: _Permuter, size: int) -> int:
                 turned = job.turned + (i * job.forest.n_features + feature)
                 detours.place[n_detours], detours.node[n_detours] = i, other
                 detours.feature[n_detours], detours.value[n_detours] = feature, borrowed
-                begins = (other != own) & (turned[0] == 0)
+                begins = (other != followed) & (turned[0] == 0)
                 turned[0], n_detours = turned[0] | begins, n_detours + begins
-            job.nodes[i], moving[kept] = own, i
-            kept += tree.child[own] != 0
+            job.nodes[i], moving[kept] = followed, i
+            kept += tree.child[followed] != 0
         n_moving = kept
     return n_detours
 
 
 @inline
 def _finish_detours(job: _Permuter, n_detours: int) -> None:
-    detours, moving, children, n_moving = job.detours, job.detours.moving, job.tree.child, 0
+    detours = job.detours
+    moving = job.detours.moving
+    children = job.tree.child
+    n_moving = 0
     for i in range(n_detours):
         moving[n_moving] = i
         n_moving += children[detours.node[i]] != 0
@@ -283,7 +299,8 @@ def _add_rises(job: _Permuter, task: int, size: int, n_detours: int) -> None:
         job.counts[row if job.by_case else task * job.n_groups + job.groups[row]] += 1
     for i in range(n_detours):
         place, feature = detours.place[i], detours.feature[i]
-        row, job.turned[place * n_features + feature] = job.circle[job.block[place]], 0
+        row = job.circle[job.block[place]]
+        job.turned[place * n_features + feature] = 0
         rise = _loss(job, detours.node[i], job.y[row]) - _loss(job, job.nodes[place], job.y[row])
         job.sums[(row if job.by_case else task * job.n_groups + job.groups[row]) * n_features + feature] += rise
 
@@ -292,7 +309,8 @@ def _add_rises(job: _Permuter, task: int, size: int, n_detours: int) -> None:
 def _loss(job: _Permuter, leaf: int, target: float) -> float:
     """At a pure leaf, half the Brier loss is the error."""
     if job.brier and job.tree.kind[leaf] == MIXED_LEAF:
-        entry, loss = job.tree.table + int64(job.tree.threshold[leaf]), 0.5
+        entry = job.tree.table + int64(job.tree.threshold[leaf])
+        loss = 0.5
         for pair in range(1, int64(entry[0]), 2):
             share = entry[pair + 1]
             loss += share * (share / 2 - (entry[pair] == target))

@@ -10,11 +10,12 @@ import numpy as np
 
 from ..compile.kernel import inline, step, subroutine
 from ..compile.structs import Bytes, Float64s, Int32s, Int64s, Struct
-from ..data.sorting import Sorter, new_sorter, sort
+from ..data.sorting import EVEN_KEYS, Sorter, new_sorter, sort
 from ..forest.members import Members, span_of
 from ..parallel.tasks import run
 from ..simd import lanes
-from ..simd.pointers import is_set, lesser, prefetch
+from ..simd.numbers import lesser
+from ..simd.pointers import is_set, prefetch
 
 _SORTED_PER_TREE = 24
 _CHUNK = 64
@@ -40,7 +41,7 @@ class _Ranker(Struct):
     middle: Int64s
     factor: Float64s
     n_trees: int
-    own: int
+    left_out: int
     sorter: Sorter
 
 
@@ -94,16 +95,19 @@ def quantile_ranks(
         )
         for _ in range(threads if n_rows > _CHUNK else 1)
     ]
-    run(_rank_chunk, rankers, -(-n_rows // _CHUNK), long=leaves.size > 1 << 22)
+    run(_rank_chunk, rankers, -(-n_rows // _CHUNK), long=leaves.size > (1 << 22))
     return out
 
 
 @step
 def _rank_chunk(job: _Ranker, chunk: int) -> None:
-    first, stop = chunk * _CHUNK, lesser(chunk * _CHUNK + _CHUNK, job.n_rows)
+    first = chunk * _CHUNK
+    stop = lesser(chunk * _CHUNK + _CHUNK, job.n_rows)
     _look_up_spans(job, first, stop)
     for row in range(first, stop):
-        is_small, count, below = _find_leaves(job, row) <= _SORTED_PER_TREE * job.members.n_trees, 0, 0.0
+        is_small = _find_leaves(job, row) <= _SORTED_PER_TREE * job.members.n_trees
+        count = 0
+        below = 0.0
         for level in range(job.n_levels):
             wanted = (job.levels[level] - _SLACK) * job.n_trees
             if level == 0 or not is_small:
@@ -135,14 +139,18 @@ def _weight_before(job: _Ranker, first: int, at: int) -> float:
 @inline
 def _find_leaves(job: _Ranker, row: int) -> int:
     """Gives the number of their members."""
-    job.n_trees, job.own, size = 0, job.ranks[row] if is_set(job.out_of_bag) else -1, 0
+    job.n_trees = 0
+    job.left_out = job.ranks[row] if is_set(job.out_of_bag) else -1
+    size = 0
     for tree in range(job.members.n_trees):
-        if job.own < 0 or job.out_of_bag[tree * job.n_rows + row]:
+        if job.left_out < 0 or job.out_of_bag[tree * job.n_rows + row]:
             span = job.spans + 2 * (row % _CHUNK * job.members.n_trees + tree)
             first, stop = span[0], span[1]
-            weight = _weight_before(job, first, stop) - (_weight_of(job, job.own) if job.own >= 0 else 0.0)
+            weight = _weight_before(job, first, stop) - (_weight_of(job, job.left_out) if job.left_out >= 0 else 0.0)
             if weight > 0:
-                job.first[job.n_trees], job.stop[job.n_trees], job.factor[job.n_trees] = first, stop, 1 / weight
+                job.first[job.n_trees] = first
+                job.stop[job.n_trees] = stop
+                job.factor[job.n_trees] = 1 / weight
                 job.n_trees, size = job.n_trees + 1, size + stop - first
     return size
 
@@ -150,19 +158,28 @@ def _find_leaves(job: _Ranker, row: int) -> int:
 @subroutine
 def _narrow(job: _Ranker, wanted: float) -> float:
     """Halve the range of ranks until few members lie in it. Gives the weight below it."""
-    rows, low, high, size, below = job.members.rows, 0, job.members.n_rows, 0, 0.0
+    rows = job.members.rows
+    low = 0
+    high = job.members.n_rows
+    size = 0
+    below = 0.0
     for tree in range(job.n_trees):
-        job.low[tree], job.high[tree], size = job.first[tree], job.stop[tree], size + job.stop[tree] - job.first[tree]
+        job.low[tree] = job.first[tree]
+        job.high[tree] = job.stop[tree]
+        size = size + job.stop[tree] - job.first[tree]
     while size > _SORTED_PER_TREE * job.members.n_trees:
-        middle, weight, n_lower = (low + high) >> 1, 0.0, 0
+        middle = (low + high) >> 1
+        weight = 0.0
+        n_lower = 0
         for tree in range(job.n_trees):
             at, count = job.low[tree], job.high[tree] - job.low[tree]
             while count:
-                half = count + 1 >> 1
-                at, count = at + half * (rows[at + half - 1] < middle), count - half
-            own = _weight_of(job, job.own) if 0 <= job.own < middle else 0.0
+                half = (count + 1) >> 1
+                at = at + half * (rows[at + half - 1] < middle)
+                count = count - half
+            left_out_weight = _weight_of(job, job.left_out) if 0 <= job.left_out < middle else 0.0
             job.middle[tree], n_lower = at, n_lower + at - job.low[tree]
-            weight += (_weight_before(job, job.first[tree], at) - own) * job.factor[tree]
+            weight += (_weight_before(job, job.first[tree], at) - left_out_weight) * job.factor[tree]
         if weight >= wanted and weight > _SLACK:
             job.high, job.middle, high, size = job.middle, job.high, middle, n_lower
         else:
@@ -179,12 +196,12 @@ def _merge(job: _Ranker) -> int:
             lanes.store(keys + (count + i), lanes.convert(lanes.load(job.members.rows + (job.low[tree] + i)), np.int64))
             lanes.store(trees + (count + i), tree)
         count += size
-    if job.own >= 0 or is_set(job.weight):
+    if job.left_out >= 0 or is_set(job.weight):
         count, size = 0, count
         for i in range(size):
             keys[count], trees[count] = keys[i], trees[i]
-            count += keys[i] != job.own and _weight_of(job, keys[i]) > 0
-    sort(job.sorter, count, 2)
+            count += keys[i] != job.left_out and _weight_of(job, keys[i]) > 0
+    sort(job.sorter, count, EVEN_KEYS)
     return count
 
 

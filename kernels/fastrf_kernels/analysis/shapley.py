@@ -17,7 +17,8 @@ from ..parallel.tasks import Progress, Worker, run
 from ..predicting.routing import branch, n_branches
 from ..simd import lanes
 from ..simd.lanes import WIDTH, Lanes
-from ..simd.pointers import int64, lesser, zero_bytes
+from ..simd.numbers import int64, lesser
+from ..simd.pointers import zero_bytes
 
 
 class _Path(Struct):
@@ -91,7 +92,8 @@ def _new_path(depth: int, n_points: int, n_features: int) -> _Path:
 
 @step
 def _explain_block(job: _Explainer, block: int) -> None:
-    n_sums, first = job.forest.n_features * job.forest.n_values, block * WIDTH
+    n_sums = job.forest.n_features * job.forest.n_values
+    first = block * WIDTH
     n_rows = lesser(WIDTH, job.n_rows - first)
     zero_bytes(job.sums, 8 * WIDTH * n_sums)
     for tree in range(job.forest.n_trees):
@@ -104,9 +106,12 @@ def _explain_block(job: _Explainer, block: int) -> None:
 
 @inline
 def _explain_tree(job: _Explainer, index: int, x: Float64s, n_rows: int) -> None:
-    tree, path, rule = job.tree, job.path, job.rule_start[index]
+    tree = job.tree
+    path = job.path
+    rule = job.rule_start[index]
     point_at_tree(tree, job.forest, index)
-    job.points, job.n_points = job.all_points + rule, job.rule_start[index + 1] - rule
+    job.points = job.all_points + rule
+    job.n_points = job.rule_start[index + 1] - rule
     for point in range(job.n_points):
         lanes.store(path.product + point * WIDTH, job.all_weights[rule + point])
         path.inverse[point] = 1
@@ -118,7 +123,8 @@ def _explain_tree(job: _Explainer, index: int, x: Float64s, n_rows: int) -> None
             _add_leaf(job, depth)
         elif taken < n_children:
             if taken == 0:
-                at, path.children_weight[depth] = np.uint64(job.forest.node_start[index] + node), 0
+                at = np.uint64(job.forest.node_start[index] + node)
+                path.children_weight[depth] = 0
                 for row in range(n_rows):
                     path.choices[depth * WIDTH + row] = branch(job.forest, index, at, x + row * job.forest.n_features)
                 for child in range(n_children):
@@ -137,16 +143,23 @@ def _enter_child(job: _Explainer, depth: int) -> None:
     tree, path, n_points = job.tree, job.path, job.n_points
     parent, taken = path.node[depth - 1], path.next_child[depth - 1]
     node, feature = tree.child[parent] + taken, tree.feature[parent]
-    earlier, ratio = path.latest[feature], tree.weight[node] / path.children_weight[depth - 1]
-    path.next_child[depth - 1], path.node[depth], path.next_child[depth] = taken + 1, node, 0
-    path.earlier[depth], path.latest[feature], path.features[path.n_features] = earlier, depth, feature
+    earlier = path.latest[feature]
+    ratio = tree.weight[node] / path.children_weight[depth - 1]
+    path.next_child[depth - 1] = taken + 1
+    path.node[depth] = node
+    path.next_child[depth] = 0
+    path.earlier[depth] = earlier
+    path.latest[feature] = depth
+    path.features[path.n_features] = feature
     path.n_features += earlier == 0
     share = path.share[depth] = path.share[earlier] * ratio
     passed = lanes.load(path.passes + earlier * WIDTH) != 0
     passes = passed & (lanes.load(path.choices + (depth - 1) * WIDTH) == taken)
     lanes.store(path.passes + depth * WIDTH, lanes.convert(passes, np.int32))
     for point in range(n_points):
-        t, before, at = job.points[point], path.inverse[earlier * n_points + point], depth * n_points + point
+        t = job.points[point]
+        before = path.inverse[earlier * n_points + point]
+        at = depth * n_points + point
         path.inverse[at] = 1 / (share * (1 - t) + t)
         factor = lanes.where(passed, lanes.splat(share * (1 - t) * before), ratio)
         factor = lanes.where(passes, (share * (1 - t) + t) * before, factor)
@@ -155,8 +168,12 @@ def _enter_child(job: _Explainer, depth: int) -> None:
 
 @inline
 def _add_leaf(job: _Explainer, depth: int) -> None:
-    tree, path, n_points, node = job.tree, job.path, job.n_points, job.path.node[depth]
-    product, stopped = path.product + depth * n_points * WIDTH, lanes.splat(0.0)
+    tree = job.tree
+    path = job.path
+    n_points = job.n_points
+    node = job.path.node[depth]
+    product = path.product + depth * n_points * WIDTH
+    stopped = lanes.splat(0.0)
     for point in range(n_points):  # (o - z) / f is the same for every feature that stops the row
         stopped += lanes.load(product + point * WIDTH) * (1 / (job.points[point] - 1))
     for i in range(path.n_features):

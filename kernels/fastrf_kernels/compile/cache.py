@@ -1,26 +1,28 @@
 """Machine code on disk: one checksummed file per kernel, written atomically.
 
 Numba's own cache misses edits to helpers in other files, raises without a writable folder and shares an
-unlocked index between processes, so it is not used.
+unlocked index between processes.
 """
 
 import functools
 import hashlib
 import importlib.resources
+import inspect
 import os
 import sys
 import sysconfig
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
 import llvmlite
 import numba
-from numba.core.registry import cpu_target
-from numba.misc.appdirs import user_cache_dir
+
+from .checks import CHECKED
+from .processor import processor_features, processor_name
 
 PACKAGE = Path(__file__).parent.parent
 _COMPILER_OPTIONS = "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "ENABLE_AVX", "BOUNDSCHECK", "DEBUGINFO_DEFAULT"
@@ -33,16 +35,35 @@ def folders() -> list[Path]:
     for source in _sources(importlib.resources.files(__name__.partition(".")[0])):
         digest.update(source)
     chosen = numba.config.CACHE_DIR
-    roots = [Path(chosen)] if chosen else [PACKAGE / "__pycache__", Path(user_cache_dir("fastrf", False))]
+    roots = [Path(chosen)] if chosen else [PACKAGE / "__pycache__", _user_folder()]
     return [root / f"fastrf-{digest.hexdigest()[:16]}" for root in roots]
+
+
+def _user_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "fastrf")
+
+
+def key_of_outside_code(*functions: Callable[..., object]) -> str:
+    """A digest of the files that define any of the functions outside this package, such as a user's criterion."""
+    outside = sorted(
+        {function.__module__ for function in functions if not function.__module__.startswith(PACKAGE.name)}
+    )
+    return "".join(f".{zlib.crc32(inspect.getsource(sys.modules[module]).encode()):08x}" for module in outside)
 
 
 def _environment() -> tuple[object, ...]:
     """All that shapes the machine code, besides our sources."""
     python = sys.implementation.cache_tag, sysconfig.get_config_var("EXT_SUFFIX"), object.__basicsize__
     options = [repr(getattr(numba.config, name, None)) for name in _COMPILER_OPTIONS]
-    processor = cpu_target.target_context.codegen().magic_tuple()
-    return python, numba.__version__, llvmlite.__version__, options, processor
+    return (
+        python,
+        numba.__version__,
+        llvmlite.__version__,
+        options,
+        CHECKED,
+        processor_name(),
+        sorted(processor_features()),
+    )
 
 
 def _sources(folder: Traversable) -> Iterator[bytes]:

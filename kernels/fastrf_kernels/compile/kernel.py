@@ -1,65 +1,55 @@
-"""How Python functions become machine code.
+"""How Python functions become machine code. docs/contributing.md teaches this dialect.
 
-A *step* is compiled on first use, cached on disk and called by address, so a recipe can swap one step for
-another without compiling the rest again. Its first argument is a Struct; any others are integers or pointers.
+A *step* is compiled on first use, cached on disk and called by address, so a recipe can swap one step for another
+without compiling the rest again. Its first argument is a Struct; any others are integers, pointers or structs.
 An *inline* function or a *subroutine* is compiled into each step that calls it.
+
+There are two compilers, which give the same bits. `public` uses Numba's public interface, and is the reference. `quick`
+makes the first call about three times shorter, and is used only on the versions of Numba that it is tested on.
 """
 
-import ctypes
 import functools
 import inspect
-import marshal
+import os
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numba
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin
+from numba.extending import intrinsic
 
+from ..simd.llvm import I8, I64
 from . import cache
-from .quick import HelperLibrary, StepLibrary, compile_kernel, hurrying
-from .structs import Struct, numba_type
+from .checks import CHECKED, raise_failure
+from .structs import Address, Struct, numba_type
 
-UNREAD_RESULT = ctypes.byref(ctypes.c_int64())  # for calling a step that returns nothing through `foreign`
+QUICK_NUMBA_VERSIONS = {(0, 68)}
+IS_QUICK = (
+    numba.version_info.short in QUICK_NUMBA_VERSIONS and not CHECKED and os.environ.get("FASTRF_COMPILER") != "public"
+)
+if IS_QUICK:
+    from . import quick as compiler
+else:
+    from . import public as compiler  # type: ignore[no-redef]
+
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def _register(function: Function, pasted: bool) -> Function:
-    @functools.cache
-    def compiled(arguments: tuple[Any, ...]) -> Any:
-        return compile_kernel(function, arguments, HelperLibrary(function.__name__), pasted)
-
-    class Typing(AbstractTemplate):
-        key = staticmethod(function)
-
-        def generic(self, arguments: tuple[Any, ...], keywords: Any) -> Any:
-            return compiled(tuple(map(types.unliteral, arguments))).signature
-
-    infer_global(function, types.Function(Typing))
-
-    @lower_builtin(function, types.VarArg(types.Any))
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        result = compiled(signature.args)
-        context.add_linking_libs([result.library])
-        callee = context.declare_function(builder.module, result.fndesc)
-        return context.call_conv.call_function(builder, callee, signature.return_type, signature.args, values)[1]
-
-    return function
+_compiling = threading.RLock()
 
 
 def inline(function: Function) -> Function:
     """Let compiled code call this function, pasted in at each call."""
-    return _register(function, pasted=True)
+    compiler.register(function, is_pasted=True)
+    return function
 
 
 def subroutine(function: Function) -> Function:
     """Let compiled code call this function, leaving LLVM to decide whether to paste it in."""
-    return _register(function, pasted=False)
+    compiler.register(function, is_pasted=False)
+    return function
 
 
 @functools.cache
@@ -68,62 +58,89 @@ def _announce() -> None:
 
 
 class Step:
-    """A kernel that is called by address. Traits are compile-time constants, read as fields of its structs."""
+    """A kernel that is called by address. *Traits* are compile-time constants, read as fields of its structs."""
 
     def __init__(self, function: Callable[..., Any], traits: Any = None, parallel: bool = False) -> None:
-        self.function, self.traits, self.parallel = function, traits, parallel
+        self.function = function
+        self.traits = traits
+        self.parallel = parallel
 
     @functools.cache  # noqa: B019 (steps live as long as the process)
     def given(self, traits: Any) -> "Step":
-        """The same step, specialised for a NamedTuple of constants whose `name` is unique."""
+        """The same step, specialised for a hashable record of constants whose `name` is unique."""
         return Step(self.function, traits)
 
     @property
     def address(self) -> int:
         if "_address" not in vars(self):
-            with global_compiler_lock:
+            with _compiling:
                 if "_address" not in vars(self):
-                    self._address = self._load()
+                    self._address, self._code = self._load()
         return self._address
 
-    def __call__(self, struct: Struct, *numbers: int) -> int:
-        """Run the step on this thread, without the GIL."""
-        result = ctypes.c_int64()
-        self.foreign(ctypes.byref(result), None, struct.address, *numbers)
-        return result.value
+    def __call__(self, struct: Struct, *numbers: int) -> None:
+        """Run the step on this thread, without the GIL. Its result is for other steps alone."""
+        self.foreign(struct.address, *numbers)
 
     @functools.cached_property
-    def foreign(self) -> Any:
-        # Numba's convention: pointers for the result and for an exception come first. Kernels never raise.
-        words = [ctypes.c_int64] * len(inspect.signature(self.function).parameters)
-        return ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, *words)(self.address)
+    def foreign(self) -> Callable[..., int]:
+        """The step as a function of addresses and integers."""
+        function = compiler.foreign_function(self.address, len(inspect.signature(self.function).parameters))
+        return (lambda *words: raise_failure(function(*words))) if CHECKED else function
 
-    def _load(self) -> int:
+    def _load(self) -> tuple[int, object]:
         name = f"{self.function.__module__}.{self.function.__name__}.{getattr(self.traits, 'name', 'plain')}"
-        if stored := cache.read(name):
-            symbol, code = marshal.loads(stored)
-            self._library = cpu_target.target_context.codegen().unserialize_library(code)
-        else:
-            _announce()
-            hints = [parameter.annotation for parameter in inspect.signature(self.function).parameters.values()]
-            with hurrying():
-                result = self._compile(tuple(numba_type(hint, self.traits) for hint in hints))
-            symbol, self._library = result.fndesc.llvm_func_name, result.library
-            cache.write(name, marshal.dumps((symbol, self._library.serialize_using_object_code())))
-        return self._library.get_pointer_to_function(symbol)
-
-    def _compile(self, arguments: tuple[Any, ...]) -> Any:
-        if self.parallel:
-            options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-            driver = njit(arguments, parallel=True, **options)(self.function)
-            return driver.overloads[arguments]
-        library = StepLibrary(self.function.__name__)
-        library.enable_object_caching()
-        return compile_kernel(self.function, arguments, library, inline=False)
+        name += cache.key_of_outside_code(self.function, *getattr(self.traits, "functions", ()))
+        hints = [parameter.annotation for parameter in inspect.signature(self.function).parameters.values()]
+        arguments = tuple(numba_type(hint, self.traits) for hint in hints)
+        return compiler.load(name, self.function, arguments, self.parallel, _announce)
 
 
 def step(function: Callable[..., Any]) -> Step:
     return Step(function)
+
+
+class Stage(Struct):
+    """A step together with the state that it reads and the scratch memory that it owns.
+
+    Subclasses add those as fields. A caller needs to know nothing of them, and an optional stage is simply null.
+    """
+
+    run: Address
+
+
+@intrinsic
+def call(typing: Any, address: Any, *arguments: Any) -> Any:
+    """Call a step by its address, and give the integer it returns, or 0 for None."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return compiler.emit_call(builder, values[0], _as_words(context, builder, values[1], arguments))
+
+    return types.int64(types.int64, types.StarArgTuple.from_types(arguments)), emit
+
+
+@intrinsic
+def run_stage(typing: Any, *arguments: Any) -> Any:
+    """`run_stage(stage, *others)` is `call(stage.run, stage, *others)`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.load(builder.extract_value(values[0], 0))
+        return compiler.emit_call(builder, address, _as_words(context, builder, values[0], arguments))
+
+    return types.int64(types.StarArgTuple.from_types(arguments)), emit
+
+
+def _as_words(context: Any, builder: Any, values: Any, kinds: tuple[Any, ...]) -> list[Any]:
+    return [
+        context.cast(builder, value, kind, types.int64) if isinstance(kind, types.Integer) else value
+        for value, kind in zip(cgutils.unpack_tuple(builder, values, len(kinds)), kinds)
+    ]
+
+
+@intrinsic
+def struct_at(typing: Any, address: Any) -> Any:
+    """An address in the form that `call` passes as a step's struct."""
+    return types.voidptr(types.int64), lambda context, builder, _, values: builder.inttoptr(values[0], I8.as_pointer())
 
 
 @intrinsic(prefer_literal=True)
@@ -132,28 +149,13 @@ def unrolled(typing: Any, count: Any, body: Any, *arguments: Any) -> Any:
     if not isinstance(count, types.IntegerLiteral):
         return None
     arguments = tuple(map(types.unliteral, arguments))
-    inner = typing.resolve_function_type(body, (types.int64, *arguments), {})
+    body_signature = typing.resolve_function_type(body, (types.int64, *arguments), {})
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         given = cgutils.unpack_tuple(builder, values[2], len(arguments))
+        if not IS_QUICK:  # an empty instruction keeps LLVM from turning the caller's look-ups into slow gathers
+            builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
         for i in range(count.literal_value):
-            context.get_function(body, inner)(builder, [ir.IntType(64)(i), *given])
+            context.get_function(body, body_signature)(builder, [I64(i), *given])
 
     return types.void(count, body, types.StarArgTuple.from_types(arguments)), emit
-
-
-@intrinsic
-def call(typing: Any, address: Any, *arguments: Any) -> Any:
-    """Call a step by its address, and give the integer it returns, or 0 for None."""
-    widened = [types.int64 if isinstance(kind, types.Integer) else kind for kind in arguments]
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        given = cgutils.unpack_tuple(builder, values[1], len(arguments))
-        passed = [context.cast(builder, *each) for each in zip(given, arguments, widened)]
-        result = cgutils.alloca_once_value(builder, ir.IntType(64)(0))
-        passed = [result, ir.Constant(result.type, None), *passed]
-        shape = ir.FunctionType(ir.IntType(32), [value.type for value in passed])
-        builder.call(builder.inttoptr(values[0], shape.as_pointer()), passed)
-        return builder.load(result)
-
-    return types.int64(types.int64, types.StarArgTuple.from_types(arguments)), emit

@@ -1,41 +1,57 @@
-"""Every step, in every specialisation that common input needs."""
+"""Compile every step, in every specialisation that common input needs."""
 
 import importlib
 import pkgutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..data.matrix import Stored
-from ..growing.criteria.criterion import score_for
+from ..growing.criteria import CRITERIA
 from ..parallel import thread_layer
 from . import cache
 from .kernel import Step
 
 _STORED = [Stored.like(np.empty(0, dtype)) for dtype in (np.float32, np.float64, np.int64, np.int32, np.uint8)]
-_SCORES = [score_for(name, narrow) for name in ("gini", "entropy", "squared_error") for narrow in (True, False)]
+_WIDE = list(dict.fromkeys(CRITERIA.values()))
+_BOUNDED = [criterion for criterion in _WIDE if criterion.bound]
+_NARROW = [criterion.narrowed for criterion in _BOUNDED]
+# By the end of a step's full name.
 _TRAITS: dict[str, list[Any]] = {
-    "_read_dense": _STORED,
-    "gather_column": _STORED,
-    "_permute_tree": _STORED,
-    "average_rows": _STORED[:2],
-    "descend_rows_in_place": _STORED[:2],
-    "summarise_classes": [score for score in _SCORES if not score.regression],
-    "search": _SCORES,
-    **{name: [score for score in _SCORES if score.narrow_sums] for name in ("search_ordered", "search_few_keys")},
+    "matrix._read_dense": _STORED,
+    "matrix.gather_column": _STORED,
+    "permutation._permute_tree": _STORED,
+    "rows.average_rows": _STORED[:2],
+    "rows.descend_rows_in_place": _STORED[:2],
+    "classes._summarise": [criterion for criterion in _BOUNDED + _NARROW if not criterion.is_regression],
+    "general._summarise": _WIDE,
+    "search._search": _BOUNDED + _NARROW,
+    "small_sort.search_small_sort": _NARROW,
+    "few_keys.search_few_keys": _NARROW,
+    "sweep._sweep_batch": _WIDE,
+    "sparse._search": _WIDE,
+    "categories._order_levels": _WIDE,
 }
 
 
 def compile_everything() -> Path:
     """Gives the folder that holds the result."""
     thread_layer.start()
-    for module in pkgutil.walk_packages([str(cache.PACKAGE)], f"{cache.PACKAGE.name}."):
-        for name, found in vars(importlib.import_module(module.name)).items():
-            if isinstance(found, Step):
-                for step in [found.given(traits) for traits in _TRAITS[name]] if name in _TRAITS else [found]:
-                    step.address  # noqa: B018
+    for step in _all_steps():
+        step.address  # noqa: B018
     for folder in cache.folders():
         if folder.is_dir():
             return folder
     raise OSError(f"none of {[str(folder.parent) for folder in cache.folders()]} is writable; set NUMBA_CACHE_DIR")
+
+
+def _all_steps() -> Iterator[Step]:
+    for module in pkgutil.walk_packages([str(cache.PACKAGE)], f"{cache.PACKAGE.name}."):
+        if module.name.startswith(f"{__package__}."):  # of the two compilers, only one may be importable
+            continue
+        for step in vars(importlib.import_module(module.name)).values():
+            if isinstance(step, Step):
+                name = f"{step.function.__module__.rpartition('.')[2]}.{step.function.__name__}"
+                yield from map(step.given, _TRAITS[name]) if name in _TRAITS else [step]

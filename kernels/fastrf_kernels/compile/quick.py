@@ -1,27 +1,103 @@
 """A short way through Numba's compiler, for the plain subset of Python that kernels use.
 
 Kernels have no closures, exceptions, `with` blocks or memory of their own, so the passes for those are left out.
+This builds on Numba's private classes, and changes none of them.
 """
 
+import ctypes
 import functools
-import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import marshal
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from llvmlite import binding as llvm
 from llvmlite import ir as llvm_ir
-from numba.core import analysis, bytecode, compiler, funcdesc, ir, ir_utils, lowering, ssa, targetconfig, typed_passes
+from numba import njit, types
+from numba.core import (
+    analysis,
+    bytecode,
+    cgutils,
+    compiler,
+    funcdesc,
+    ir,
+    ir_utils,
+    lowering,
+    ssa,
+    targetconfig,
+    typed_passes,
+)
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.interpreter import Interpreter
 from numba.core.registry import cpu_target
 from numba.core.typing import signature
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
 
+from ..simd.llvm import I32, I64
+from . import cache
 from .structs import kept_apart, trait_of
 
-_signatures: dict[Any, Any] = {}
 _forms: dict[Any, Any] = {}  # of the functions whose branches test no trait
+
+
+def register(function: Callable[..., Any], is_pasted: bool) -> None:
+    @functools.cache
+    def compiled(arguments: tuple[Any, ...]) -> Any:
+        return compile_kernel(function, arguments, HelperLibrary(function.__name__), is_pasted)
+
+    class Typing(AbstractTemplate):
+        key = staticmethod(function)
+
+        def generic(self, arguments: tuple[Any, ...], keywords: Any) -> Any:
+            return compiled(tuple(map(types.unliteral, arguments))).signature
+
+    infer_global(function, types.Function(Typing))
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result = compiled(signature.args)
+        context.add_linking_libs([result.library])
+        callee = context.declare_function(builder.module, result.fndesc)
+        return context.call_conv.call_function(builder, callee, signature.return_type, signature.args, values)[1]
+
+
+@global_compiler_lock
+def load(
+    name: str, function: Callable[..., Any], arguments: tuple[Any, ...], parallel: bool, announce: Callable[[], None]
+) -> tuple[int, object]:
+    """The address of the step's code, and the object that keeps it alive."""
+    if stored := cache.read(name):
+        symbol, code = marshal.loads(stored)
+        library = cpu_target.target_context.codegen().unserialize_library(code)
+        return library.get_pointer_to_function(symbol), library
+    announce()
+    if parallel:
+        options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+        result = njit(arguments, parallel=True, **options)(function).overloads[arguments]
+    else:
+        library = StepLibrary(function.__name__)
+        library.enable_object_caching()
+        result = compile_kernel(function, arguments, library, inline=False)
+    symbol = result.fndesc.llvm_func_name
+    cache.write(name, marshal.dumps((symbol, result.library.serialize_using_object_code())))
+    return result.library.get_pointer_to_function(symbol), result.library
+
+
+def emit_call(builder: Any, address: Any, words: list[Any]) -> Any:
+    """In Numba's convention, pointers for the result and for an exception come first. These kernels never raise."""
+    result = cgutils.alloca_once_value(builder, I64(0))
+    words = [result, llvm_ir.Constant(result.type, None), *words]
+    builder.call(
+        builder.inttoptr(address, llvm_ir.FunctionType(I32, [word.type for word in words]).as_pointer()), words
+    )
+    return builder.load(result)
+
+
+def foreign_function(address: int, n_arguments: int) -> Callable[..., int]:
+    """Python reads no step's result, so all calls share one place for it."""
+    shape = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, *[ctypes.c_int64] * n_arguments)
+    return functools.partial(shape(address), ctypes.byref(ctypes.c_int64()), None)
 
 
 class Compiled(NamedTuple):
@@ -36,9 +112,9 @@ class _Library(JITCodeLibrary):
 
     def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
-            for own in (own for block in function.blocks for own in block.instructions if own.opname == "store"):
-                if "tbaa" not in own.metadata and not isinstance(own.operands[1], llvm_ir.AllocaInstr):
-                    kept_apart(own, "array element")
+            for store in (each for block in function.blocks for each in block.instructions if each.opname == "store"):
+                if "tbaa" not in store.metadata and not isinstance(store.operands[1], llvm_ir.AllocaInstr):
+                    kept_apart(store, "array element")
         super().add_ir_module(module)
 
     def _optimize_functions(self, module: Any) -> None:
@@ -83,12 +159,14 @@ def _implementation(operator: Any, operands: tuple[Any, ...]) -> Any:
 
 @global_compiler_lock
 def compile_kernel(function: Callable[..., Any], arguments: tuple[Any, ...], library: Any, inline: bool) -> Compiled:
-    typing, context, flags = cpu_target.typing_context, _target_context(), _flags()
+    typing = cpu_target.typing_context
+    context = _target_context()
+    flags = _flags()
     with targetconfig.ConfigStack().enter(flags):
         typing.refresh()
         context.refresh()
         code = _intermediate_form(function, arguments)
-        kinds, returns, call_types, _ = typed_passes.type_inference_stage(typing, context, code, arguments, None)
+        kinds, returns, call_types, _ = typed_passes.type_inference_stage(_typer, context, code, arguments, None)
         code = typed_passes.PreLowerStripPhis()._strip_phi_nodes(code)
         code._definitions = ir_utils.build_definitions(code.blocks)
         described = funcdesc.PythonFunctionDescriptor.from_specialized_function(
@@ -128,12 +206,14 @@ def _intermediate_form(function: Callable[..., Any], arguments: tuple[Any, ...])
 
 
 def _follow_traits(code: Any, arguments: tuple[Any, ...]) -> bool:
-    """Where a branch tests a trait, keep only the side that is taken. Say whether any does."""
+    """Where a branch tests a trait or `CHECKED`, keep only the side that is taken. Say whether any does."""
 
     def known(variable: Any) -> Any:
         source = ir_utils.guard(ir_utils.get_definition, code, variable)
         if isinstance(source, ir.Arg):
             return arguments[source.index]
+        if isinstance(source, ir.Global) and source.name == "CHECKED":
+            return False
         return trait_of(known(source.value), source.attr) if getattr(source, "op", "") == "getattr" else None
 
     found = False
@@ -141,27 +221,27 @@ def _follow_traits(code: Any, arguments: tuple[Any, ...]) -> bool:
         if isinstance(branch := block.terminator, ir.Branch):
             test = ir_utils.guard(ir_utils.get_definition, code, branch.cond)
             if getattr(test, "op", "") == "call" and isinstance(taken := known(test.args[0]), bool):
-                block.body[-1], found = ir.Jump(branch.truebr if taken else branch.falsebr, branch.loc), True
+                block.body[-1] = ir.Jump(branch.truebr if taken else branch.falsebr, branch.loc)
+                found = True
     return found
 
 
-@contextmanager
-def hurrying() -> Iterator[None]:
-    """Spare Numba's front end two repeated jobs: typing the same call again, and collecting garbage."""
-    context, collects = cpu_target.typing_context, gc.isenabled()
-    resolve = context.resolve_function_type
+class _RememberingTyper:
+    """Numba's typing context, but it types each call only once. Inference asks about the same one many times."""
 
-    def resolve_once(function: Any, arguments: Any, keywords: Any) -> Any:
+    def __init__(self) -> None:
+        self._signatures: dict[Any, Any] = {}
+
+    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        if keywords:
+            return cpu_target.typing_context.resolve_function_type(function, arguments, keywords)
         key = function, tuple(arguments)
-        if keywords or key not in _signatures:
-            _signatures[key] = resolve(function, arguments, keywords)
-        return _signatures.pop(key) if keywords else _signatures[key]
+        if key not in self._signatures:
+            self._signatures[key] = cpu_target.typing_context.resolve_function_type(function, arguments, keywords)
+        return self._signatures[key]
 
-    context.resolve_function_type = resolve_once
-    gc.disable()
-    try:
-        yield
-    finally:
-        del context.resolve_function_type
-        if collects:
-            gc.enable()
+    def __getattr__(self, name: str) -> Any:
+        return getattr(cpu_target.typing_context, name)
+
+
+_typer = _RememberingTyper()

@@ -15,6 +15,8 @@ from numba import from_dtype, types
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import lower_getattr_generic, lower_setattr_generic, models, register_model
 
+from .checks import CHECKED, Pointer, tagged
+
 CACHE_LINE = 64
 
 # Pointers. In Python they are set from contiguous arrays; unset, they are null.
@@ -55,7 +57,9 @@ class Struct:
                 self._words.view(np.float64)[slot] = value
             else:
                 self._held[name] = value
-                self._words[slot] = _checked_address(value, hint, name)
+                address = _checked_address(value, hint, name)
+                is_bounded = CHECKED and isinstance(value, np.ndarray)
+                self._words[slot] = tagged(address, value, name, owner=self) if is_bounded else address
 
     def replace(self, **fields: Any) -> Self:
         return type(self)(**{**{name: getattr(self, name) for name in self.offsets}, **fields})
@@ -88,7 +92,7 @@ def aligned_empty(size: int, dtype: Any = np.float64) -> np.ndarray:
 def transient(size: int, dtype: Any = np.float64) -> np.ndarray:
     """An empty array whose pages go back to the system when it is freed. glibc may keep those of any under 32 MiB."""
     width = np.dtype(dtype).itemsize
-    return np.empty(size if size * width < 1 << 22 else max(size, (1 << 25) // width), dtype)[:size]
+    return np.empty(size if size * width < (1 << 22) else max(size, (1 << 25) // width), dtype)[:size]
 
 
 def _checked_address(value: Any, hint: Any, name: str) -> int:
@@ -114,7 +118,7 @@ def numba_type(hint: Any, traits: Any) -> Any:
 
 @functools.cache
 def _pointer_to(element: Any) -> Any:
-    return types.CPointer(from_dtype(np.dtype(element)))
+    return Pointer(from_dtype(np.dtype(element)))
 
 
 class _StructType(types.Type):
@@ -167,8 +171,8 @@ def _field(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> tup
 @lower_getattr_generic(_StructType)
 def _read_field(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> Any:
     if name in kind.layout.hints:
-        field, slot = _field(context, builder, kind, struct, name)
-        return kept_apart(builder.load(slot, typ=context.get_value_type(field)), name)
+        slot = _field(context, builder, kind, struct, name)[1]
+        return kept_apart(builder.load(slot), name)
     trait = getattr(kind.traits, name)
     if callable(trait):
         return context.get_dummy_value()

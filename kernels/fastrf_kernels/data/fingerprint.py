@@ -5,7 +5,8 @@ import numpy as np
 from ..compile.kernel import call, inline, step
 from ..compile.structs import Int64s, Struct
 from ..parallel.tasks import run
-from ..simd.pointers import bits_as, is_set, lesser, on_stack, pick, view
+from ..simd.numbers import bits_as, lesser, pick
+from ..simd.pointers import is_set, on_stack, view
 from .matrix import Matrix
 
 _PIECE = 512
@@ -24,7 +25,7 @@ def fingerprint(matrix: Matrix, threads: int) -> int:
     factors = np.random.SFC64(0).random_raw(n_rows + n_features).view(np.int64) | 1
     down = matrix.row_start is None and (abs(matrix.row_stride) < abs(matrix.feature_stride) or n_features < 16)
     shared = {"matrix": matrix, "down": down, "row_factor": factors[:n_rows], "feature_factor": factors[n_rows:]}
-    summers = [_Summer(**shared) for _ in range(threads if n_rows * n_features > 1 << 17 else 1)]
+    summers = [_Summer(**shared) for _ in range(threads if n_rows * n_features > (1 << 17) else 1)]
     run(_add_rows, summers, -(-n_rows // _PIECE), long=False)
     return sum(summer.total for summer in summers) % 2**64
 
@@ -32,13 +33,16 @@ def fingerprint(matrix: Matrix, threads: int) -> int:
 @inline
 def _scrambled(value: float) -> int:
     word = pick(value == value, bits_as(value + 0.0, np.int64), 1)
-    return word ^ word >> 29
+    return word ^ (word >> 29)
 
 
 @step
 def _add_rows(summer: _Summer, piece: int) -> None:
-    matrix, values, down = summer.matrix, on_stack(_PIECE, np.float64), summer.down
-    first, stop = piece * _PIECE, lesser(piece * _PIECE + _PIECE, matrix.n_rows)
+    matrix = summer.matrix
+    values = on_stack(_PIECE, np.float64)
+    down = summer.down
+    first = piece * _PIECE
+    stop = lesser(piece * _PIECE + _PIECE, matrix.n_rows)
     if is_set(matrix.row_start):
         for row in range(first, stop):
             for entry in range(matrix.row_start[row], matrix.row_start[row + 1]):
@@ -47,7 +51,8 @@ def _add_rows(summer: _Summer, piece: int) -> None:
         return
     for row in range(first, stop, _PIECE if down else 1):
         for feature in range(0, matrix.n_features, 1 if down else _PIECE):
-            count, total = stop - first if down else lesser(_PIECE, matrix.n_features - feature), 0
+            count = stop - first if down else lesser(_PIECE, matrix.n_features - feature)
+            total = 0
             call(matrix.read, matrix, row, feature, count, down, values)
             along = summer.row_factor + row if down else summer.feature_factor + feature
             for i in range(count):

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..compile.kernel import call, inline, step, unrolled
 from ..compile.structs import Address, Bytes, Elements, Float64s, Int32s, Int64s, Struct
+from ..simd.numbers import round_down
 from ..simd.pointers import on_stack, prefetch, unaligned, view
 
 
@@ -72,7 +73,7 @@ def as_matrix(X: Any) -> Matrix:
 def _read_dense(matrix: Matrix, row: int, feature: int, count: int, down: int, out: Float64s) -> None:
     source = view(matrix.data, np.uint8) + (row * matrix.row_stride + feature * matrix.feature_stride)
     stride = matrix.row_stride if down else matrix.feature_stride
-    whole = count & -8
+    whole = round_down(count, 8)
     for first in range(0, whole, 8):
         unrolled(8, _read_one, matrix, source + first * stride, stride, out + first)
     for i in range(whole, count):
@@ -87,7 +88,8 @@ def _read_one(i: int, matrix: Matrix, source: Bytes, stride: int, out: Float64s)
 @step
 def gather_column(matrix: Matrix, rows: Int32s, count: int, feature: int, out: Float64s) -> None:
     """Dense only."""
-    source, stride = view(matrix.data, np.uint8) + feature * matrix.feature_stride, matrix.row_stride
+    source = view(matrix.data, np.uint8) + feature * matrix.feature_stride
+    stride = matrix.row_stride
     for i in range(count):
         out[i] = unaligned(source + rows[i] * stride, matrix.element)
 

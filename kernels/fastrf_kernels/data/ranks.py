@@ -12,9 +12,10 @@ from ..compile.kernel import inline, step
 from ..compile.structs import CACHE_LINE, Bytes, Float64s, Int32s, Int64s, Struct, aligned_empty, transient
 from ..parallel.tasks import run
 from ..simd import lanes
-from ..simd.pointers import fetch_add, int64, lesser, set_unaligned, unaligned, view, zero_bytes
+from ..simd.numbers import int64, lesser
+from ..simd.pointers import fetch_add, set_unaligned, unaligned, view, zero_bytes
 from .matrix import Matrix, read_down_column
-from .sorting import Sorter, float_key, new_sorter, sort
+from .sorting import UNEVEN_KEYS, Sorter, float_key, new_sorter, sort
 
 _NARROW_ROW_BYTES = 3 * CACHE_LINE
 _GROUP_MAX, _GROUP_CELLS = 16, 1 << 20  # columns are read a group at a time, to use whole cache lines of X
@@ -61,8 +62,8 @@ def presort(matrix: Matrix, threads: int) -> Ranks:
         column_start=np.empty(n_features, np.int64),
         column_width=np.empty(n_features, np.int32),
     )
-    long = n_rows * n_features > 1 << 22
-    threads = threads if n_rows * n_features > 1 << 15 else 1
+    long = n_rows * n_features > (1 << 22)
+    threads = threads if n_rows * n_features > (1 << 15) else 1
     group = int(np.clip(min(_GROUP_CELLS // n_rows, n_features // (4 * threads)), 1, _GROUP_MAX))
     n_groups = -(-n_features // group)
     shared = {"matrix": matrix, "ranks": ranks, "group": group, "bytes_claimed": np.zeros(1, np.int64)}
@@ -103,7 +104,8 @@ def _lay_out_rows(ranks: Ranks) -> None:
 @step
 def _rank_group(ranker: _Ranker, group: int) -> None:
     ranks, first = ranker.ranks, group * ranker.group
-    n_rows, n_columns = ranks.n_rows, lesser(ranker.group, ranks.n_features - first)
+    n_rows = ranks.n_rows
+    n_columns = lesser(ranker.group, ranks.n_features - first)
     stride = n_rows + lanes.WIDTH
     for row in range(0, n_rows, _READ_ROWS):
         for j in range(n_columns):
@@ -129,9 +131,11 @@ def _survey(values: Float64s, size: int) -> tuple[float, float, bool]:
     fractional, missing = 0, 0
     for i in range(0, size, lanes.WIDTH):
         chunk = lanes.load(values + i)
-        low, high, whole = lanes.minimum(low, chunk), lanes.maximum(high, chunk), lanes.rounded(chunk)
+        low = lanes.minimum(low, chunk)
+        high = lanes.maximum(high, chunk)
+        whole = lanes.rounded(chunk)
         fractional |= lanes.bits((whole < chunk) | (whole > chunk))
-        missing |= lanes.bits(chunk == chunk) ^ 0xFFFF
+        missing |= lanes.bits(chunk == chunk) ^ lanes.ALL_LANES
     lowest, highest = lanes.smallest(low), lanes.largest(high)
     countable = fractional == 0 and -1e15 < lowest <= highest < 1e15
     return lowest, highest - lowest if countable else np.inf, missing != 0
@@ -157,11 +161,14 @@ def _rank_by_table(values: Float64s, size: int, origin: float, n_slots: int, tab
 
 @inline
 def _rank_by_sorting(values: Float64s, size: int, sorter: Sorter) -> int:
-    keys, rows, out = sorter.keys, sorter.items, view(values, np.int32)
+    keys = sorter.keys
+    rows = sorter.items
+    out = view(values, np.int32)
     for i in range(size):
         value = values[i]
-        keys[i], rows[i] = float_key(value) if value == value else _NAN_KEY, i
-    sort(sorter, size, 14)
+        keys[i] = float_key(value) if value == value else _NAN_KEY
+        rows[i] = i
+    sort(sorter, size, UNEVEN_KEYS)
     keys, rows = sorter.keys, sorter.items
     rank, previous = 0, keys[0]
     for i in range(size):
@@ -174,7 +181,7 @@ def _rank_by_sorting(values: Float64s, size: int, sorter: Sorter) -> int:
 def _store_column(ranker: _Ranker, feature: int, column: Int32s) -> None:
     ranks = ranker.ranks
     n_rows, n_distinct = ranks.n_rows, ranks.n_distinct[feature]
-    width = 1 + (n_distinct > 1 << 8) + 2 * (n_distinct > 1 << 16)
+    width = 1 + (n_distinct > (1 << 8)) + 2 * (n_distinct > (1 << 16))
     start = fetch_add(ranker.bytes_claimed, n_rows * width + 4)
     ranks.column_start[feature], ranks.column_width[feature] = start, width
     target = ranks.by_column + start
@@ -188,7 +195,9 @@ def _pack_rows(ranks: Ranks, block: int) -> None:
     size = lesser(_PACK_ROWS, ranks.n_rows - first)
     zero_bytes(ranks.by_row + first * row_bytes, size * row_bytes)
     for feature in range(ranks.n_features):
-        width, shift, mask = ranks.column_width[feature], ranks.field_shift[feature], ranks.field_mask[feature]
+        width = ranks.column_width[feature]
+        shift = ranks.field_shift[feature]
+        mask = ranks.field_mask[feature]
         source = ranks.by_column + (ranks.column_start[feature] + first * width)
         target = ranks.by_row + (first * row_bytes + ranks.field_byte[feature])
         for i in range(size):

@@ -2,16 +2,18 @@
 
 import numpy as np
 
-from ..compile.kernel import call, inline, step, subroutine
-from ..compile.structs import Address, Int32s, Int64s, Struct
-from ..simd.pointers import bit_length, bits_as, greater, int64, lesser, lowest_bit, pick, zero_bytes
+from ..compile.kernel import Stage, inline, run_stage, step, subroutine
+from ..compile.structs import Int32s, Int64s
+from ..simd.numbers import bit_length, bits_as, greater, int64, lesser, lowest_bit, pick
+from ..simd.pointers import zero_bytes
 
+EVEN_KEYS, UNEVEN_KEYS = 2, 14  # bits to sort on beyond those that count the keys: for ranks, and for floats
 _INSERTION_MAX = 24
 _DIGIT_BITS_MAX = 12
 _MAGNITUDE = 2**63 - 1
 
 
-class Sorter(Struct):
+class Sorter(Stage):
     """Fill `keys` and `items`, call `sort`, then read both pointers again: sorting swaps them with the spares."""
 
     keys: Int64s
@@ -19,11 +21,11 @@ class Sorter(Struct):
     spare_keys: Int64s
     spare_items: Int32s
     counts: Int32s
-    run: Address
 
 
 def new_sorter(capacity: int) -> Sorter:
-    keys, items = np.empty((2, capacity + 16), np.int64), np.empty((2, capacity + 16), np.int32)
+    keys = np.empty((2, capacity + 16), np.int64)
+    items = np.empty((2, capacity + 16), np.int32)
     counts = np.empty(1 << _DIGIT_BITS_MAX, np.int32)
     return Sorter(keys=keys[0], spare_keys=keys[1], items=items[0], spare_items=items[1], counts=counts, run=_sort)
 
@@ -41,9 +43,9 @@ def key_float(key: int) -> float:
 
 
 @inline
-def sort(sorter: Sorter, size: int, extra_bits: int) -> None:
-    """`extra_bits` says how unevenly the keys may fill their range: 2 for ranks, 14 for floats."""
-    call(sorter.run, sorter, size, extra_bits)
+def sort(sorter: Sorter, size: int, spread: int) -> None:
+    """`spread` is EVEN_KEYS or UNEVEN_KEYS. It changes only the speed."""
+    run_stage(sorter, size, spread)
 
 
 @step
@@ -54,7 +56,9 @@ def _sort(sorter: Sorter, size: int, extra_bits: int) -> None:
     keys, items = sorter.keys, sorter.items
     budget = 4 * size + _INSERTION_MAX * _INSERTION_MAX
     for i in range(1, size):
-        key, item, at = keys[i], items[i], i
+        key = keys[i]
+        item = items[i]
+        at = i
         while at and keys[at - 1] > key:
             keys[at], items[at] = keys[at - 1], items[at - 1]
             at -= 1
@@ -68,9 +72,13 @@ def _sort(sorter: Sorter, size: int, extra_bits: int) -> None:
 @subroutine
 def _sort_leading_bits(sorter: Sorter, size: int, wanted_bits: int) -> None:
     keys = sorter.keys
-    low, high, differing = keys[0], keys[0], 0
+    low = keys[0]
+    high = keys[0]
+    differing = 0
     for i in range(size):
-        low, high, differing = lesser(low, keys[i]), greater(high, keys[i]), differing | (keys[i] ^ keys[0])
+        low = lesser(low, keys[i])
+        high = greater(high, keys[i])
+        differing = differing | (keys[i] ^ keys[0])
     stop = bit_length(int64(np.uint64(high) - np.uint64(low)))
     shift = greater(lowest_bit(differing), stop - wanted_bits)
     widest = lesser(bit_length(size) + 2, _DIGIT_BITS_MAX)
@@ -87,13 +95,18 @@ def _sort_digit(sorter: Sorter, size: int, low: np.uint64, shift: np.uint64, mas
     sorted_keys, sorted_items = sorter.spare_keys, sorter.spare_items
     zero_bytes(counts, 4 * int64(mask) + 4)
     for i in range(size):
-        counts[(np.uint64(keys[i]) - low) >> shift & mask] += 1
+        counts[((np.uint64(keys[i]) - low) >> shift) & mask] += 1
     before = 0
     for digit in range(int64(mask) + 1):
         before, counts[digit] = before + counts[digit], before
     for i in range(size):
         key = keys[i]
-        place = counts + ((np.uint64(key) - low) >> shift & mask)
+        place = counts + (((np.uint64(key) - low) >> shift) & mask)
         at = place[0]
-        sorted_keys[at], sorted_items[at], place[0] = key, items[i], at + 1
-    sorter.keys, sorter.spare_keys, sorter.items, sorter.spare_items = sorted_keys, keys, sorted_items, items
+        sorted_keys[at] = key
+        sorted_items[at] = items[i]
+        place[0] = at + 1
+    sorter.keys = sorted_keys
+    sorter.spare_keys = keys
+    sorter.items = sorted_items
+    sorter.spare_items = items

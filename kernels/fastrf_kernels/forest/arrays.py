@@ -31,7 +31,9 @@ from ..compile.structs import Bytes, Float32s, Float64s, Int32s, Int64s, Struct,
 LEAF, MIXED_LEAF, NUMERIC, CATEGORY, LINEAR, MULTIWAY, SCORED = 0, 1, 2, 4, 6, 8, 10
 DEFAULT_RIGHT = 1
 MISSING_LEVEL, OTHER_LEVEL = -1, -2
-LINEAR_TERM = 4  # table values for each term
+TERM_COLUMN, TERM_CENTRE, TERM_FACTOR, TERM_LEVEL_SEED, LINEAR_TERM = range(
+    5
+)  # a term's table values, and their number
 FOLDS = 5
 
 NODE_ARRAYS = {
@@ -71,7 +73,8 @@ def n_trees(forest: ForestArrays) -> int:
 
 def select_trees(forest: ForestArrays, first: int, stop: int) -> ForestArrays:
     """A view of some consecutive trees."""
-    nodes, table = forest.node_start[first : stop + 1], forest.table_start[first : stop + 1]
+    nodes = forest.node_start[first : stop + 1]
+    table = forest.table_start[first : stop + 1]
     views = {name: getattr(forest, name)[nodes[0] : nodes[-1]] for name in NODE_ARRAYS}
     views.update(table=forest.table[table[0] : table[-1]], node_start=nodes - nodes[0], table_start=table - table[0])
     for name in "level_scores", "fold_scores":
@@ -111,7 +114,8 @@ def with_score_sizes(forest: ForestArrays, sizes: np.ndarray) -> ForestArrays:
     old_sizes = score_sizes(forest)
     if np.array_equal(sizes, old_sizes):
         return forest
-    was_kept, is_kept = np.repeat(sizes > 0, old_sizes), np.repeat(old_sizes > 0, sizes)
+    was_kept = np.repeat(sizes > 0, old_sizes)
+    is_kept = np.repeat(old_sizes > 0, sizes)
     fields: dict[str, Any] = {"score_start": starts_of(sizes) if sizes.any() else np.empty(0, np.int64)}
     for name, n_rows in ("level_scores", n_trees(forest)), ("fold_scores", FOLDS * n_trees(forest)):
         scores = np.zeros((n_rows, sizes.sum()), np.uint16)
@@ -157,6 +161,11 @@ def as_nodes(forest: ForestArrays) -> Nodes:
 def point_at_tree(tree: Nodes, forest: Nodes, index: int) -> None:
     """Make `tree` a view of one of the forest's trees."""
     start = forest.node_start[index]
-    tree.kind, tree.feature, tree.threshold = forest.kind + start, forest.feature + start, forest.threshold + start
-    tree.child, tree.count, tree.weight = forest.child + start, forest.count + start, forest.weight + start
-    tree.impurity, tree.table = forest.impurity + start, forest.table + forest.table_start[index]
+    tree.kind = forest.kind + start
+    tree.feature = forest.feature + start
+    tree.threshold = forest.threshold + start
+    tree.child = forest.child + start
+    tree.count = forest.count + start
+    tree.weight = forest.weight + start
+    tree.impurity = forest.impurity + start
+    tree.table = forest.table + forest.table_start[index]

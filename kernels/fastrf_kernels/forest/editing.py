@@ -50,7 +50,7 @@ def has_linear_splits(forest: ForestArrays) -> bool:
 
 
 def has_entry(kind: np.ndarray) -> np.ndarray:
-    return (kind == MIXED_LEAF) | (kind >= CATEGORY) & (kind != SCORED)
+    return (kind == MIXED_LEAF) | ((kind >= CATEGORY) & (kind != SCORED))
 
 
 def entries_of(forest: ForestArrays, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -64,7 +64,8 @@ def entry_of(forest: ForestArrays, node: int) -> np.ndarray:
 
 
 def n_children(forest: ForestArrays, nodes: np.ndarray) -> np.ndarray:
-    counts, multiway = 2 * (forest.child[nodes] != 0), forest.kind[nodes] == MULTIWAY
+    counts = 2 * (forest.child[nodes] != 0)
+    multiway = forest.kind[nodes] == MULTIWAY
     counts[multiway] = entries_of(forest, nodes[multiway])[1]
     return counts
 
@@ -73,13 +74,15 @@ def generations(forest: ForestArrays) -> Iterator[tuple[np.ndarray, np.ndarray]]
     """The nodes at each depth from 1 down, with the parent of each."""
     nodes = roots = forest.node_start[:-1]
     while (counts := n_children(forest, nodes)).any():
-        parents, nodes = np.repeat(nodes, counts), runs(roots + forest.child[nodes], counts)
+        parents = np.repeat(nodes, counts)
+        nodes = runs(roots + forest.child[nodes], counts)
         roots = np.repeat(roots, counts)
         yield nodes, parents
 
 
 def n_amounts(forest: ForestArrays, leaves: np.ndarray) -> np.ndarray:
-    mixed, sizes = forest.kind[leaves] == MIXED_LEAF, np.ones(len(leaves), np.int64)
+    mixed = forest.kind[leaves] == MIXED_LEAF
+    sizes = np.ones(len(leaves), np.int64)
     sizes[mixed] = entries_of(forest, leaves[mixed])[1] // 2
     return sizes
 
@@ -87,23 +90,29 @@ def n_amounts(forest: ForestArrays, leaves: np.ndarray) -> np.ndarray:
 def leaf_amounts(forest: ForestArrays, leaves: np.ndarray | None = None) -> LeafAmounts:
     """For all leaves, or for the given ones in their order."""
     leaves = np.flatnonzero(forest.child == 0) if leaves is None else leaves
-    mixed, sizes = forest.kind[leaves] == MIXED_LEAF, n_amounts(forest, leaves)
-    nodes, from_table = np.repeat(leaves, sizes), np.repeat(mixed, sizes)
+    mixed = forest.kind[leaves] == MIXED_LEAF
+    sizes = n_amounts(forest, leaves)
+    nodes = np.repeat(leaves, sizes)
+    from_table = np.repeat(mixed, sizes)
     pairs = forest.table[runs(*entries_of(forest, leaves[mixed]))]
-    outputs, amounts = forest.feature[nodes], forest.threshold[nodes]
-    outputs[from_table], amounts[from_table] = pairs[::2], pairs[1::2]
+    outputs = forest.feature[nodes]
+    amounts = forest.threshold[nodes]
+    outputs[from_table] = pairs[::2]
+    amounts[from_table] = pairs[1::2]
     return LeafAmounts(nodes, outputs, amounts)
 
 
 def shares_of_parents(forest: ForestArrays, nodes: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For one generation: each node's share of its siblings' weight, and where each family starts."""
-    first, weights = np.flatnonzero(np.diff(parents, prepend=-1)), forest.weight[nodes].astype(np.float64)
+    first = np.flatnonzero(np.diff(parents, prepend=-1))
+    weights = forest.weight[nodes].astype(np.float64)
     return weights / np.repeat(np.add.reduceat(weights, first), np.diff(first, append=len(nodes))), first
 
 
 def node_values(forest: ForestArrays) -> np.ndarray:
     """Nodes by values. A split's are the weighted mean of its children's."""
-    values, leaves = np.zeros((len(forest.kind), forest.n_values)), leaf_amounts(forest)
+    values = np.zeros((len(forest.kind), forest.n_values))
+    leaves = leaf_amounts(forest)
     values[leaves.node, leaves.output] = leaves.amount
     for nodes, parents in reversed(list(generations(forest))):
         shares, first = shares_of_parents(forest, nodes, parents)
@@ -115,12 +124,17 @@ def with_leaves(forest: ForestArrays, leaves: LeafAmounts) -> ForestArrays:
     """The forest with the given nodes as leaves, whatever they were before."""
     nodes, first, sizes = np.unique(leaves.node, return_index=True, return_counts=True)
     kind, feature, threshold, child = map(np.copy, (forest.kind, forest.feature, forest.threshold, forest.child))
-    kind[nodes], feature[nodes], threshold[nodes], child[nodes] = LEAF, leaves.output[first], leaves.amount[first], 0
+    kind[nodes] = LEAF
+    feature[nodes] = leaves.output[first]
+    threshold[nodes] = leaves.amount[first]
+    child[nodes] = 0
     mixed, in_mixed = sizes > 1, np.repeat(sizes > 1, sizes)
     starts = starts_of(2 * sizes[mixed] + 1)
-    added, pairs = np.empty(starts[-1]), runs(starts[:-1] + 1, 2 * sizes[mixed])
+    added = np.empty(starts[-1])
+    pairs = runs(starts[:-1] + 1, 2 * sizes[mixed])
     added[starts[:-1]] = 2 * sizes[mixed]
-    added[pairs[::2]], added[pairs[1::2]] = leaves.output[in_mixed], leaves.amount[in_mixed]
+    added[pairs[::2]] = leaves.output[in_mixed]
+    added[pairs[1::2]] = leaves.amount[in_mixed]
     nodes = nodes[mixed]
     kind[nodes], feature[nodes] = MIXED_LEAF, 0
     threshold[nodes] = len(forest.table) + starts[:-1] - forest.table_start[tree_of(forest, nodes)]
@@ -136,7 +150,8 @@ def tidied(forest: ForestArrays) -> ForestArrays:
         reached[nodes] = True
     kept, new_index = np.flatnonzero(reached), starts_of(reached)
     arrays = {name: getattr(forest, name)[kept] for name in NODE_ARRAYS}
-    trees, node_start = tree_of(forest, kept), new_index[forest.node_start]
+    trees = tree_of(forest, kept)
+    node_start = new_index[forest.node_start]
     arrays["child"] = (new_index[forest.node_start[trees] + arrays["child"]] - node_start[trees]).astype(np.int32)
     listed = has_entry(arrays["kind"])
     starts, sizes = entries_of(forest, kept[listed])

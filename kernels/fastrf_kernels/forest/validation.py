@@ -45,7 +45,8 @@ def validate(forest: ForestArrays) -> None:
     _check_scores(forest)
     splits = np.flatnonzero(~is_leaf)
     n_splits = np.diff(np.searchsorted(splits, forest.node_start))
-    first, counts = np.repeat(forest.node_start[:-1], n_splits) + forest.child[splits], n_children(forest, splits)
+    first = np.repeat(forest.node_start[:-1], n_splits) + forest.child[splits]
+    counts = n_children(forest, splits)
     inside = (first > splits) & (first + counts <= np.repeat(forest.node_start[1:], n_splits)) & (counts > 0)
     require(inside.all() and counts.sum() == len(kind) - len(n_splits), "a child index")
     has_parent = np.zeros(len(kind), bool)
@@ -87,7 +88,9 @@ def _check_shapes(forest: ForestArrays) -> None:
 
 
 def _check_table(forest: ForestArrays, nodes: np.ndarray) -> None:
-    trees, positions, kind = tree_of(forest, nodes), forest.threshold[nodes], forest.kind[nodes]
+    trees = tree_of(forest, nodes)
+    positions = forest.threshold[nodes]
+    kind = forest.kind[nodes]
     room = np.diff(forest.table_start)[trees]
     require(_within(positions, room), "a table position")
     require(
@@ -108,7 +111,8 @@ def _check_table(forest: ForestArrays, nodes: np.ndarray) -> None:
 
 
 def _check_scores(forest: ForestArrays) -> None:
-    starts, scored = forest.score_start, forest.feature[forest.kind == SCORED]
+    starts = forest.score_start
+    scored = forest.feature[forest.kind == SCORED]
     if starts.size or scored.size:
         require(len(starts) == forest.n_features + 1 and starts[0] == 0, "a run of scores")
         require(np.all(starts[1:] >= starts[:-1]) and np.all(np.diff(starts)[scored] > -OTHER_LEVEL), "a run of scores")

@@ -8,11 +8,12 @@ import numpy as np
 from ..compile.kernel import call, inline, step, subroutine
 from ..compile.structs import Address, Float64s, Int32s, Int64s, Struct
 from ..data.matrix import Matrix, Stored, as_matrix, gather_column, read_along_row
-from ..data.sorting import Sorter, float_key, key_float, new_sorter, sort
+from ..data.sorting import UNEVEN_KEYS, Sorter, float_key, key_float, new_sorter, sort
 from ..forest.arrays import MISSING_LEVEL, ForestArrays, Nodes, as_nodes
 from ..predicting.routing import add_leaf, branch, n_branches
-from ..simd.pointers import greater, lesser, zero_bytes
-from .criteria.scalar import surprise
+from ..simd.numbers import greater, lesser
+from ..simd.pointers import zero_bytes
+from .criteria.entropy import times_log_ratio
 from .plan import Inputs
 
 _SLACK = 1e-9
@@ -70,7 +71,8 @@ class Tester:
 @step
 def _test_features(job: _Tester, size: int) -> None:
     for feature in range(job.matrix.n_features):
-        test, count = job.tests + 4 * feature, _sort_known(job, feature, size)
+        test = job.tests + 4 * feature
+        count = _sort_known(job, feature, size)
         test[0] = np.nan
         if job.n_levels[feature]:
             _test_levels(job, count, test)
@@ -81,26 +83,27 @@ def _test_features(job: _Tester, size: int) -> None:
 
 @inline
 def _sort_known(job: _Tester, feature: int, size: int) -> int:
-    sorter, count, job.weight, job.known_weight = job.sorter, 0, 0.0, 0.0
+    sorter = job.sorter
+    count = 0
+    job.weight = 0.0
+    job.known_weight = 0.0
     call(job.gather, job.matrix, job.rows, size, feature, job.column)
     zero_bytes(job.known, 8 * job.n_classes)
     for i in range(size):
         value, job.weight = job.column[i], job.weight + job.weights[i]
         if value == value or job.missing_is_level:
-            sorter.keys[count], sorter.items[count], count = (
-                float_key(value if value == value else MISSING_LEVEL),
-                i,
-                count + 1,
-            )
+            sorter.keys[count] = float_key(value if value == value else MISSING_LEVEL)
+            sorter.items[count] = i
+            count = count + 1
             job.known[job.labels[job.rows[i]]] += job.weights[i]
             job.known_weight += job.weights[i]
-    sort(sorter, count, 14)
+    sort(sorter, count, UNEVEN_KEYS)
     return count
 
 
 @inline
 def _information(job: _Tester, weight: float) -> float:
-    return -surprise(weight, job.weight) / (job.weight * math.log(2))
+    return -times_log_ratio(weight, job.weight) / (job.weight * math.log(2))
 
 
 @subroutine
@@ -108,7 +111,7 @@ def _gain(job: _Tester, weight: float, rest: bool) -> float:
     """What one branch adds to the gain: the branch in `side`, or the rest of the known rows."""
     total = 0.0
     for label in range(job.n_classes):
-        total += surprise(
+        total += times_log_ratio(
             job.known[label] - job.side[label] if rest else job.side[label],
             job.known[label] * weight / job.known_weight,
         )
@@ -117,14 +120,20 @@ def _gain(job: _Tester, weight: float, rest: bool) -> float:
 
 @inline
 def _test_levels(job: _Tester, count: int, test: Float64s) -> None:
-    keys, places, gain, weight, n_large, test[1] = job.sorter.keys, job.sorter.items, 0.0, 0.0, 0, 0
+    keys = job.sorter.keys
+    places = job.sorter.items
+    gain = 0.0
+    weight = 0.0
+    n_large = 0
+    test[1] = 0
     for i in range(count):
         if weight == 0:
             zero_bytes(job.side, 8 * job.n_classes)
         job.side[job.labels[job.rows[places[i]]]] += job.weights[places[i]]
         weight += job.weights[places[i]]
         if i == count - 1 or keys[i] != keys[i + 1]:
-            gain, test[1] = gain + _gain(job, weight, False), test[1] + _information(job, weight)
+            gain = gain + _gain(job, weight, False)
+            test[1] = test[1] + _information(job, weight)
             n_large, weight = n_large + (weight >= job.least - _SLACK), 0.0
     if n_large >= 2:
         test[0] = greater(0.0, gain)
@@ -132,7 +141,11 @@ def _test_levels(job: _Tester, count: int, test: Float64s) -> None:
 
 @inline
 def _test_thresholds(job: _Tester, count: int, test: Float64s) -> None:
-    keys, places, weight, best, n_tried = job.sorter.keys, job.sorter.items, 0.0, 0.0, 0
+    keys = job.sorter.keys
+    places = job.sorter.items
+    weight = 0.0
+    best = 0.0
+    n_tried = 0
     least = greater(lesser(0.1 * job.known_weight / job.n_classes, 25), job.least) - _SLACK
     zero_bytes(job.side, 8 * job.n_classes)
     for i in range(count - 1):
@@ -140,9 +153,11 @@ def _test_thresholds(job: _Tester, count: int, test: Float64s) -> None:
         weight += job.weights[places[i]]
         rest = job.known_weight - weight
         if keys[i] != keys[i + 1] and weight >= least and rest >= least:
-            gain, n_tried = _gain(job, weight, False) + _gain(job, rest, True), n_tried + 1
+            gain = _gain(job, weight, False) + _gain(job, rest, True)
+            n_tried = n_tried + 1
             if gain > best + _SLACK:
-                best, test[1] = gain, _information(job, weight) + _information(job, rest)
+                best = gain
+                test[1] = _information(job, weight) + _information(job, rest)
                 test[2], test[3] = key_float(keys[i]), key_float(keys[i + 1])
     if n_tried and best > math.log2(n_tried) / job.weight:  # the price of having chosen among them
         test[0] = best - math.log2(n_tried) / job.weight
@@ -180,7 +195,9 @@ def _spread_rows(job: _Spreader) -> None:
 @inline
 def _visit(job: _Spreader, at: int, out: Float64s) -> int:
     """Replace the last pending node by its children, and give the number now pending."""
-    tree, node, share = job.tree, np.uint64(job.nodes[at]), job.shares[at]
+    tree = job.tree
+    node = np.uint64(job.nodes[at])
+    share = job.shares[at]
     first = tree.child[node]
     if first == 0:
         zero_bytes(job.leaf, 8 * tree.n_values)
@@ -195,5 +212,6 @@ def _visit(job: _Spreader, at: int, out: Float64s) -> int:
     for child in range(count):
         total += tree.weight[first + child]
     for child in range(count):
-        job.nodes[at + child], job.shares[at + child] = first + child, share * tree.weight[first + child] / total
+        job.nodes[at + child] = first + child
+        job.shares[at + child] = share * tree.weight[first + child] / total
     return at + count

@@ -1,23 +1,23 @@
 """What to grow, in plain arrays and numbers: the input of `grow_forest`."""
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..data.columns import Columns, transposed
 from ..data.matrix import Matrix, as_matrix, is_sparse
 from ..data.ranks import BY_FEATURE, Ranks, presort
-from .optional_state import Columns
-from .splitting.sparse import Transposer, transpose
+from .criteria import CRITERIA, criterion_names
 
 ROWS_MAX = 2**30 - 32
 FEATURES_MAX = 2**30
 LEVELS_MAX = 2**24
 VALUES_MAX = 2**20
 COMBINATIONS_MAX = 2**20
-CLASS_CRITERIA = ("gini", "entropy", "gain_ratio")
-TARGET_CRITERIA = ("squared_error", "absolute_error", "poisson")
+_LEAST_LIMIT = 1e-290
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,11 +72,12 @@ class Inputs:
     @functools.cached_property
     def by_column(self) -> Columns:
         """Sparse X, transposed."""
-        features = self.matrix.entry_feature
-        stops = np.cumsum(np.bincount(features, minlength=self.X.shape[1] + 1))
-        columns = Columns(start=stops, row=np.empty(len(features), np.int32), value=np.empty(len(features)))
-        transpose(Transposer(matrix=self.matrix, columns=columns))
-        return columns
+        return transposed(self.matrix)
+
+    @property
+    def needs_adapting(self) -> bool:
+        """Whether some column's ranks are not yet keys, because it has levels or missing values."""
+        return self.has_levels or bool(self.ranks.has_missing.any())
 
     @functools.cached_property
     def standardisation(self) -> tuple[np.ndarray, np.ndarray]:
@@ -87,7 +88,8 @@ class Inputs:
             column = column[np.isfinite(column)]
             if column.size:
                 unit = _power_of_two_above(np.abs(column).max())  # so that squares neither overflow nor vanish
-                centre[feature], spread[feature] = np.mean(column / unit) * unit, np.std(column / unit) * unit or 1
+                centre[feature] = np.mean(column / unit) * unit
+                spread[feature] = np.std(column / unit) * unit or 1
         return centre, spread
 
 
@@ -129,6 +131,7 @@ class Settings(NamedTuple):
     score_levels: bool = False  # whether columns with many levels are split by scores, or into the best subsets
     features: np.ndarray | None = None  # the only ones to split on
     plain_midpoints: np.ndarray | None = None  # features whose thresholds need not read the same in float32
+    search: str = "auto"  # tests force "all_pairs", "few_keys", "small_sort", "histogram" or "sweep"
 
 
 def usable_features(inputs: Inputs, settings: Settings) -> np.ndarray:
@@ -137,39 +140,40 @@ def usable_features(inputs: Inputs, settings: Settings) -> np.ndarray:
 
 def check_plan(inputs: Inputs, response: Response, settings: Settings) -> None:
     """Refuse, by name, what the grower cannot do."""
-    y, is_combined, is_monotonic = response.y, settings.combined > 1, settings.monotonic is not None
-    criteria = CLASS_CRITERIA if response.n_classes else TARGET_CRITERIA
-    is_ranked = settings.top_features > 1 or settings.criterion == "gain_ratio"
-    refusals = {
-        f"criterion must be one of {criteria}": settings.criterion not in criteria,
-        "y must have a row for each row of X, and a column for each output": y.ndim != 2
-        or len(y) != inputs.X.shape[0] << inputs.contrast,
-        "an unsupervised forest cannot take sparse X, linear combinations or random cuts": inputs.contrast
-        and (inputs.sparse or is_combined or settings.random_cuts),
-        f"y may have {VALUES_MAX:,} classes or outputs in all": response.n_values > VALUES_MAX,
-        "class codes must run from 0 to below n_classes": response.n_classes
-        and np.any((y < 0) | (y >= response.n_classes)),
-        "Poisson regression needs y that is not negative, with a positive sum": settings.criterion == "poisson"
-        and (y.min() < 0 or not y.any(axis=0).all()),
-        "max_features must be at least 1": settings.max_features < 1,
-        f"with combined_features, max_features may be {COMBINATIONS_MAX:,}": is_combined
-        and settings.max_features > COMBINATIONS_MAX,
-        "subspace and combined_features must be from 1 to the number of features": not 1
-        <= settings.combined
-        <= (settings.subspace or inputs.X.shape[1])
-        <= inputs.X.shape[1],
-        "sparse X cannot be used with combined_features, top_features or gain_ratio": inputs.sparse
-        and (is_combined or is_ranked),
-        "combined_features cannot be used with random cuts or monotonic_cst": is_combined
-        and (settings.random_cuts or is_monotonic),
-        "monotonic_cst needs one output, and at most two classes": is_monotonic
-        and response.n_values > 1 + len(response.n_classes[:1]),
-        "monotonic_cst cannot constrain an unordered categorical column": is_monotonic
-        and np.any(inputs.levels * settings.monotonic),
-    }
-    for reason, applies in refusals.items():
-        if applies:
-            raise ValueError(reason)
+    for reason in _refusals(inputs, response, settings):
+        raise ValueError(reason)
+    if check_targets := CRITERIA[settings.criterion].check_targets:
+        check_targets(response.y)
+
+
+def _refusals(inputs: Inputs, response: Response, settings: Settings) -> Iterator[str]:
+    y, (n_rows, n_features) = response.y, inputs.X.shape
+    is_combined = settings.combined > 1
+    is_monotonic = settings.monotonic is not None
+    if settings.criterion not in (criteria := criterion_names(for_classes=bool(response.n_classes))):
+        yield f"criterion must be one of {criteria}"
+    if y.ndim != 2 or len(y) != n_rows * (2 if inputs.contrast else 1):
+        yield "y must have a row for each row of X, and a column for each output"
+    if inputs.contrast and (inputs.sparse or is_combined or settings.random_cuts):
+        yield "an unsupervised forest cannot take sparse X, linear combinations or random cuts"
+    if response.n_values > VALUES_MAX:
+        yield f"y may have {VALUES_MAX:,} classes or outputs in all"
+    if response.n_classes and np.any((y < 0) | (y >= response.n_classes)):
+        yield "class codes must run from 0 to below n_classes"
+    if settings.max_features < 1:
+        yield "max_features must be at least 1"
+    if is_combined and settings.max_features > COMBINATIONS_MAX:
+        yield f"with combined_features, max_features may be {COMBINATIONS_MAX:,}"
+    if not 1 <= settings.combined <= (settings.subspace or n_features) <= n_features:
+        yield "subspace and combined_features must be from 1 to the number of features"
+    if inputs.sparse and (is_combined or settings.top_features > 1 or settings.criterion == "gain_ratio"):
+        yield "sparse X cannot be used with combined_features, top_features or gain_ratio"
+    if is_combined and (settings.random_cuts or is_monotonic):
+        yield "combined_features cannot be used with random cuts or monotonic_cst"
+    if is_monotonic and (y.shape[1] > 1 or response.n_values > 2):
+        yield "monotonic_cst needs one output, and at most two classes"
+    if is_monotonic and np.any(inputs.levels * settings.monotonic):
+        yield "monotonic_cst cannot constrain an unordered categorical column"
 
 
 def units_of(response: Response) -> Units:
@@ -181,6 +185,16 @@ def _power_of_two_above(number: float) -> float:
     return float(np.ldexp(1.0, np.clip(np.frexp(number)[1], -1022, 1023)))
 
 
-def impurity_power(criterion: str) -> int:
-    """Impurity is stored in units of `Units.value` to this power."""
-    return {"squared_error": 2, "absolute_error": 1, "poisson": 1}.get(criterion, 0)
+def with_limits_in_units(settings: Settings, units: Units) -> Settings:
+    """Impurity is stored in units of `Units.value` to the criterion's power, and so are the limits on it."""
+    with np.errstate(over="ignore", under="ignore"):
+        factor = min(
+            np.float64(1 / units.value) ** CRITERIA[settings.criterion].impurity_power, np.finfo(np.float64).max
+        )
+        limits: dict[str, Any] = {name: getattr(settings, name) * factor for name in ("min_decrease", "ccp_alpha")}
+    if any(getattr(settings, name) > 0 and limit < _LEAST_LIMIT for name, limit in limits.items()):
+        raise ValueError(
+            f"y has values up to about {units.value:.0e}, beside which float64 cannot hold impurities as small as "
+            "ccp_alpha or min_impurity_decrease; is one of them a code for a missing value?"
+        )
+    return settings._replace(**limits)

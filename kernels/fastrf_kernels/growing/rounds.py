@@ -4,7 +4,7 @@ If the largest possible trees would not fit a reservation of modest size, a firs
 shows how much to reserve. A further round is needed only when an estimate turns out too low.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,15 +13,14 @@ from ..forest.editing import tidied, without_unused_scores
 from ..parallel.tasks import Progress, run
 from ..sampling.bags import Sampling
 from ..scalars import plain_number
-from .bag_record import record_bag
+from .bag_record import BagRecord
 from .candidates.level_scores import new_scores
 from .collect import Collector
-from .optional_state import BagRecord
-from .plan import Inputs, Response, Settings, check_plan, units_of
-from .recipes import equip
-from .state import Grower
-from .tree import grow_tree
-from .workspace import new_grower, new_limits, new_nodes, new_targets
+from .criteria import CRITERIA
+from .plan import Inputs, Response, Settings, check_plan, units_of, usable_features, with_limits_in_units
+from .recipes import new_grower, recipe_for
+from .tree import Grower, grow_tree
+from .workspace import Workspace, new_targets, node_arrays
 
 _UNSEEN_VALUES_MAX = 1 << 25  # nodes and table values that are reserved before any tree is seen
 _SPLIT_VALUES_PER_ROW = 16
@@ -51,24 +50,29 @@ def grow_forest(
     settings = Settings(*map(plain_number, settings))
     check_plan(inputs, response, settings)
     units = units_of(response)
-    targets = new_targets(response, sampling, settings.criterion, units)
-    limits = new_limits(inputs, settings, units, bootstrap=sampling.draws.size > 0)
-    growers = [new_grower(inputs, targets, sampling, settings) for _ in range(min(inputs.threads, len(seeds)))]
-    scored_levels = np.zeros_like(inputs.levels)
-    if settings.score_levels and settings.combined == 1:
-        scored_levels[limits.features] = inputs.levels[limits.features]
-    scores = new_scores(scored_levels, len(seeds))
-    for grower in growers:
-        grower.set(limits=limits, seeds=np.ascontiguousarray(seeds))
-        equip(grower, inputs, settings, sampling, scores)
-        if bag_record:
-            grower.bag_record, grower.recipe.record_bag = bag_record, record_bag
+    settings, criterion = with_limits_in_units(settings, units), CRITERIA[settings.criterion]
+    targets = new_targets(response, sampling, units)
+    scores = _new_scores(inputs, settings, len(seeds))
+    recipe = recipe_for(inputs, targets.n_outputs, settings)
+    growers = [
+        new_grower(recipe, Workspace(inputs, targets, settings, sampling, criterion, scores), seeds, bag_record)
+        for _ in range(min(inputs.threads, len(seeds)))
+    ]
     # At worst each split takes off one row, and each class or output costs a node as much as some rows do.
     n_rows = sampling.most_distinct_rows
     long = n_rows * (n_rows + 32 * response.n_values) * max(settings.max_features, 4) * len(seeds) > _LONG_WORK
     collector = _grow_in_rounds(growers, _room_for(inputs, response, settings, sampling), long, progress)
     forest = collector.finish(inputs.X.shape[1], response.n_values)._replace(**scores)
     return without_unused_scores(tidied(forest) if settings.max_leaves or settings.ccp_alpha else forest)
+
+
+def _new_scores(inputs: Inputs, settings: Settings, n_trees: int) -> dict[str, Any]:
+    if not (inputs.has_levels and settings.score_levels and settings.combined == 1):
+        return {}
+    n_levels = np.zeros_like(inputs.levels)
+    features = usable_features(inputs, settings)
+    n_levels[features] = inputs.levels[features]
+    return new_scores(n_levels, n_trees)
 
 
 def _room_for(inputs: Inputs, response: Response, settings: Settings, sampling: Sampling) -> _Room:
@@ -83,18 +87,19 @@ def _room_for(inputs: Inputs, response: Response, settings: Settings, sampling: 
 
 def _grow_in_rounds(growers: list[Grower], room: _Room, long: bool, progress: Progress) -> Collector:
     n_trees = len(growers[0].seeds)
-    collector, count = Collector(n_trees), n_trees if n_trees * sum(room) <= _UNSEEN_VALUES_MAX else len(growers)
+    collector = Collector(n_trees)
+    count = n_trees if n_trees * sum(room) <= _UNSEEN_VALUES_MAX else len(growers)
     collector.reserve(count * np.array(room))
-    _furnish(growers, room, collector)
+    _allocate_trees(growers, room, collector)
     while count:
         first = collector.n_grown
         for grower in growers:
             grower.first_tree = first
         n_started = run(grow_tree, growers, count, long, progress)
-        collector.end_round([grower.shelf for grower in growers])
+        collector.end_round([grower.backlog for grower in growers])
         if n_dropped := first + n_started - collector.n_grown:
             room = room._replace(table=2 * room.table)
-            _furnish(growers, room, collector)
+            _allocate_trees(growers, room, collector)
             if progress:
                 progress(-n_dropped)
         count = n_trees - collector.n_grown
@@ -102,7 +107,7 @@ def _grow_in_rounds(growers: list[Grower], room: _Room, long: bool, progress: Pr
     return collector
 
 
-def _furnish(growers: list[Grower], room: _Room, collector: Collector) -> None:
+def _allocate_trees(growers: list[Grower], room: _Room, collector: Collector) -> None:
     for grower in growers:
-        grower.set(tree=new_nodes(*room), table_room=room.table)
-        grower.shelf = collector.new_shelf(grower.tree)
+        grower.tree.set(**node_arrays(*room), table_room=room.table)
+        grower.backlog = collector.new_backlog(grower.tree)

@@ -1,42 +1,38 @@
-"""What the grower's steps share, and the words they use.
+"""What the grower's stages share, and the words they use. Each stage keeps its scratch memory in a struct of its own.
 
 key        an int32 for each row of a node; a split sends the keys up to some threshold left
 candidate  one way to give the rows keys: a column's ranks, an order of its levels, a projection...
-slot       the place of a candidate in the batch being searched
-channel    a quantity summed on each side of a split: a class's weight, or weight times target
+batch      the candidates that are searched together; a *slot* is a place in it
+channel    a quantity that is summed on each side of a split: a class's weight, or weight times target
+amount     what one row adds to its channel
 sums       weights and amounts are whole numbers, so that their sums are exact in any order. They are int32
-           where that loses nothing ("narrow"), and float64 otherwise ("wide").
+           where that loses nothing ("narrow"), and float64 otherwise ("wide")
 """
 
 from typing import Annotated, Any, TypeAlias
 
-from ..compile.structs import Address, Bytes, Float64s, Int32s, Int64s, Struct
-from ..data.matrix import Matrix
-from ..data.ranks import Ranks
-from ..data.sorting import Sorter
+from ..compile.structs import Float64s, Int32s, Int64s, Struct
 from ..forest.arrays import Nodes
-from ..parallel.tasks import Worker
-from ..sampling.bags import Bagger
-from .collect import Shelf
-from .optional_state import BagRecord, Columns, Contrast, Levels, Queue, Scorer, Sweep, Values
 
-Sums: TypeAlias = Annotated[Any, "sum"]
+Sums: TypeAlias = Annotated[Any, "sum"]  # pointers whose elements depend on whether the node is narrow
 Reals: TypeAlias = Annotated[Any, "real"]
 
 BATCH_MAX = 16  # candidates drawn at a time; those with missing values take two slots
 NO_GAIN = -1.0
-# Flags on a split's kind, which the tree's last step resolves.
+# Flags on a split's kind, which are resolved once the tree is grown.
 BETWEEN_ROWS = 0x80  # the threshold's place holds the two rows whose values it lies between
 DEFAULT_UNSEEN = 0x40  # no row was missing, so the default side is the heavier
 
 
 class Targets(Struct):
+    """y and the weights, for all trees."""
+
+    n_rows: int
     n_outputs: int
     n_values: int
     labels: Int32s  # outputs by rows; classes are numbered across all outputs
     values: Float64s  # outputs by rows, divided by value_unit
     value_unit: float
-    n_rows: int
     order: Int32s  # the order in which a bag lists rows, which is by class; padded, like the next
     ordered_labels: Int32s  # of the first output
     whole_weight: Int32s  # at most one of these two is set
@@ -44,48 +40,87 @@ class Targets(Struct):
     weight_unit: float
 
 
-class Limits(Struct):
-    squared: int  # the criterion is Gini or squared error; if it is none of these three, it is entropy or Poisson
-    absolute: int
-    gain_ratio: int
-    max_features: int
-    max_depth: int
-    min_split_rows: int
-    min_leaf_rows: int
-    min_leaf_fraction: float
-    min_decrease: float
-    max_leaves: int
-    ccp_alpha: float
-    top_features: int
-    features: Int32s  # those that may be split on
-    n_features: int
-    subspace: int
-    combined: int
-    many_levels: int  # a column with more enters a combination as often as a numeric one
-    monotonic: Int32s
-    plain_midpoints: Bytes  # by feature
-    n_levels: Int32s  # by feature; 0 where it is numeric
-    hasty_pairs: int  # whether a node of two rows may stop at its first candidate, which no other can beat
+class Bag(Struct):
+    """The distinct rows of one tree, as three parallel arrays. A node is a run of them, which its split partitions."""
+
+    size: int
+    rows: Int32s
+    copies: Int32s  # times any whole weight
+    labels: Int32s  # of the first output; unused for regression
+    real_weight: Float64s  # optional, by row of X
+    weight_bits: int  # enough for any of the copies
 
 
 class Sample(Struct):
-    """Rows as the search sees them: a whole node, or those in a window of keys. Classes are contiguous."""
+    """Rows as a search sees them: a whole node, or those in a window of keys. Classes are contiguous."""
 
     size: int
     weight: Sums
-    amount: Sums  # weight times centred target, or the weight of the first class
+    amount: Sums  # outputs by rows: weight times centred target, or the weight of the first class
     channel: Int32s  # the class among those present, or 1 for a negative amount
-    channel_stop: Int32s
+    channel_stop: Int32s  # by class: where its rows end
     base: Sums  # what lies left of the window: each channel, then weight, then rows
+
+
+class Leaf(Struct):
+    """What a node predicts if it is not split: each amount over the divisor, at its output."""
+
+    n_values: int
+    output: Int32s
+    amount: Float64s
+    divisor: float
+
+
+class Node(Struct):
+    """The node being split."""
+
+    # Set when it is opened.
+    index: int
+    parent: int
+    seed: int
+    size: int
+    rows: Int32s
+    copies: Int32s
+    labels: Int32s
+    # Set by its summary.
+    weight: float
+    impurity: float
+    leaf: Leaf
+    sample: Sample
+    is_narrow: int
+    n_channels: int
+    totals: Sums  # by channel; for one target, all of the amounts and then the negative ones
+    total_weight: float  # in the units of the sample, like the next
+    min_weight: float  # of a leaf
+    reach: float  # no row's amount per unit of weight is farther from the node's mean
+    origin: float  # for the sweep: a side's mean is origin + per_amount * amount / weight
+    per_amount: float
+    gain_unit: float  # turns a search's gain into weight times impurity
+    # The same for the whole tree.
+    bag: Bag
+    root_weight: float
+    n_outputs: int
+    min_leaf_rows: int
+    min_leaf_fraction: float
+
+
+class Pool(Struct):
+    """The features that a tree may use. Those before `n_drawn` were drawn for the current node."""
+
+    features: Int32s
+    size: int
+    n_drawn: int
+    knows_constants: int  # whether the node's constant features have been found
+    recent_constants: int  # eight times a running mean of those that a batch has met
 
 
 class Batch(Struct):
     size: int
     capacity: int  # features that may be drawn for it
-    keys: Int32s
+    keys: Int32s  # slots by `stride`; each slot's are padded to a whole vector with copies of its first
     stride: int
     room: int
-    feature: Int32s
+    feature: Int32s  # by slot, like the rest
     seed: Int64s
     kind: Int32s
     low: Int32s  # no key is lower, though none need be as low
@@ -94,12 +129,14 @@ class Batch(Struct):
 
 
 class Best(Struct):
+    """The node's best split so far."""
+
     gain: float
     slot: int  # -1 when it came from an earlier batch
-    key: int
+    key: int  # the highest that goes left
     keys: Int32s
-    kept_keys: Int32s
-    lane_gain: Reals  # these three are for leaders.py
+    kept_keys: Int32s  # room for them, once their batch is overwritten
+    lane_gain: Reals  # these three are for best_by_lane.py
     lane_slot: Int32s
     lane_key: Int32s
     feature: int
@@ -108,108 +145,9 @@ class Best(Struct):
     cut: float
 
 
-class Node(Struct):
-    """The node being split."""
+class Tree(Nodes):
+    """The tree being grown."""
 
-    index: int
-    parent: int
-    seed: int
-    size: int
-    rows: Int32s
-    copies: Int32s
-    labels: Int32s
-    sample: Sample
-    n_channels: int
-    totals: Sums  # by channel; for one target, all of the amounts and then the negative ones
-    total_weight: float
-    min_weight: float
-    reach: float  # no row's amount per unit of weight is farther from the node's mean
-    gain_unit: float  # turns a search's gain into weight times impurity
-    narrow: int
-    n_leaf_values: int  # what the node predicts if it stays a leaf
-    leaf_output: Int32s
-    leaf_amount: Float64s
-    leaf_factor: float
-    differing: Bytes  # the bits of a packed row that vary in the node, if constants_known
-    constants_known: int
-    constants_met: int
-
-
-class Scratch(Struct):
-    """Working memory. Each step may overwrite what only it names."""
-
-    spare: Int32s
-    spare_stride: int
-    targets: Float64s
-    histograms: Sums
-    histogram_room: int
-    part: Sample
-    window_keys: Int32s
-    window_places: Int32s
-    windows: Int32s
-    window_bases: Sums
-    sorter: Sorter
-
-
-class Recipe(Struct):
-    """The steps that make one kind of tree. Those marked optional are null on the plain path."""
-
-    amend_bag: Address  # optional; given the tree's seed
-    score_levels: Address  # optional; given the tree's index
-    grow: Address
-    summarise: Address
-    choose: Address  # optional; replaces taking the best of all candidates
-    propose: Address
-    rekey: Address  # optional; adapts candidates with missing values or levels, and counts those left constant
-    search_narrow: Address
-    search_wide: Address
-    search_ordered: Address  # optional, like search_few_keys; called by search_narrow
-    search_few_keys: Address
-    describe: Address  # optional; records splits that are not between two values of a column
-    prune: Address  # optional
-    record_bag: Address  # optional; given the tree's index
-    order_levels: Address  # optional, like key_by_scores; called by rekey
-    key_by_scores: Address
-    order_targets: Address  # optional, like absolute_gains; called by the general steps
-    absolute_gains: Address
-
-
-class Grower(Worker):
-    recipe: Recipe
-    matrix: Matrix
-    ranks: Ranks
-    targets: Targets
-    limits: Limits
-    bagger: Bagger
-    seeds: Int64s
-    first_tree: int  # of the round
-    shelf: Shelf
-    tree: Nodes
     n_nodes: int
     table_size: int
     table_room: int
-    as_leaves: Nodes  # for pruning: what each split would be as a leaf
-    rows: Int32s
-    copies: Int32s
-    labels: Int32s
-    real_weight: Float64s
-    bag_size: int
-    bag_weight: float
-    weight_bits: int  # enough for any of the copies
-    pending: Int32s
-    pool: Int32s  # features; those before n_drawn were drawn for this node
-    pool_size: int
-    n_drawn: int
-    node: Node
-    batch: Batch
-    best: Best
-    scratch: Scratch
-    levels: Levels
-    scorer: Scorer
-    sweep: Sweep
-    values: Values
-    columns: Columns
-    contrast: Contrast
-    bag_record: BagRecord
-    queue: Queue
-    waiting: Queue

@@ -5,54 +5,74 @@ Only the ranks of a bag's synthetic rows are written. Their values are looked up
 
 import numpy as np
 
-from ..compile.kernel import inline, step
+from ..compile.kernel import Stage, inline, step
 from ..compile.structs import CACHE_LINE, Float64s, Int32s, aligned_empty
 from ..data.matrix import Matrix, cell
 from ..data.ranks import Ranks
+from ..sampling import streams
 from ..sampling.random import random_below, random_bits
 from ..simd.pointers import set_unaligned, unaligned, zero_bytes
-from .optional_state import Contrast
-from .state import Grower
+from .state import Bag
+from .workspace import Workspace
 
 
-def with_room_for_contrast(ranks: Ranks, matrix: Matrix) -> tuple[Ranks, Contrast]:
-    """One thread's own ranks and matrix."""
+class _WithSynthetic(Matrix):
+    """The real rows, then as many synthetic ones. Only single cells can be read."""
+
+    real: Matrix
+    seed: int
+
+
+class Synthesiser(Stage):
+    bag: Bag
+    matrix: _WithSynthetic
+    ranks: Ranks  # this thread's own, with room for the synthetic rows
+
+
+def new_synthesiser(workspace: Workspace) -> Synthesiser:
+    real, ranks = workspace.inputs.matrix, workspace.inputs.ranks
     size = ranks.n_rows * ranks.row_bytes
     by_row = aligned_empty(2 * size + CACHE_LINE, np.uint8)
     by_row[:size] = ranks.by_row[:size]
-    own_ranks = ranks.replace(by_row=by_row, by_column=None, by_column_above=2 * ranks.n_rows)
-    return own_ranks, Contrast(real=matrix, read=_read_cell, n_rows=2 * matrix.n_rows, n_features=matrix.n_features)
+    return Synthesiser(
+        run=_draw_rows,
+        bag=workspace.bag,
+        matrix=_WithSynthetic(real=real, read=_read_cell, n_rows=2 * real.n_rows, n_features=real.n_features),
+        ranks=ranks.replace(by_row=by_row, by_column=None, by_column_above=2 * ranks.n_rows),
+    )
 
 
 @inline
-def _donor(contrast: Contrast, row: int, feature: int) -> int:
-    return random_below(contrast.seed, row * contrast.n_features + feature, contrast.real.n_rows)
+def _donor(matrix: _WithSynthetic, row: int, feature: int) -> int:
+    """The real row that a synthetic cell is taken from."""
+    return random_below(matrix.seed, row * matrix.n_features + feature, matrix.real.n_rows)
 
 
 @step
-def _read_cell(contrast: Contrast, row: int, feature: int, count: int, down: int, out: Float64s) -> None:
-    out[0] = cell(contrast.real, row if row < contrast.real.n_rows else _donor(contrast, row, feature), feature)
+def _read_cell(matrix: _WithSynthetic, row: int, feature: int, count: int, down: int, out: Float64s) -> None:
+    out[0] = cell(matrix.real, row if row < matrix.real.n_rows else _donor(matrix, row, feature), feature)
 
 
 @step
-def gather_cells(contrast: Contrast, rows: Int32s, count: int, feature: int, out: Float64s) -> None:
+def gather_synthetic(matrix: _WithSynthetic, rows: Int32s, count: int, feature: int, out: Float64s) -> None:
     for i in range(count):
-        out[i] = cell(contrast, rows[i], feature)
+        out[i] = cell(matrix, rows[i], feature)
 
 
 @step
-def redraw_contrast(grower: Grower, tree_seed: int) -> None:
-    contrast, ranks = grower.contrast, grower.ranks
-    contrast.seed = random_bits(tree_seed, 4)
-    for i in range(grower.bag_size):
-        row = grower.rows[i]
-        if row < contrast.real.n_rows:
+def _draw_rows(synthesiser: Synthesiser, tree_seed: int) -> None:
+    bag = synthesiser.bag
+    matrix = synthesiser.matrix
+    ranks = synthesiser.ranks
+    matrix.seed = random_bits(tree_seed, streams.SYNTHETIC_ROWS)
+    for i in range(bag.size):
+        row = bag.rows[i]
+        if row < matrix.real.n_rows:
             continue
         zero_bytes(ranks.by_row + row * ranks.row_bytes, ranks.row_bytes)
-        for feature in range(contrast.n_features):
+        for feature in range(matrix.n_features):
             fields = ranks.by_row + ranks.field_byte[feature]
             mask = ranks.field_mask[feature] << ranks.field_shift[feature]
-            drawn = unaligned(fields + _donor(contrast, row, feature) * ranks.row_bytes, np.int32) & mask
-            set_unaligned(
-                fields + row * ranks.row_bytes, np.int32(unaligned(fields + row * ranks.row_bytes, np.int32) | drawn)
-            )
+            drawn = unaligned(fields + _donor(matrix, row, feature) * ranks.row_bytes, np.int32) & mask
+            target = fields + row * ranks.row_bytes
+            set_unaligned(target, np.int32(unaligned(target, np.int32) | drawn))

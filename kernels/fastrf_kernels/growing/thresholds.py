@@ -8,7 +8,8 @@ import numpy as np
 
 from ..compile.kernel import inline
 from ..data.sorting import float_key, key_float
-from ..simd.pointers import bits_as, greater, int64, lesser, pick
+from ..sampling.random import random_fraction
+from ..simd.numbers import bits_as, greater, int64, lesser, pick
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _BEYOND_FLOAT32 = 2.0**128  # where the float32 after the largest would be
@@ -20,6 +21,14 @@ def midpoint(low: float, high: float) -> float:
     """A threshold with low <= threshold < high, even where halving rounds up or the values are infinite."""
     middle = low / 2 + high / 2
     return middle if low <= middle < high else low
+
+
+@inline
+def random_cut(seed: int, low: float, high: float) -> float:
+    """Uniform from low to below high."""
+    fraction = random_fraction(seed, 0)
+    cut = low * (1 - fraction) + high * fraction
+    return cut if low <= cut < high else low
 
 
 @inline

@@ -1,28 +1,30 @@
-"""Allocate what growers read and write. Arrays are sized for the worst case; pages never touched cost nothing."""
+"""Allocate what one thread's stages share. Arrays are sized for the worst case; pages never touched cost nothing."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..compile.structs import aligned_empty
-from ..forest.arrays import NODE_ARRAYS, Nodes
-from ..sampling.bags import Sampling, new_bagger
+from ..forest.arrays import NODE_ARRAYS
+from ..sampling.bags import Bagger, Sampling, new_bagger
 from ..simd.lanes import WIDTH
-from .candidates.level_scores import FEW_LEVELS
-from .plan import LEVELS_MAX, Inputs, Response, Settings, Units, impurity_power, usable_features
-from .splitting.histogram import histogram_room
-from .splitting.search import WINDOW_FIELDS, WINDOWS_MAX
-from .state import BATCH_MAX, Batch, Best, Grower, Limits, Node, Sample, Scratch, Targets
-from .tree import PENDING_FIELDS
+from .criteria.criterion import Criterion
+from .plan import Inputs, Response, Settings, Units, usable_features
+from .state import BATCH_MAX, Bag, Batch, Best, Leaf, Node, Pool, Sample, Targets, Tree
 
 _MARGIN = 4 * WIDTH  # kernels read and write whole vectors past the last row
 _BATCH_KEYS = 1 << 20  # a large node's batch holds fewer candidates
 _WHOLE_WEIGHT_MAX = 2**31
-_LEAST_LIMIT = 1e-290
+Built = TypeVar("Built")
 
 
-def new_targets(response: Response, sampling: Sampling, criterion: str, units: Units) -> Targets:
-    y, n_rows = response.y, len(response.y)
+def new_targets(response: Response, sampling: Sampling, units: Units) -> Targets:
+    y, weight = response.y, response.weight
     targets = Targets(
-        n_outputs=y.shape[1], n_values=response.n_values, n_rows=n_rows, value_unit=units.value, weight_unit=1
+        n_rows=len(y), n_outputs=y.shape[1], n_values=response.n_values, value_unit=units.value, weight_unit=1
     )
     if response.n_classes:
         first_class = np.cumsum(response.n_classes) - response.n_classes
@@ -30,12 +32,13 @@ def new_targets(response: Response, sampling: Sampling, criterion: str, units: U
         order = np.argsort(y[:, 0].astype(np.min_scalar_type(response.n_classes[0])), kind="stable")
         targets.set(order=_padded(order), ordered_labels=_padded(targets.labels[0, order]))
     else:
-        targets.set(values=np.ascontiguousarray(y.T / units.value, np.float64), order=_padded(np.arange(n_rows)))
-    if (weight := response.weight) is not None:
-        if weight.max() * max(n_rows, sampling.draws.sum()) < _WHOLE_WEIGHT_MAX and np.all(weight == np.rint(weight)):
-            targets.set(whole_weight=weight.astype(np.int32), weight_unit=units.weight)
-        else:
-            targets.real_weight = np.maximum(weight / units.weight, 1e-280)
+        targets.set(values=np.ascontiguousarray(y.T / units.value, np.float64), order=_padded(np.arange(len(y))))
+    if weight is None:
+        return targets
+    if weight.max() < _WHOLE_WEIGHT_MAX / max(len(y), sampling.draws.sum()) and np.all(weight == np.rint(weight)):
+        targets.set(whole_weight=weight.astype(np.int32), weight_unit=units.weight)
+    else:
+        targets.real_weight = np.maximum(weight / units.weight, 1e-280)
     return targets
 
 
@@ -43,106 +46,99 @@ def _padded(values: np.ndarray) -> np.ndarray:
     return np.concatenate([values, np.zeros(WIDTH, int)], dtype=np.int32, casting="unsafe")
 
 
-def new_limits(inputs: Inputs, settings: Settings, units: Units, bootstrap: bool) -> Limits:
-    per_impurity = np.float64(1 / units.value)
-    with np.errstate(over="ignore", under="ignore"):
-        per_impurity = min(per_impurity ** impurity_power(settings.criterion), np.finfo(np.float64).max)
-        min_decrease, ccp_alpha = settings.min_decrease * per_impurity, settings.ccp_alpha * per_impurity
-    constrained = settings.monotonic is not None or settings.min_leaf_fraction > 0
-    if (settings.ccp_alpha > 0 and ccp_alpha < _LEAST_LIMIT) or (
-        settings.min_decrease > 0 and min_decrease < _LEAST_LIMIT
-    ):
-        raise ValueError(
-            f"y has values up to about {units.value:.0e}, beside which float64 cannot hold impurities as small as "
-            "ccp_alpha or min_impurity_decrease; is one of them a code for a missing value?"
+def node_arrays(n_nodes: int, table_size: int) -> dict[str, np.ndarray]:
+    return {"table": np.empty(table_size), **{name: np.empty(n_nodes, dtype) for name, dtype in NODE_ARRAYS.items()}}
+
+
+@dataclass(frozen=True, eq=False)
+class Workspace:
+    """The plan, and one thread's shared state. Each stage is built from it, and takes only what it reads."""
+
+    inputs: Inputs
+    targets: Targets
+    settings: Settings  # with its limits on impurity in the units of the targets
+    sampling: Sampling
+    criterion: Criterion
+    scores: dict[str, Any]  # where the trees write the scores of levels; empty if no column has them
+
+    def shared(self, build: Callable[["Workspace"], Built]) -> Built:
+        """What several stages have in common is built only once."""
+        built = vars(self).setdefault("_built", {})
+        if build not in built:
+            built[build] = build(self)
+        return built[build]
+
+    @property
+    def room(self) -> int:
+        """The length of an array with an element for each row of a bag."""
+        return self.sampling.most_distinct_rows + _MARGIN
+
+    @property
+    def n_lines(self) -> int:
+        """Sums on one side of a split: those of the channels, the weight and the rows."""
+        return max(self.targets.n_values, 2) + 2
+
+    @functools.cached_property
+    def bagger(self) -> Bagger:
+        return new_bagger(self.sampling)
+
+    @functools.cached_property
+    def bag(self) -> Bag:
+        rows, copies, labels = (np.zeros(self.room, np.int32) for _ in range(3))
+        real_weight = np.empty(self.sampling.n_rows) if self.settings.balance_bags else self.targets.real_weight
+        return Bag(rows=rows, copies=copies, labels=labels, real_weight=real_weight)
+
+    @functools.cached_property
+    def node(self) -> Node:
+        return Node(
+            leaf=Leaf(output=np.empty(self.n_lines, np.int32), amount=np.empty(self.n_lines)),
+            sample=self.new_sample(),
+            totals=np.zeros(self.n_lines + WIDTH),
+            bag=self.bag,
+            n_outputs=self.targets.n_outputs,
+            min_leaf_rows=min(self.settings.min_leaf_rows, 2**30),
+            min_leaf_fraction=self.settings.min_leaf_fraction,
         )
-    features, plain_midpoints = usable_features(inputs, settings), np.zeros(inputs.X.shape[1], np.uint8)
-    if settings.plain_midpoints is not None:
-        plain_midpoints[settings.plain_midpoints] = 1
-    return Limits(
-        squared=settings.criterion in ("gini", "squared_error"),
-        absolute=settings.criterion == "absolute_error",
-        gain_ratio=settings.criterion == "gain_ratio",
-        max_features=settings.max_features,
-        max_depth=min(settings.max_depth or 2**31, 2**31),
-        min_split_rows=min(max(settings.min_split_rows, 2 * settings.min_leaf_rows), 2**31),
-        min_leaf_rows=min(settings.min_leaf_rows, 2**30),
-        min_leaf_fraction=settings.min_leaf_fraction,
-        min_decrease=min_decrease * (1 - 1e-6),  # a gain that equals the limit may have been rounded down
-        max_leaves=min(settings.max_leaves or 0, 2**31),
-        ccp_alpha=ccp_alpha,
-        top_features=settings.top_features,
-        features=features,
-        n_features=len(features),
-        subspace=settings.subspace or 0,
-        combined=settings.combined,
-        many_levels=FEW_LEVELS if settings.score_levels else LEVELS_MAX,
-        monotonic=None if settings.monotonic is None else np.array(settings.monotonic, np.int32),
-        plain_midpoints=plain_midpoints,
-        n_levels=inputs.levels,
-        # Without the bootstrap, drawing fewer features for two rows would tell a weighted row from a repeated one.
-        hasty_pairs=bootstrap and not constrained and settings.criterion != "poisson",
-    )
 
+    def new_sample(self) -> Sample:
+        return Sample(
+            weight=aligned_empty(self.room),
+            amount=aligned_empty(self.room * self.targets.n_outputs),
+            channel=aligned_empty(self.room * self.targets.n_outputs, np.int32),
+            channel_stop=np.empty(self.n_lines + WIDTH, np.int32),
+            base=np.zeros(self.n_lines),
+        )
 
-def new_nodes(n_nodes: int, table_size: int) -> Nodes:
-    return Nodes(table=np.empty(table_size), **{name: np.empty(n_nodes, dtype) for name, dtype in NODE_ARRAYS.items()})
+    @functools.cached_property
+    def pool(self) -> Pool:
+        features = usable_features(self.inputs, self.settings)
+        return Pool(features=features, size=self.settings.subspace or len(features))
 
+    @functools.cached_property
+    def batch(self) -> Batch:
+        n_keys = max(min(BATCH_MAX * self.room, _BATCH_KEYS), 2 * self.room)
+        n_slots = 2 * BATCH_MAX
+        by_slot = {name: np.zeros(n_slots, np.int32) for name in ("feature", "kind", "low", "high")}
+        keys = aligned_empty(2 * n_keys + _MARGIN, np.int32)
+        return Batch(keys=keys, room=n_keys, seed=np.zeros(n_slots, np.int64), cut=np.zeros(n_slots), **by_slot)
 
-def new_grower(inputs: Inputs, targets: Targets, sampling: Sampling, settings: Settings) -> Grower:
-    n_features, room = inputs.X.shape[1], sampling.most_distinct_rows + _MARGIN
-    n_channels = max(targets.n_values, 2) + 2
-    return Grower(
-        matrix=inputs.matrix,
-        targets=targets,
-        bagger=new_bagger(sampling),
-        rows=np.zeros(room, np.int32),
-        copies=np.zeros(room, np.int32),
-        labels=np.zeros(room, np.int32),
-        real_weight=targets.real_weight,
-        pending=np.empty(PENDING_FIELDS * room, np.int32),
-        pool=np.empty(n_features, np.int32),
-        pool_size=settings.subspace or (n_features if settings.features is None else len(settings.features)),
-        node=Node(
-            sample=_new_sample(room, targets.n_outputs, n_channels),
-            totals=np.zeros(n_channels + WIDTH),
-            leaf_output=np.empty(n_channels, np.int32),
-            leaf_amount=np.empty(n_channels),
-        ),
-        batch=_new_batch(room),
-        best=Best(
-            kept_keys=np.empty(room, np.int32),
+    @functools.cached_property
+    def best(self) -> Best:
+        return Best(
+            kept_keys=np.empty(self.room, np.int32),
             lane_gain=aligned_empty(WIDTH),
             lane_slot=aligned_empty(WIDTH, np.int32),
             lane_key=aligned_empty(WIDTH, np.int32),
-        ),
-        scratch=Scratch(
-            spare=np.zeros(3 * room, np.int32),
-            spare_stride=room,
-            targets=aligned_empty(room),
-            histograms=aligned_empty((2 * BATCH_MAX + 1) * histogram_room(n_channels)),
-            histogram_room=histogram_room(n_channels),
-            part=_new_sample(room, 1, n_channels),
-            window_keys=np.empty(2 * room, np.int32),
-            window_places=np.empty(2 * room, np.int32),
-            windows=np.empty(WINDOWS_MAX * WINDOW_FIELDS, np.int32),
-            window_bases=np.empty(WINDOWS_MAX * n_channels),
-        ),
-    )
+        )
 
+    @functools.cached_property
+    def tree(self) -> Tree:
+        """Its arrays are set before each round of trees."""
+        return Tree()
 
-def _new_sample(room: int, n_outputs: int, n_channels: int) -> Sample:
-    return Sample(
-        weight=aligned_empty(room),
-        amount=aligned_empty(room * n_outputs),
-        channel=aligned_empty(room * n_outputs, np.int32),
-        channel_stop=np.empty(n_channels + WIDTH, np.int32),
-        base=np.zeros(n_channels),
-    )
-
-
-def _new_batch(room: int) -> Batch:
-    n_keys = max(min(BATCH_MAX * room, _BATCH_KEYS), 2 * room)
-    whole = {name: np.zeros(2 * BATCH_MAX, np.int32) for name in ("feature", "kind", "low", "high")}
-    seed, cut = np.zeros(2 * BATCH_MAX, np.int64), np.zeros(2 * BATCH_MAX)
-    return Batch(keys=aligned_empty(2 * n_keys, np.int32), room=n_keys, seed=seed, cut=cut, **whole)
+    @functools.cached_property
+    def plain_midpoints(self) -> np.ndarray:
+        flags = np.zeros(self.inputs.X.shape[1], np.uint8)
+        if self.settings.plain_midpoints is not None:
+            flags[self.settings.plain_midpoints] = 1
+        return flags

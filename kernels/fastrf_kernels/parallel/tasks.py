@@ -14,9 +14,10 @@ from typing import TypeAlias
 import numba
 import numpy as np
 
-from ..compile.kernel import Step, call, step
+from ..compile.kernel import Step, call, step, struct_at
 from ..compile.structs import Address, Int64s, Struct
-from ..simd.pointers import fetch_add, int64, struct_at
+from ..simd.numbers import int64
+from ..simd.pointers import fetch_add
 from .thread_layer import is_safe_to_use
 
 Progress: TypeAlias = Callable[[int], object] | None  # told how many more tasks are done
@@ -127,7 +128,8 @@ def _run_on_threads(
         for job in started:
             is_finished = False
             while not is_finished:
-                is_finished, n_done = job.finished.wait(_POLL_SECONDS), int(team.counters[_DONE])
+                is_finished = job.finished.wait(_POLL_SECONDS)
+                n_done = int(team.counters[_DONE])
                 if progress and n_done > reported:
                     progress(n_done - reported)
                     reported = n_done

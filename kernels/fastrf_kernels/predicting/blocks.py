@@ -22,7 +22,8 @@ from ..simd import lanes
 from ..simd.compress import store_parted
 from ..simd.lanes import WIDTH, Lanes
 from ..simd.lookups import look_up, look_up_masked
-from ..simd.pointers import is_set, lesser, lowest_bit, on_stack, prefetch, unaligned
+from ..simd.numbers import lesser, low_bits, lowest_bit, round_up, without_lowest_bit
+from ..simd.pointers import is_set, on_stack, prefetch, unaligned
 from .hot import is_above, is_equal, is_listed, pass_hot_nodes
 from .job import BLOCK, GROUP_MAX, Block, Job, slot_of
 from .keys import fill_keys
@@ -52,7 +53,8 @@ def descend_chunk(job: Job, chunk: int) -> None:
     for first_tree in range(0, forest.n_trees, job.group):
         n_trees = lesser(job.group, forest.n_trees - first_tree)
         for start in range(0, size, BLOCK):
-            keys, counts = job.keys + start // BLOCK * job.block_keys, (0, 0)
+            keys = job.keys + start // BLOCK * job.block_keys
+            counts = (0, 0)
             block = Block(first_tree, n_trees, first + start, lesser(BLOCK, size - start), keys)
             _prefetch_group(job, first_tree + n_trees, start, size)
             for place in range(n_trees):
@@ -66,7 +68,8 @@ def descend_chunk(job: Job, chunk: int) -> None:
 def _prefetch_group(job: Job, first_tree: int, row: int, n_rows: int) -> None:
     """Each block asks for its share of the next trees, if the chunk has rows enough to visit most of their nodes."""
     starts = job.forest.node_start
-    first, size = starts[first_tree], starts[lesser(first_tree + job.group, job.forest.n_trees)] - starts[first_tree]
+    first = starts[first_tree]
+    size = starts[lesser(first_tree + job.group, job.forest.n_trees)] - starts[first_tree]
     if size < 4 * n_rows * job.group:
         for node in range(size * row // n_rows, size * lesser(row + BLOCK, n_rows) // n_rows, _WORDS_IN_LINE):
             prefetch(job.forest.words + (first + node))
@@ -82,49 +85,59 @@ def _sort_out(walkers: Lanes, moves_on: Lanes, counts: Counts, lists: Lists) -> 
 @inline
 def _start_walkers(job: Job, block: Block, place: int, counts: Counts, lists: Lists) -> Counts:
     """Rows that the tree must not see count as arrived, wherever they stand."""
-    tree, states = block.first_tree + place, on_stack(BLOCK, np.int32)
+    tree = block.first_tree + place
+    states = on_stack(BLOCK, np.int32)
     if job.has_scores:
         call(job.scored.write, job, block.keys, tree, block.first_row, block.n_rows)
     pass_hot_nodes(job, block, tree, states)
     offset = job.forest.node_start[tree] - job.forest.node_start[block.first_tree]
     for i in range(0, block.n_rows, WIDTH):
         state, rows = lanes.load(states + i), lanes.positions() + i
-        moves_on = (state & 1 == 0) & (rows < block.n_rows)
+        moves_on = ((state & 1) == 0) & (rows < block.n_rows)
         if is_set(job.out_of_bag):
-            marks = unaligned(job.out_of_bag + (tree * job.tree_bytes + (block.first_row + i >> 3)), np.uint16)
-            moves_on &= np.int32(marks) >> lanes.positions() & 1 != 0
-        counts = _sort_out(rows + place * BLOCK << job.node_bits | (state >> 1) + offset, moves_on, counts, lists)
+            marks = unaligned(job.out_of_bag + (tree * job.tree_bytes + ((block.first_row + i) >> 3)), np.uint16)
+            moves_on &= ((np.int32(marks) >> lanes.positions()) & 1) != 0
+        counts = _sort_out(((rows + place * BLOCK) << job.node_bits) | ((state >> 1) + offset), moves_on, counts, lists)
     return counts
 
 
 @inline
 def _take_step(job: Job, block: Block, counts: Counts, lists: Lists) -> Counts:
-    moving, count, words, keys = lists.moving, counts[0], on_stack(_ROOM, np.int64), on_stack(_ROOM, np.int32)
+    moving = lists.moving
+    count = counts[0]
+    words = on_stack(_ROOM, np.int64)
+    keys = on_stack(_ROOM, np.int32)
     _fetch(job, block, (moving, count), words, keys)
     counts, is_plain = (0, counts[1]), job.packed.is_plain[0] != 0
     for i in range(0, count, WIDTH):
         threshold, second = lanes.split_pairs(words + i)
-        key, flags, present = lanes.load(keys + i), second >> job.forest.feature_bits, lanes.positions() < count - i
-        right, unsure = is_above(key, threshold), lanes.bits(is_equal(key, threshold)) if job.inexact else 0
+        key = lanes.load(keys + i)
+        flags = second >> job.forest.feature_bits
+        present = lanes.first(count - i)
+        right = is_above(key, threshold)
+        unsure = lanes.bits(is_equal(key, threshold)) if job.inexact else 0
         if not is_plain:
             right, slow = _sides_of_any_split(key, threshold, flags, right)
             unsure |= lanes.bits(slow)
         side = lanes.convert(right, np.int32)
-        walkers, at_leaf = lanes.load(moving + i) + (flags >> DISTANCE_BIT) + side, flags >> side + LEAF_BITS
+        walkers = lanes.load(moving + i) + (flags >> DISTANCE_BIT) + side
+        at_leaf = flags >> (side + LEAF_BITS)
         if unsure and unsure & lanes.bits(present):
             walkers, at_leaf = _step_exactly(job, block, moving + i, unsure & lanes.bits(present), (walkers, at_leaf))
-        counts = _sort_out(walkers, present & (at_leaf & 1 == 0), counts, lists)
-    return counts[0], counts[1] - (-count & WIDTH - 1)  # the last vector's padding was added last
+        counts = _sort_out(walkers, present & ((at_leaf & 1) == 0), counts, lists)
+    return counts[0], counts[1] - (round_up(count, WIDTH) - count)  # the last vector's padding was added last
 
 
 @inline
 def _fetch(job: Job, block: Block, moving: tuple[Int32s, int], words: Int64s, keys: Int32s) -> None:
     """Each walker's node, and the key that it tests."""
-    (walkers, count), group = moving, job.forest.words + job.forest.node_start[block.first_tree]
+    (walkers, count) = moving
+    group = job.forest.words + job.forest.node_start[block.first_tree]
     lanes.store(walkers + count, walkers[0])  # padding must stand at a split, or its feature would be out of range
-    look_up_masked(group, walkers, (1 << job.node_bits) - 1, words, count)
+    look_up_masked(group, walkers, low_bits(job.node_bits), words, count)
     for i in range(0, count, WIDTH):
-        second, rows = lanes.split_pairs(words + i)[1], lanes.load(walkers + i) >> job.node_bits & BLOCK - 1
+        second = lanes.split_pairs(words + i)[1]
+        rows = (lanes.load(walkers + i) >> job.node_bits) & (BLOCK - 1)
         lanes.store(keys + i, (second & job.key_mask) * BLOCK + rows)
     if job.has_scores:
         call(job.scored.redirect, job, walkers, words, keys, count, block.first_row)
@@ -134,24 +147,30 @@ def _fetch(job: Job, block: Block, moving: tuple[Int32s, int], words: Int64s, ke
 @inline
 def _sides_of_any_split(key: Lanes, threshold: Lanes, flags: Lanes, above: Lanes) -> tuple[Lanes, Lanes]:
     """Which walkers go right, and which must step exactly instead."""
-    tests_levels, listed = flags << 31 - LEVELS_BIT < 0, is_listed(key, threshold)
-    leaves_default = listed ^ (flags & DEFAULT_RIGHT != 0)
-    slow = (flags << 31 - SLOW_BIT < 0) & (leaves_default | ~tests_levels)
-    return above ^ (above ^ listed) & tests_levels, slow
+    tests_levels = lanes.has_bit(flags, LEVELS_BIT)
+    listed = is_listed(key, threshold)
+    leaves_default = listed ^ ((flags & DEFAULT_RIGHT) != 0)
+    slow = lanes.has_bit(flags, SLOW_BIT) & (leaves_default | ~tests_levels)
+    return above ^ ((above ^ listed) & tests_levels), slow
 
 
 @inline
 def _step_exactly(job: Job, block: Block, walkers: Int32s, unsure: int, steps: tuple[Lanes, Lanes]) -> Any:
     """Mend the new walkers and leaf flags of the unsure lanes."""
-    moved, at_leaf = on_stack(WIDTH, np.int32), on_stack(WIDTH, np.int32)
+    moved = on_stack(WIDTH, np.int32)
+    at_leaf = on_stack(WIDTH, np.int32)
     lanes.store(moved, steps[0])
     lanes.store(at_leaf, steps[1])
-    forest, start = job.forest, job.forest.node_start[block.first_tree]
+    forest = job.forest
+    start = job.forest.node_start[block.first_tree]
     while unsure:
-        i, unsure = lowest_bit(unsure), unsure & unsure - 1
-        slot, node = slot_of(walkers[i], job.node_bits), start + (walkers[i] & (1 << job.node_bits) - 1)
-        tree, feature = block.first_tree + slot // BLOCK, forest.feature[node]
+        i, unsure = lowest_bit(unsure), without_lowest_bit(unsure)
+        slot = slot_of(walkers[i], job.node_bits)
+        node = start + (walkers[i] & low_bits(job.node_bits))
+        tree = block.first_tree + slot // BLOCK
+        feature = forest.feature[node]
         job.x[feature] = cell(job.matrix, block.first_row + slot % BLOCK, feature)
         child = forest.node_start[tree] + forest.child[node] + branch(forest, tree, np.uint64(node), job.x)
-        moved[i], at_leaf[i] = walkers[i] + (child - node), forest.child[child] == 0
+        moved[i] = walkers[i] + (child - node)
+        at_leaf[i] = forest.child[child] == 0
     return lanes.load(moved), lanes.load(at_leaf)

@@ -14,6 +14,7 @@ from ..compile.structs import Int32s
 from ..simd import lanes
 from ..simd.lanes import WIDTH, Lanes
 from ..simd.lookups import look_up
+from ..simd.numbers import round_up
 from .job import BLOCK, Block, Job
 from .packing import EXITS_MAX, HOT_FIELDS, MISSING_KEY, hot_of
 
@@ -25,7 +26,10 @@ def pass_hot_nodes(job: Job, block: Block, tree: int, states: Int32s) -> None:
     """Write each row's state in the tree."""
     hot = hot_of(job.packed, tree)
     for i in range(0, block.n_rows, 4 * WIDTH):
-        keys, exits, first, word = block.keys + i, states + i, 0, 0
+        keys = block.keys + i
+        exits = states + i
+        first = 0
+        word = 0
         for part in range(0, 4 * WIDTH, WIDTH):
             lanes.store(exits + part, EXITS_MAX)
         while word < hot.n_words[0]:
@@ -38,7 +42,7 @@ def pass_hot_nodes(job: Job, block: Block, tree: int, states: Int32s) -> None:
             _keep_first(exits + 2 * WIDTH, ruled_out[2], word)
             _keep_first(exits + 3 * WIDTH, ruled_out[3], word)
             first, word = stop, word + 1
-    look_up(hot.exits, states, states, block.n_rows + WIDTH - 1 & -WIDTH)
+    look_up(hot.exits, states, states, round_up(block.n_rows, WIDTH))
     if job.inexact:
         _return_ties_to_the_root(job, block, tree, states)
 
@@ -56,20 +60,27 @@ def is_equal(keys: Lanes, thresholds: Lanes) -> Lanes:
 
 @inline
 def is_listed(keys: Lanes, masks: Lanes) -> Lanes:
-    return masks >> (keys & MISSING_KEY) << 31 < 0
+    return lanes.has_bit(masks >> (keys & MISSING_KEY), 0)
 
 
 @inline
 def _load_four(job: Job, split: Int32s, keys: Int32s) -> Four:
-    own = keys + (split[1] & job.key_mask) * BLOCK
-    return lanes.load(own), lanes.load(own + WIDTH), lanes.load(own + 2 * WIDTH), lanes.load(own + 3 * WIDTH)
+    row_keys = keys + (split[1] & job.key_mask) * BLOCK
+    return (
+        lanes.load(row_keys),
+        lanes.load(row_keys + WIDTH),
+        lanes.load(row_keys + 2 * WIDTH),
+        lanes.load(row_keys + 3 * WIDTH),
+    )
 
 
 @inline
 def _rule_out(job: Job, splits: tuple[Int32s, int], keys: Int32s, goes_right: Any, ruled_out: Four) -> Four:
     (first, size), (a, b, c, d) = splits, ruled_out
     for at in range(0, size, HOT_FIELDS):
-        key, test, left = _load_four(job, first + at, keys), lanes.splat(first[at]), lanes.splat(first[at + 2])
+        key = _load_four(job, first + at, keys)
+        test = lanes.splat(first[at])
+        left = lanes.splat(first[at + 2])
         a |= lanes.where(goes_right(key[0], test), left, 0)
         b |= lanes.where(goes_right(key[1], test), left, 0)
         c |= lanes.where(goes_right(key[2], test), left, 0)
@@ -80,8 +91,8 @@ def _rule_out(job: Job, splits: tuple[Int32s, int], keys: Int32s, goes_right: An
 @inline
 def _keep_first(exits: Int32s, ruled_out: Lanes, word: int) -> None:
     """A lone bit's place is the exponent of its float. With no bit, that comes out beyond every exit."""
-    lowest = lanes.convert(ruled_out + 1 & ~ruled_out, np.float32)
-    place = (lanes.reinterpret(lowest, np.int32) >> 23 & 255) - 127 & 511
+    lowest = lanes.convert((ruled_out + 1) & ~ruled_out, np.float32)
+    place = (((lanes.reinterpret(lowest, np.int32) >> 23) & 255) - 127) & 511
     lanes.store(exits, lanes.minimum(lanes.load(exits), place + 32 * word))
 
 
@@ -89,13 +100,16 @@ def _keep_first(exits: Int32s, ruled_out: Lanes, word: int) -> None:
 def _return_ties_to_the_root(job: Job, block: Block, tree: int, states: Int32s) -> None:
     hot = hot_of(job.packed, tree)
     for i in range(0, block.n_rows, 4 * WIDTH):
-        a = b = c = d = lanes.positions() < 0
+        a = b = c = d = lanes.first(0)
         first = 0
         for word in range(hot.n_words[0]):
             for at in range(first, hot.stops[2 * word], HOT_FIELDS):
-                key, threshold = _load_four(job, hot.splits + at, block.keys + i), lanes.splat(hot.splits[at])
-                a, b = a | is_equal(key[0], threshold), b | is_equal(key[1], threshold)
-                c, d = c | is_equal(key[2], threshold), d | is_equal(key[3], threshold)
+                key = _load_four(job, hot.splits + at, block.keys + i)
+                threshold = lanes.splat(hot.splits[at])
+                a = a | is_equal(key[0], threshold)
+                b = b | is_equal(key[1], threshold)
+                c = c | is_equal(key[2], threshold)
+                d = d | is_equal(key[3], threshold)
             first = hot.stops[2 * word + 1]
         _restart(states + i, a)
         _restart(states + (i + WIDTH), b)

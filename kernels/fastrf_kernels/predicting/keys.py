@@ -6,7 +6,8 @@ from ..compile.kernel import inline
 from ..data.matrix import read_down_column
 from ..simd import lanes
 from ..simd.lanes import Lanes
-from ..simd.pointers import is_set, lesser, on_stack
+from ..simd.numbers import lesser
+from ..simd.pointers import is_set, on_stack
 from .hot import is_equal
 from .job import BLOCK, Job
 from .packing import MISSING_KEY, UNSEEN_KEY
@@ -19,26 +20,33 @@ _BLOCK_ROOM = BLOCK + lanes.WIDTH
 def fill_keys(job: Job, first: int, size: int) -> None:
     """With NaN about, each feature is written twice, with NaN lowest and highest. A node's NaN bit picks one."""
     second_copy = 1 << job.forest.feature_bits
-    job.block_keys, job.key_mask, job.inexact = job.forest.n_features * BLOCK, second_copy - 1, 0
+    job.block_keys = job.forest.n_features * BLOCK
+    job.key_mask = second_copy - 1
+    job.inexact = 0
     start = 0
     while start < size:
         missing = _fill_block(job, first + start, lesser(BLOCK, size - start), start // BLOCK * job.block_keys)
         start += BLOCK
         if missing and job.key_mask < second_copy:
-            job.block_keys, job.key_mask, start = job.block_keys + second_copy * BLOCK, 2 * second_copy - 1, 0
+            job.block_keys = job.block_keys + second_copy * BLOCK
+            job.key_mask = 2 * second_copy - 1
+            start = 0
 
 
 @inline
 def _fill_block(job: Job, first: int, size: int, offset: int) -> int:
-    column, n_levels, second_copy = on_stack(_BLOCK_ROOM, np.float64), job.packed.n_levels, 1 << job.forest.feature_bits
+    column = on_stack(_BLOCK_ROOM, np.float64)
+    n_levels = job.packed.n_levels
+    second_copy = 1 << job.forest.feature_bits
     lanes.store(column + size, 0)
-    missing, twice = lanes.positions() < 0, job.key_mask >= second_copy
+    missing, twice = lanes.first(0), job.key_mask >= second_copy
     for feature in range(job.forest.n_features):
         read_down_column(job.matrix, first, feature, size, column)
-        keys, own_levels = job.keys + (offset + feature * BLOCK), n_levels[feature] if is_set(n_levels) else 0
+        keys = job.keys + (offset + feature * BLOCK)
+        feature_levels = n_levels[feature] if is_set(n_levels) else 0
         for i in range(0, size, lanes.WIDTH):
-            if own_levels:
-                lowest = key = _level_keys(lanes.load(column + i), own_levels)
+            if feature_levels:
+                lowest = key = _level_keys(lanes.load(column + i), feature_levels)
                 absent = key == MISSING_KEY
             else:
                 key = _number_keys(job, lanes.load(column + i))
@@ -59,7 +67,7 @@ def _number_keys(job: Job, values: Lanes) -> Lanes:
         return word
     back = lanes.convert(nearest, np.float64)
     job.inexact |= lanes.bits(back != values)
-    return lanes.where(back > values, word - (word >> 31 | 1), word)
+    return lanes.where(back > values, word - ((word >> 31) | 1), word)
 
 
 @inline

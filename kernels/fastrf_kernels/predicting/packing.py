@@ -35,7 +35,8 @@ from ..forest.arrays import (
 from ..forest.editing import family_of
 from ..growing.thresholds import is_safe_for_float32
 from ..parallel.tasks import run
-from ..simd.pointers import bits_as, greater, int64, is_set, lesser, on_stack, pick, view
+from ..simd.numbers import bit_at, bits_as, greater, int64, lesser, pick
+from ..simd.pointers import is_set, on_stack, view
 from .routing import add_leaf, table_entry
 
 LEAF_BITS, LEVELS_BIT, SLOW_BIT, SCORED_BIT, DISTANCE_BIT = 1, 3, 4, 5, 6  # places above the feature
@@ -77,7 +78,7 @@ class Packed(Struct):
     exit_room: int
     hot_room: int
     is_plain: Int32s  # one flag: no split is slow or tests levels
-    rounds_keys: int  # whether keys are rounded to the nearest; otherwise down, and ties get a second look
+    rounds_keys: int  # whether keys are rounded to the nearest; otherwise dfirst, and ties get a second look
 
 
 class Hot(NamedTuple):
@@ -91,19 +92,19 @@ class Hot(NamedTuple):
 
 @inline
 def hot_of(packed: Packed, tree: int) -> Hot:
-    own = packed.hot + tree * packed.hot_room
-    return Hot(own, own + 1, own + _HOT_HEADER, own + (_HOT_HEADER + packed.exit_room))
+    first = packed.hot + tree * packed.hot_room
+    return Hot(first, first + 1, first + _HOT_HEADER, first + (_HOT_HEADER + packed.exit_room))
 
 
 def suits_blocks(forest: ForestArrays) -> bool:
-    fits = forest.n_features <= 1 << _FEATURE_BITS_MAX and np.diff(forest.node_start).max() <= 1 << NODE_BITS_MAX
+    fits = forest.n_features <= (1 << _FEATURE_BITS_MAX) and np.diff(forest.node_start).max() <= (1 << NODE_BITS_MAX)
     return fits and not np.any((forest.kind >= LINEAR) & (forest.kind != SCORED))
 
 
 def pack(forest: ForestArrays, n_levels: np.ndarray, threads: int) -> Packed:
     exit_room = min(EXITS_MAX, int(np.diff(forest.node_start).max()) // 2 + 1)
     hot_room = _HOT_HEADER + exit_room * (1 + HOT_FIELDS * -(-exit_room // 32))  # a split may touch every word
-    feature_bits = (forest.n_features - 1).bit_length() if forest.n_features <= 1 << _FEATURE_BITS_MAX else 0
+    feature_bits = (forest.n_features - 1).bit_length() if forest.n_features <= (1 << _FEATURE_BITS_MAX) else 0
     n_levels = n_levels * (score_sizes(forest) == 0)  # a scored column's keys are scores, which no mask can test
     nodes = as_nodes(forest)
     nodes.set(words=np.empty(len(forest.kind), np.int64), feature_bits=feature_bits)
@@ -116,7 +117,7 @@ def pack(forest: ForestArrays, n_levels: np.ndarray, threads: int) -> Packed:
         is_plain=np.ones(1, np.int32),
     )
     packed.rounds_keys = _are_nearly_all_safe(forest)
-    run(_pack_tree, [packed] * (threads if len(forest.kind) > 1 << 15 else 1), n_trees(forest), long=False)
+    run(_pack_tree, [packed] * (threads if len(forest.kind) > (1 << 15) else 1), n_trees(forest), long=False)
     return packed
 
 
@@ -126,7 +127,7 @@ def _are_nearly_all_safe(forest: ForestArrays) -> bool:
     splits = np.flatnonzero(family_of(first.kind[:_NODES_SAMPLED]) == NUMERIC)
     with np.errstate(over="ignore"):
         here, above = (
-            own.astype(np.float32) for own in (first.threshold[splits], np.nextafter(first.threshold[splits], np.inf))
+            each.astype(np.float32) for each in (first.threshold[splits], np.nextafter(first.threshold[splits], np.inf))
         )
     return bool(np.sum((here == above) & (here < np.inf)) <= _UNSAFE_SHARE * len(splits))
 
@@ -134,17 +135,21 @@ def _are_nearly_all_safe(forest: ForestArrays) -> bool:
 @step
 def _pack_tree(packed: Packed, tree: int) -> None:
     forest, start = packed.forest, packed.forest.node_start[tree]
-    children, words, all_flags = forest.child + start, forest.words + start, 0
+    children = forest.child + start
+    words = forest.words + start
+    all_flags = 0
     for node in range(forest.node_start[tree + 1] - start):
         left = children[node]
         if left == 0:
             words[node] = _leaf_word(forest, tree, start + node)
             continue
         first, second = _split_words(packed, tree, start + node, left - node)
-        second |= ((children[left] == 0) | (children[left + 1] == 0) << 1) << forest.feature_bits + LEAF_BITS
+        second |= ((children[left] == 0) | ((children[left + 1] == 0) << 1)) << (forest.feature_bits + LEAF_BITS)
         halves = view(words + node, np.int32)
-        halves[0], halves[1], all_flags = first, second, all_flags | second >> forest.feature_bits
-    if all_flags & (1 << SLOW_BIT | 1 << LEVELS_BIT):
+        halves[0] = first
+        halves[1] = second
+        all_flags = all_flags | (second >> forest.feature_bits)
+    if all_flags & ((1 << SLOW_BIT) | (1 << LEVELS_BIT)):
         packed.is_plain[0] = 0
     _list_hot_splits(packed, tree)
 
@@ -152,43 +157,60 @@ def _pack_tree(packed: Packed, tree: int) -> None:
 @inline
 def _list_hot_splits(packed: Packed, tree: int) -> None:
     forest, hot = packed.forest, hot_of(packed, tree)
-    nodes, lows, highs = on_stack(EXITS_MAX, np.int32), on_stack(EXITS_MAX, np.int32), on_stack(EXITS_MAX, np.int32)
+    nodes = on_stack(EXITS_MAX, np.int32)
+    lows = on_stack(EXITS_MAX, np.int32)
+    highs = on_stack(EXITS_MAX, np.int32)
     n_hot, size = _number_exits(packed, tree, nodes, lows, highs), 0
     hot.n_words[0] = n_hot // 32 + 1
     for run_of_splits in range(2 * hot.n_words[0]):
-        origin, tests_levels = 32 * (run_of_splits >> 1), run_of_splits & 1
+        origin = 32 * (run_of_splits >> 1)
+        tests_levels = run_of_splits & 1
         for i in range(n_hot):
             halves = view(forest.words + (forest.node_start[tree] + nodes[i]), np.int32)
-            low, high = greater(lows[i] - origin, 0), lesser(highs[i] - origin, 32)
-            if low < high and halves[1] >> forest.feature_bits + LEVELS_BIT & 1 == tests_levels:
+            low = greater(lows[i] - origin, 0)
+            high = lesser(highs[i] - origin, 32)
+            if low < high and bit_at(halves[1], forest.feature_bits + LEVELS_BIT) == tests_levels:
                 split, size = hot.splits + size, size + HOT_FIELDS
-                split[0], split[1], split[2] = halves[0], halves[1], (1 << high) - (1 << low)
+                split[0] = halves[0]
+                split[1] = halves[1]
+                split[2] = (1 << high) - (1 << low)
         hot.stops[run_of_splits] = size
 
 
 @inline
 def _number_exits(packed: Packed, tree: int, nodes: Int32s, lows: Int32s, highs: Int32s) -> int:
     """Count and list the hot splits, each with the range of exits on its left."""
-    forest, start, exits = packed.forest, packed.forest.node_start[tree], hot_of(packed, tree).exits
-    children, weights, waiting = forest.child + start, forest.weight + start, on_stack(EXITS_MAX, np.int32)
+    forest = packed.forest
+    start = packed.forest.node_start[tree]
+    exits = hot_of(packed, tree).exits
+    children = forest.child + start
+    weights = forest.weight + start
+    waiting = on_stack(EXITS_MAX, np.int32)
     node, n_hot, n_exits, n_waiting = 0, 0, 0, 0
     while True:
-        is_slow = forest.words[start + node] >> 32 + forest.feature_bits + SLOW_BIT & 1
+        is_slow = bit_at(forest.words[start + node], 32 + forest.feature_bits + SLOW_BIT)
         if children[node] and not is_slow and weights[node] >= _HOT_SHARE * weights[0] and n_hot + 1 < packed.exit_room:
-            nodes[n_hot], lows[n_hot], waiting[n_waiting] = node, n_exits, n_hot
-            node, n_hot, n_waiting = int64(children[node]), n_hot + 1, n_waiting + 1
+            nodes[n_hot] = node
+            lows[n_hot] = n_exits
+            waiting[n_waiting] = n_hot
+            node = int64(children[node])
+            n_hot = n_hot + 1
+            n_waiting = n_waiting + 1
             continue
-        exits[n_exits], n_exits = 2 * node + (children[node] == 0), n_exits + 1
+        exits[n_exits] = 2 * node + (children[node] == 0)
+        n_exits = n_exits + 1
         if n_waiting == 0:
             return n_hot
         n_waiting -= 1
-        highs[waiting[n_waiting]], node = n_exits, children[nodes[waiting[n_waiting]]] + 1
+        highs[waiting[n_waiting]] = n_exits
+        node = children[nodes[waiting[n_waiting]]] + 1
 
 
 @inline
 def _leaf_word(forest: Nodes, tree: int, node: int) -> int:
     """The amount for one value, the second class's share for two, the class for more; otherwise -1, which is a NaN."""
-    amount, output = forest.threshold[node], int64(forest.feature[node])
+    amount = forest.threshold[node]
+    output = int64(forest.feature[node])
     if forest.n_values == 1:
         return bits_as(amount, np.int64)
     if forest.kind[node] == LEAF:
@@ -214,11 +236,13 @@ def add_packed_leaf(forest: Any, tree_and_leaf: tuple[int, Any], word: int, out:
 @inline
 def _split_words(packed: Packed, tree: int, node: int, distance: int) -> tuple[int, int]:
     forest, bits = packed.forest, packed.forest.feature_bits
-    feature, default_right = int64(forest.feature[node]), forest.kind[node] & DEFAULT_RIGHT
-    slow, is_scored = distance >> 31 - bits - DISTANCE_BIT != 0, forest.kind[node] == SCORED
-    tests_levels = forest.kind[node] & CATEGORY != 0
-    if (forest.kind[node] >= LINEAR and not is_scored) or forest.n_features > 1 << bits:
-        return 0, 1 << SLOW_BIT + bits
+    feature = int64(forest.feature[node])
+    default_right = forest.kind[node] & DEFAULT_RIGHT
+    slow = (distance >> (31 - bits - DISTANCE_BIT)) != 0
+    is_scored = forest.kind[node] == SCORED
+    tests_levels = (forest.kind[node] & CATEGORY) != 0
+    if (forest.kind[node] >= LINEAR and not is_scored) or forest.n_features > (1 << bits):
+        return 0, 1 << (SLOW_BIT + bits)
     shared = False
     if tests_levels:
         entry, listed = table_entry(forest, tree, node), 0
@@ -233,6 +257,6 @@ def _split_words(packed: Packed, tree: int, node: int, distance: int) -> tuple[i
         word = int64(bits_as(nearest, np.int32))
         first = word + (nearest > forest.threshold[node]) * pick(word < 0, 1, -1)
         slow |= packed.rounds_keys != 0 and not is_scored and not is_safe_for_float32(forest.threshold[node])
-    flags = distance << DISTANCE_BIT | is_scored << SCORED_BIT | shared << SLOW_BIT | tests_levels << LEVELS_BIT
+    flags = (distance << DISTANCE_BIT) | (is_scored << SCORED_BIT) | (shared << SLOW_BIT) | (tests_levels << LEVELS_BIT)
     flags = pick(slow, 1 << SLOW_BIT, flags) | default_right
-    return first, flags << bits | feature
+    return first, (flags << bits) | feature

@@ -20,7 +20,8 @@ class _Tracer(Struct):
 
 def ancestry(forest: ForestArrays) -> tuple[np.ndarray, np.ndarray]:
     """Each node's parent (-1 at a root) and depth."""
-    parent, depth = np.full(len(forest.kind), -1), np.zeros(len(forest.kind), np.int32)
+    parent = np.full(len(forest.kind), -1)
+    depth = np.zeros(len(forest.kind), np.int32)
     for level, (nodes, parents) in enumerate(generations(forest), 1):
         parent[nodes], depth[nodes] = parents, level
     return parent, depth

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compile.kernel import UNREAD_RESULT, Step
+from ..compile.kernel import Step
 from ..compile.structs import aligned_empty
 from ..data.matrix import Stored, as_matrix, is_sparse
 from ..forest.arrays import ForestArrays, Nodes, n_trees, read_only
@@ -68,17 +68,21 @@ class Predictor:
 
     def average_if_few(self, X: np.ndarray) -> np.ndarray | None:
         """The same with nothing to set up, or None unless X is a few rows of floats, of the right width."""
-        shape, kernel, forest = X.shape, _AVERAGE_ROWS.get(X.dtype), self.forest
+        shape = X.shape
+        kernel = _AVERAGE_ROWS.get(X.dtype)
+        forest = self.forest
         if not (kernel and len(shape) == 2 and 0 < shape[0] <= FEW_ROWS and shape[1] == forest.n_features):
             return None
-        X, out = np.ascontiguousarray(X), np.empty((shape[0], forest.n_values))
-        kernel.foreign(UNREAD_RESULT, None, self._nodes.address, id(X), shape[0], id(out))
+        X = np.ascontiguousarray(X)
+        out = np.empty((shape[0], forest.n_values))
+        kernel.foreign(self._nodes.address, id(X), shape[0], id(out))
         return out
 
     def average_out_of_bag(self, X: Any, out_of_bag: np.ndarray, threads: int = 1) -> np.ndarray:
         """The mean over the trees that did not see each row; NaN where all did."""
         self._check(X)
-        sums, n_votes = np.zeros((X.shape[0], self.forest.n_values)), np.zeros(X.shape[0], np.int32)
+        sums = np.zeros((X.shape[0], self.forest.n_values))
+        n_votes = np.zeros(X.shape[0], np.int32)
         self._run(X, threads, sums=sums, n_votes=n_votes, out_of_bag=out_of_bag, tree_bytes=out_of_bag.shape[1])
         with np.errstate(invalid="ignore"):
             sums /= n_votes[:, None]
@@ -96,7 +100,9 @@ class Predictor:
             raise ValueError(f"X must be rows by {self.forest.n_features} features, not {X.shape}")
 
     def _run(self, X: Any, threads: int, **results: Any) -> None:
-        n_rows, work, packed = X.shape[0], X.shape[0] * n_trees(self.forest), self._pack(threads)
+        n_rows = X.shape[0]
+        work = X.shape[0] * n_trees(self.forest)
+        packed = self._pack(threads)
         threads = max(1, min(threads, work // _THREAD_WORK))
         method = self._method(X)
         in_blocks = method is descend_chunk

@@ -17,29 +17,36 @@ from ..forest.arrays import (
     NUMERIC,
     OTHER_LEVEL,
     SCORED,
+    TERM_CENTRE,
+    TERM_COLUMN,
+    TERM_FACTOR,
+    TERM_LEVEL_SEED,
 )
 from ..sampling.random import random_bits
-from ..simd.pointers import int64
+from ..simd.numbers import int64
 
 
 @inline
 def branch(forest: Any, tree: int, node: Any, x: Any) -> int:
     """Which child of a split the row takes. `node` is unsigned and counts from the start of the forest."""
     kind = forest.kind[node]
-    if kind > NUMERIC | DEFAULT_RIGHT:
+    if kind > (NUMERIC | DEFAULT_RIGHT):
         return _branch_by_table(forest, tree, node, x)
     value = x[np.uint32(forest.feature[node])]
-    return int64((value > forest.threshold[node]) | (value != value) & (kind & DEFAULT_RIGHT))
+    return int64((value > forest.threshold[node]) | ((value != value) & (kind & DEFAULT_RIGHT)))
 
 
 @subroutine
 def _branch_by_table(forest: Any, tree: int, node: Any, x: Any) -> int:
     if forest.kind[node] == SCORED:
-        start, stop = forest.score_start[forest.feature[node]], forest.score_start[forest.feature[node] + 1]
+        start = forest.score_start[forest.feature[node]]
+        stop = forest.score_start[forest.feature[node] + 1]
         place = start + score_place(x[forest.feature[node]], stop - start)
         return int64(forest.level_scores[tree * forest.score_start[forest.n_features] + place] > forest.threshold[node])
-    kind, table, entry = forest.kind[node], forest.table, table_entry(forest, tree, node)
-    if kind & ~DEFAULT_RIGHT == LINEAR:
+    kind = forest.kind[node]
+    table = forest.table
+    entry = table_entry(forest, tree, node)
+    if (kind & ~DEFAULT_RIGHT) == LINEAR:
         value = projection(table, entry + 2, int64(table[entry]) // LINEAR_TERM, x)
         return int64(value > table[entry + 1])
     value = x[forest.feature[node]]
@@ -49,7 +56,7 @@ def _branch_by_table(forest: Any, tree: int, node: Any, x: Any) -> int:
         return (
             place if place >= 0 else _heaviest_child(forest, forest.node_start[tree] + forest.child[node], table[entry])
         )
-    return kind - CATEGORY ^ (place >= 0)
+    return (kind - CATEGORY) ^ (place >= 0)
 
 
 @inline
@@ -76,7 +83,8 @@ def find_level(table: Any, entry: int, level: float) -> int:
     low, size = entry + 1, int64(table[entry])
     while size > 1:
         half = size >> 1
-        low, size = low + half * (table[low + half] <= level), size - half
+        low = low + half * (table[low + half] <= level)
+        size = size - half
     return low - entry - 1 if size and table[low] == level else -1
 
 
@@ -90,11 +98,13 @@ def _heaviest_child(forest: Any, first: int, n_children: float) -> int:
 
 
 @inline
-def term_value(value: float, centre: float, factor: float, level_seed: float) -> float:
+def term_value(value: float, table: Any, term: int) -> float:
     """One input's part in a linear combination. A level counts as 0 or 1; missing and infinite values add nothing."""
+    centre = table[term + TERM_CENTRE]
+    level_seed = table[term + TERM_LEVEL_SEED]
     if level_seed:
         value = in_subset(level_seed, value) if 0 <= value < 2**31 else centre
-    part = (value - centre) * factor
+    part = (value - centre) * table[term + TERM_FACTOR]
     return part if abs(part) < np.inf else 0.0
 
 
@@ -123,7 +133,7 @@ def subset_of(level_seed: float, n_levels: int) -> np.ndarray:
 def projection(table: Any, first: int, n_terms: int, x: Any) -> float:
     total = 0.0
     for term in range(first, first + n_terms * LINEAR_TERM, LINEAR_TERM):
-        total += term_value(np.float64(x[int64(table[term])]), table[term + 1], table[term + 2], table[term + 3])
+        total += term_value(np.float64(x[int64(table[term + TERM_COLUMN])]), table, term)
     return total
 
 

@@ -15,7 +15,8 @@ from ..sampling.bags import is_out_of_bag
 from ..simd import lanes
 from ..simd.compress import store_parted
 from ..simd.lanes import WIDTH
-from ..simd.pointers import data_of, int64, is_set, lesser, lowest_bit, on_stack, pointer_to, prefetch, view
+from ..simd.numbers import int64, lesser, low_bits, lowest_bit, without_lowest_bit
+from ..simd.pointers import data_of, is_set, on_stack, pointer_to, prefetch, view
 from .job import Job
 from .packing import DISTANCE_BIT, LEAF_BITS, LEVELS_BIT, SCORED_BIT, SLOW_BIT, add_packed_leaf
 from .routing import branch
@@ -23,7 +24,7 @@ from .routing import branch
 TOGETHER = 128  # trees that a row steps through at once, so that their cache misses overlap
 _ROOM = TOGETHER + 2 * WIDTH
 _STREAMED_FEATURES_PER_TREE = 128  # up to here most of a row's cache lines are needed, and come faster in order
-_UNUSUAL = 1 << SLOW_BIT | 1 << LEVELS_BIT | 1 << SCORED_BIT
+_UNUSUAL = (1 << SLOW_BIT) | (1 << LEVELS_BIT) | (1 << SCORED_BIT)
 
 
 class _Walkers(NamedTuple):
@@ -34,14 +35,20 @@ class _Walkers(NamedTuple):
 @inline
 def descend_together(forest: Any, first_tree: int, stop_tree: int, x: Any, leaves: Any) -> int:
     """Write the row's leaf in each of the next few trees, and give their number."""
-    starts, n_trees = pointer_to(forest.node_start) + first_tree, lesser(TOGETHER, stop_tree - first_tree)
+    starts = pointer_to(forest.node_start) + first_tree
+    n_trees = lesser(TOGETHER, stop_tree - first_tree)
     while starts[n_trees] - starts[0] >= 2**31:
         n_trees >>= 1
-    moving, count = _Walkers(on_stack(_ROOM, np.int32), on_stack(_ROOM, np.int32)), 0
+    moving = _Walkers(on_stack(_ROOM, np.int32), on_stack(_ROOM, np.int32))
+    count = 0
     for place in range(n_trees):
-        moving.places[count], moving.nodes[count], leaves[place] = place, starts[place] - starts[0], starts[place]
+        moving.places[count] = place
+        moving.nodes[count] = starts[place] - starts[0]
+        leaves[place] = starts[place]
         count += starts[place + 1] > starts[place] + 1
-    places, nodes, n_ended = on_stack(_ROOM, np.int32) + _ROOM, on_stack(_ROOM, np.int32) + _ROOM, 0
+    places = on_stack(_ROOM, np.int32) + _ROOM
+    nodes = on_stack(_ROOM, np.int32) + _ROOM
+    n_ended = 0
     while count:
         n_moving = _take_step(forest, first_tree, x, (moving, count), _Walkers(places + -n_ended, nodes + -n_ended))
         count, n_ended = n_moving, n_ended + count - n_moving
@@ -54,24 +61,32 @@ def descend_together(forest: Any, first_tree: int, stop_tree: int, x: Any, leave
 @inline
 def _take_step(forest: Any, first_tree: int, x: Any, moving: tuple[_Walkers, int], ended: _Walkers) -> int:
     """Give the number that still move. The others are added backwards to `ended`."""
-    ((places, nodes), size), start, bits, count = moving, forest.node_start[first_tree], forest.feature_bits, 0
-    words, values = on_stack(_ROOM, np.int64), on_stack(_ROOM, np.float32)
+    ((places, nodes), size) = moving
+    start = forest.node_start[first_tree]
+    bits = forest.feature_bits
+    count = 0
+    words = on_stack(_ROOM, np.int64)
+    values = on_stack(_ROOM, np.float32)
     lanes.store(nodes + size, nodes[0])
     for i in range(0, size, 8):
-        unrolled(8, _fetch, pointer_to(forest.words) + start, nodes + i, x, (1 << bits) - 1, (words + i, values + i))
+        unrolled(8, _fetch, pointer_to(forest.words) + start, nodes + i, x, low_bits(bits), (words + i, values + i))
     for i in range(0, size, WIDTH):
         key, second = lanes.split_pairs(words + i)
-        value, flags, present = lanes.load(values + i), second >> bits, lanes.positions() < size - i
+        value = lanes.load(values + i)
+        flags = second >> bits
+        present = lanes.first(size - i)
         right = lanes.convert(value > lanes.reinterpret(key, np.float32), np.int32)
-        children, ends = lanes.load(nodes + i) + (flags >> DISTANCE_BIT) + right, flags >> right + LEAF_BITS & 1
+        children = lanes.load(nodes + i) + (flags >> DISTANCE_BIT) + right
+        ends = (flags >> (right + LEAF_BITS)) & 1
         # Rounding to float32 cannot change the side of a value that is not next to the threshold.
-        is_near = lanes.reinterpret(value, np.int32) - key + 1 & -4 == 0
-        unsure = lanes.bits(present & (is_near | ~(value == value) | (flags & _UNUSUAL != 0)))
+        is_near = ((lanes.reinterpret(value, np.int32) - key + 1) & -4) == 0
+        unsure = lanes.bits(present & (is_near | ~(value == value) | ((flags & _UNUSUAL) != 0)))
         while unsure:
-            lane, unsure = lowest_bit(unsure), unsure & unsure - 1
+            lane, unsure = lowest_bit(unsure), without_lowest_bit(unsure)
             child, at_leaf = _step_exactly(forest, first_tree + places[i + lane], np.uint64(start + nodes[i + lane]), x)
             here = lanes.positions() == lane
-            children, ends = lanes.where(here, child - start, children), lanes.where(here, at_leaf, ends)
+            children = lanes.where(here, child - start, children)
+            ends = lanes.where(here, at_leaf, ends)
         moves_on = present & (ends == 0)
         store_parted(places + count, lanes.load(places + i), moves_on, ended.places + (count - i))
         count += store_parted(nodes + count, children, moves_on, ended.nodes + (count - i))
@@ -81,7 +96,7 @@ def _take_step(forest: Any, first_tree: int, x: Any, moving: tuple[_Walkers, int
 @inline
 def _fetch(i: int, all_words: Int64s, nodes: Int32s, x: Any, mask: int, fetched: tuple[Int64s, Any]) -> None:
     word = fetched[0][i] = all_words[nodes[i]]
-    fetched[1][i] = x[np.uint64(word >> 32 & mask)]
+    fetched[1][i] = x[np.uint64((word >> 32) & mask)]
 
 
 @inline
@@ -110,7 +125,8 @@ def average_row(forest: Any, n_trees: int, x: Any, out: Any) -> None:
 @step
 def average_rows(forest: Nodes, x_object: int, n_rows: int, out_object: int) -> None:
     """For contiguous arrays, given by their `id`: asking NumPy for an address takes as long as a small forest."""
-    x, out = view(data_of(x_object), forest.element), view(data_of(out_object), np.float64)
+    x = view(data_of(x_object), forest.element)
+    out = view(data_of(out_object), np.float64)
     for row in range(n_rows):
         average_row(forest, forest.n_trees, x + row * forest.n_features, out + row * forest.n_values)
 
@@ -147,7 +163,8 @@ def _descend_row(job: Job, row: int, x: Any) -> None:
     forest, leaves = job.forest, on_stack(TOGETHER, np.int64)
     stop = 0
     while stop < forest.n_trees:
-        first, stop = stop, stop + descend_together(forest, stop, forest.n_trees, x, leaves)
+        first = stop
+        stop = stop + descend_together(forest, stop, forest.n_trees, x, leaves)
         for tree in range(first, stop):
             leaf = leaves[tree - first]
             if is_set(job.out_of_bag) and not is_out_of_bag(job.out_of_bag + tree * job.tree_bytes, row):

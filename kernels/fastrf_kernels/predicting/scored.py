@@ -13,6 +13,7 @@ from ..forest.arrays import ForestArrays, score_sizes
 from ..simd import lanes
 from ..simd.lanes import WIDTH
 from ..simd.lookups import look_up
+from ..simd.numbers import low_bits, round_up
 from ..simd.pointers import on_stack, zero_bytes
 from .job import BLOCK, GROUP_MAX, Job, ScoredKeys
 from .packing import SCORED_BIT
@@ -31,11 +32,15 @@ def new_scored_keys(forest: ForestArrays, start: int) -> ScoredKeys:
 
 @step
 def _write(job: Job, block_keys: Int32s, tree: int, first_row: int, n_rows: int) -> None:
-    forest, scored, place_in_group = job.forest, job.scored, tree % job.group
+    forest = job.forest
+    scored = job.scored
+    place_in_group = tree % job.group
     tree_scores = forest.level_scores + tree * forest.score_start[forest.n_features]
-    scores, n_padded = on_stack(BLOCK, np.int32), (n_rows + WIDTH - 1) & -WIDTH
+    scores = on_stack(BLOCK, np.int32)
+    n_padded = round_up(n_rows, WIDTH)
     for index in range(scored.n_features):
-        feature, places = scored.features[index], scored.places + index * BLOCK
+        feature = scored.features[index]
+        places = scored.places + index * BLOCK
         if place_in_group == 0:
             _find_places(job, feature, first_row, n_rows, places)
         look_up(tree_scores + forest.score_start[feature], places, scores, n_padded)
@@ -48,10 +53,8 @@ def _write(job: Job, block_keys: Int32s, tree: int, first_row: int, n_rows: int)
 
 @inline
 def _find_places(job: Job, feature: int, first_row: int, n_rows: int, places: Int32s) -> None:
-    levels, n_scores = (
-        on_stack(BLOCK, np.float64),
-        job.forest.score_start[feature + 1] - job.forest.score_start[feature],
-    )
+    levels = on_stack(BLOCK, np.float64)
+    n_scores = job.forest.score_start[feature + 1] - job.forest.score_start[feature]
     read_down_column(job.matrix, first_row, feature, n_rows, levels)
     zero_bytes(places, 4 * BLOCK)
     for row in range(n_rows):
@@ -62,8 +65,10 @@ def _find_places(job: Job, feature: int, first_row: int, n_rows: int, places: In
 def _redirect(job: Job, walkers: Int32s, words: Int64s, key_places: Int32s, count: int, first_row: int) -> None:
     """Point the walkers that stand at scored splits to their own trees' keys."""
     start = job.scored.start - (first_row % job.chunk_rows // BLOCK) * job.block_keys  # from the block's keys
-    scored_flag, slot_mask = 1 << (job.forest.feature_bits + SCORED_BIT), (1 << (32 - job.node_bits)) - 1
+    scored_flag = 1 << (job.forest.feature_bits + SCORED_BIT)
+    slot_mask = low_bits(32 - job.node_bits)
     for i in range(0, count, WIDTH):
-        second, slots = lanes.split_pairs(words + i)[1], (lanes.load(walkers + i) >> job.node_bits) & slot_mask
+        second = lanes.split_pairs(words + i)[1]
+        slots = (lanes.load(walkers + i) >> job.node_bits) & slot_mask
         redirected = (second & job.key_mask) * GROUP_KEYS + slots + start
         lanes.store(key_places + i, lanes.where((second & scored_flag) != 0, redirected, lanes.load(key_places + i)))

@@ -10,10 +10,11 @@ import numpy as np
 from ..compile.kernel import Step, inline, step
 from ..compile.structs import Float64s, Int32s, Int64s, Struct
 from ..forest.arrays import ForestArrays, starts_of
-from ..growing.optional_state import BagRecord
+from ..growing.bag_record import BagRecord
 from ..parallel.tasks import run
 from ..sampling.random import random_fraction
-from ..simd.pointers import int64, lesser, prefetch
+from ..simd.numbers import int64, lesser
+from ..simd.pointers import prefetch
 
 _CHUNK, _AHEAD = 256, 8
 
@@ -52,7 +53,7 @@ class _Filler(Struct):
 def _run(task: Step, donors: Donors, forest: ForestArrays, leaves: np.ndarray, jobs: list[dict[str, Any]]) -> None:
     shared = {"node_start": forest.node_start, "n_trees": len(leaves), "leaves": leaves, "n_gaps": leaves.shape[1]}
     fillers = [_Filler(**donors._asdict(), **shared, **job) for job in jobs]
-    run(task, fillers, -(-leaves.shape[1] // _CHUNK), long=leaves.size > 1 << 22)
+    run(task, fillers, -(-leaves.shape[1] // _CHUNK), long=leaves.size > (1 << 22))
 
 
 def donated_numbers(
@@ -83,8 +84,10 @@ def _donors_of(job: _Filler, tree: int, gap: int) -> tuple[int, int, int, float]
     leaf = job.leaves[tree * job.n_gaps + gap]
     if leaf < 0:
         return 0, 0, 1, 0.0
-    first, stop = job.start[job.node_start[tree] + leaf], job.start[job.node_start[tree] + leaf + 1]
-    stride, n_copies = 1 if stop - first <= job.most else (stop - first - 1) // job.most + 1, 0
+    first = job.start[job.node_start[tree] + leaf]
+    stop = job.start[job.node_start[tree] + leaf + 1]
+    stride = 1 if stop - first <= job.most else (stop - first - 1) // job.most + 1
+    n_copies = 0
     for at in range(first, stop, stride):
         n_copies += job.copies[at]
     return first, stop, stride, 1 / (n_copies * job.n_trees)
@@ -92,14 +95,16 @@ def _donors_of(job: _Filler, tree: int, gap: int) -> tuple[int, int, int, float]
 
 @step
 def _add_numbers(job: _Filler, chunk: int) -> None:
-    first_gap, stop_gap = chunk * _CHUNK, lesser(chunk * _CHUNK + _CHUNK, job.n_gaps)
+    first_gap = chunk * _CHUNK
+    stop_gap = lesser(chunk * _CHUNK + _CHUNK, job.n_gaps)
     for tree in range(job.n_trees):
         for gap in range(first_gap, stop_gap):
             later = job.leaves[tree * job.n_gaps + lesser(gap + _AHEAD, stop_gap - 1)]
             prefetch(job.start + (job.node_start[tree] + later))
             first, stop, stride, per_copy = _donors_of(job, tree, gap)
             for at in range(first, stop, stride):
-                value, weight = job.values[job.rows[at]], job.copies[at] * per_copy
+                value = job.values[job.rows[at]]
+                weight = job.copies[at] * per_copy
                 if abs(value) < np.inf:
                     job.fills[gap] += weight * value
                     job.weights[gap] += weight

@@ -13,7 +13,8 @@ from ..compile.kernel import inline, step
 from ..compile.structs import Float64s, Int32s, Int64s, Struct, Uint16s, aligned_empty
 from ..parallel.tasks import run
 from ..simd import lanes
-from ..simd.pointers import is_set, lesser, prefetch, zero_bytes
+from ..simd.numbers import lesser
+from ..simd.pointers import is_set, prefetch, zero_bytes
 
 EVERY_TREE, IN_BAG, OUT_OF_BAG = range(3)
 _CHUNK, _AHEAD = 1 << 13, 32
@@ -82,8 +83,11 @@ class _Multiplier(Struct):
 
 def multiply(factors: Factors, vectors: np.ndarray, threads: int) -> np.ndarray:
     """P times a matrix, in time that is linear in the rows however large the leaves are."""
-    n_rows, n_trees, n_vectors = factors.shape[0], len(factors.node_start) - 1, vectors.shape[1]
-    result, tree_nodes = np.empty((n_rows, n_vectors)), int(np.diff(factors.node_start).max())
+    n_rows = factors.shape[0]
+    n_trees = len(factors.node_start) - 1
+    n_vectors = vectors.shape[1]
+    result = np.empty((n_rows, n_vectors))
+    tree_nodes = int(np.diff(factors.node_start).max())
     job = _Multiplier(rows=as_struct(factors.rows), columns=as_struct(factors.columns), node_start=factors.node_start)
     widest = 1 if n_vectors <= 4 else lanes.WIDTH
     batch = min(n_trees, max(threads, _SUMS_CELLS // (tree_nodes * widest)))
@@ -120,9 +124,14 @@ def _prefetch_sums(sums: Float64s, side: SideStruct, at: int, row: int, width: i
 
 @step
 def _sum_into_leaves(job: _Multiplier, task: int) -> None:
-    tree, side, width, vectors = job.first_tree + task, job.columns, job.width, job.vectors
-    first, n_nodes = job.node_start[tree], job.node_start[tree + 1] - job.node_start[tree]
-    sums, at = job.sums + (first - job.node_start[job.first_tree]) * width, tree * side.n_rows
+    tree = job.first_tree + task
+    side = job.columns
+    width = job.width
+    vectors = job.vectors
+    first = job.node_start[tree]
+    n_nodes = job.node_start[tree + 1] - job.node_start[tree]
+    sums = job.sums + (first - job.node_start[job.first_tree]) * width
+    at = tree * side.n_rows
     zero_bytes(sums, 8 * n_nodes * width)
     for row in range(side.n_rows):
         _prefetch_sums(sums, side, at, row, width)
@@ -137,7 +146,8 @@ def _sum_into_leaves(job: _Multiplier, task: int) -> None:
 def _read_from_leaves(job: _Multiplier, chunk: int) -> None:
     side, width, out = job.rows, job.width, job.out
     for tree in range(job.first_tree, job.stop_tree):
-        sums, at = job.sums + (job.node_start[tree] - job.node_start[job.first_tree]) * width, tree * side.n_rows
+        sums = job.sums + (job.node_start[tree] - job.node_start[job.first_tree]) * width
+        at = tree * side.n_rows
         for row in range(chunk * _CHUNK, lesser(chunk * _CHUNK + _CHUNK, side.n_rows)):
             _prefetch_sums(sums, side, at, row, width)
             _add_scaled(out + row * width, sums + side.leaves[at + row] * width, part_of(side, at + row), width)

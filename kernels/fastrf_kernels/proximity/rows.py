@@ -10,7 +10,8 @@ from ..compile.structs import Float64s, Int32s, Int64s, Struct
 from ..forest.arrays import starts_of
 from ..forest.members import Members, span_of
 from ..parallel.tasks import run
-from ..simd.pointers import count_bits, is_set, lesser
+from ..simd.numbers import count_bits, lesser
+from ..simd.pointers import is_set
 from .factors import OUT_OF_BAG, Factors, SideStruct, as_struct, part_of
 
 _COUNTED_ROWS = 4096  # in one task
@@ -24,7 +25,7 @@ class _Former(Struct):
     row_trees: Int64s  # optional bit sets, like column_trees: each entry is divided by the trees that both have
     column_trees: Int64s
     n_words: int
-    own: Int32s  # optional: each row's own column, which is 1 in the out-of-bag kind and no neighbour
+    diagonal: Int32s  # optional: each row's diagonal column, which is 1 in the out-of-bag kind and no neighbour
     sums: Float64s  # by column; zero between rows
     touched: Int32s
     counts: Int64s  # the results, by what is asked
@@ -36,16 +37,18 @@ class _Former(Struct):
 
 
 class Rows:
-    """Some rows of the matrix. With `own` they are training rows, and that array says which."""
+    """Some rows of the matrix. With `diagonal` they are training rows, and that array says which."""
 
-    def __init__(self, factors: Factors, members: Members, own: np.ndarray | None, threads: Callable[[], int]) -> None:
+    def __init__(
+        self, factors: Factors, members: Members, diagonal: np.ndarray | None, threads: Callable[[], int]
+    ) -> None:
         self.shape, self.threads = factors.shape, threads
         self.shared: dict[str, Any] = {
             "rows": as_struct(factors.rows),
             "columns": as_struct(factors.columns),
             "members": members,
         }
-        self.shared.update(leaf_factor=factors.leaf_factor, own=own)
+        self.shared.update(leaf_factor=factors.leaf_factor, diagonal=diagonal)
         if factors.columns.role == OUT_OF_BAG:
             row_trees, column_trees = (_tree_sets(side.leaves.shape, side.copies) for side in factors[:2])
             self.shared.update(row_trees=row_trees, column_trees=column_trees, n_words=row_trees.shape[1])
@@ -76,7 +79,8 @@ class Rows:
     def sparse(self, row_sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """CSR's data, indices (not sorted) and indptr."""
         starts = starts_of(row_sizes)
-        values, indices = np.empty(starts[-1]), np.empty(starts[-1], np.int32)
+        values = np.empty(starts[-1])
+        indices = np.empty(starts[-1], np.int32)
         self._run(_write_sparse_row, counts=starts, indices=indices, values=values)
         return values, indices, starts
 
@@ -86,12 +90,13 @@ class Rows:
 
     def nearest(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The greatest entries and their columns. Ties go to the lower column; -1 pads rows that have too few."""
-        indices, values = np.full((self.shape[0], count), -1, np.int32), np.zeros((self.shape[0], count))
+        indices = np.full((self.shape[0], count), -1, np.int32)
+        values = np.zeros((self.shape[0], count))
         self._run(_write_nearest, indices=indices, values=values, n_nearest=count)
         return values, indices
 
     def squares(self, row_group: np.ndarray, column_group: np.ndarray) -> np.ndarray:
-        """Each row's sum of squares over the columns of its own group."""
+        """Each row's sum of squares over the columns of its diagonal group."""
         self._run(
             _add_squares, values=(values := np.zeros(self.shape[0])), row_group=row_group, column_group=column_group
         )
@@ -117,14 +122,21 @@ def _count_members(job: _Former, chunk: int) -> None:
 @subroutine
 def _form_row(job: _Former, row: int) -> int:
     """Leave the row's entries in `sums` and their columns in `touched`, and give their number."""
-    rows, columns, members, sums, touched, count = job.rows, job.columns, job.members, job.sums, job.touched, 0
+    rows = job.rows
+    columns = job.columns
+    members = job.members
+    sums = job.sums
+    touched = job.touched
+    count = 0
     for tree in range(members.n_trees):
-        leaf, part = rows.leaves[tree * rows.n_rows + row], part_of(rows, tree * rows.n_rows + row)
+        leaf = rows.leaves[tree * rows.n_rows + row]
+        part = part_of(rows, tree * rows.n_rows + row)
         part *= job.leaf_factor[members.node_start[tree] + leaf] if is_set(job.leaf_factor) else 1.0
         first, stop = span_of(members, tree, leaf)
         for at in range(first, stop if part else first):
             column = members.rows[at]
-            before, added = sums[column], part * part_of(columns, tree * columns.n_rows + column)
+            before = sums[column]
+            added = part * part_of(columns, tree * columns.n_rows + column)
             touched[count], sums[column] = column, before + added
             count += (before == 0) & (added != 0)
     for i in range(count):
@@ -137,8 +149,10 @@ def _form_row(job: _Former, row: int) -> int:
                     job.row_trees[row * job.n_words + word] & job.column_trees[touched[i] * job.n_words + word]
                 )
             sums[touched[i]] /= shared
-        if is_set(job.own) and sums[job.own[row]] == 0:
-            touched[count], sums[job.own[row]], count = job.own[row], 1, count + 1
+        if is_set(job.diagonal) and sums[job.diagonal[row]] == 0:
+            touched[count] = job.diagonal[row]
+            sums[job.diagonal[row]] = 1
+            count = count + 1
     return count
 
 
@@ -171,10 +185,12 @@ def _write_dense_row(job: _Former, row: int) -> None:
 
 @step
 def _write_nearest(job: _Former, row: int) -> None:
-    indices, values, last = job.indices + row * job.n_nearest, job.values + row * job.n_nearest, job.n_nearest - 1
+    indices = job.indices + row * job.n_nearest
+    values = job.values + row * job.n_nearest
+    last = job.n_nearest - 1
     for i in range(_form_row(job, row)):
         (column, value), at = _take(job, i), last + 1
-        if is_set(job.own) and column == job.own[row]:
+        if is_set(job.diagonal) and column == job.diagonal[row]:
             continue
         while at and (value > values[at - 1] or (value == values[at - 1] and column < indices[at - 1])):
             if at <= last:

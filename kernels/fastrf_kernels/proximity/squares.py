@@ -11,7 +11,8 @@ from ..compile.kernel import inline, step
 from ..compile.structs import Int32s, Int64s
 from ..forest.members import sort_by_leaf
 from ..parallel.tasks import Worker, run
-from ..simd.pointers import greater, int64, view, zero_bytes
+from ..simd.numbers import greater, int64
+from ..simd.pointers import view, zero_bytes
 
 _COUNT = 2**32 - 1
 
@@ -54,7 +55,10 @@ def squared_counts(
 
 @step
 def _pair_with_later_trees(job: _Counter, tree: int) -> None:
-    rows, n_rows, leaves, n_runs = job.rows, job.n_rows, job.leaves + tree * job.n_rows, 0
+    rows = job.rows
+    n_rows = job.n_rows
+    leaves = job.leaves + tree * job.n_rows
+    n_runs = 0
     sort_by_leaf(
         leaves, n_rows, (view(job.table, np.int32), job.node_start[tree + 1] - job.node_start[tree]), job.order, rows
     )
@@ -70,14 +74,21 @@ def _pair_with_later_trees(job: _Counter, tree: int) -> None:
 
 @inline
 def _count_both_ways(job: _Counter, tree: int, n_runs: int, times: int) -> None:
-    rows, runs, table, found, others = job.rows, job.runs, job.table, job.found, job.other_leaves
-    leaves, n_counted = job.leaves + tree * job.n_rows, job.n_counted
+    rows = job.rows
+    runs = job.runs
+    table = job.table
+    found = job.found
+    others = job.other_leaves
+    leaves = job.leaves + tree * job.n_rows
+    n_counted = job.n_counted
     zero_bytes(table, 8 * (job.node_start[tree + 1] - job.node_start[tree]))
     for i in range(job.n_rows):
         others[i] = leaves[rows[i]]
     for i in range(job.n_rows):
         entry = greater(table[others[i]], int64(runs[i]) << 32) + (rows[i] < n_counted)
-        table[others[i]], found[i] = entry, found[i] + times * (entry & _COUNT)
+        table[others[i]] = entry
+        found[i] = found[i] + times * (entry & _COUNT)
     for i in range(job.n_rows - 1, -1, -1):
-        entry = greater(table[others[i]], 2 * n_runs + 1 - runs[i] << 32)
-        table[others[i]], found[i] = entry + (rows[i] < n_counted), found[i] + times * (entry & _COUNT)
+        entry = greater(table[others[i]], (2 * n_runs + 1 - runs[i]) << 32)
+        table[others[i]] = entry + (rows[i] < n_counted)
+        found[i] = found[i] + times * (entry & _COUNT)

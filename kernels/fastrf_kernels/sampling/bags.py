@@ -10,14 +10,15 @@ from ..forest.arrays import FOLDS
 from ..parallel.tasks import run
 from ..scalars import plain_number
 from ..simd import lanes
-from ..simd.pointers import bit_length, greater, int64, is_set, set_unaligned, zero_bytes
+from ..simd.numbers import bit_at, bit_length, greater, int64
+from ..simd.pointers import is_set, set_unaligned, zero_bytes
+from . import streams
 from .random import random_below, random_bits
 
 TICKETS_MAX = 2**31  # of the heaviest row
 ROUND = 5  # trees, one of which each row sits out, if rows take turns
 _TURN_BITS = 0b111
 _HEAVY_DRAWS = 1.1  # a row that expects more in one bag is out of under a third of them
-_BAG_STREAM, _FOLD_STREAM, _TURN_STREAM = 0, 5, 6
 
 
 class Sampling(NamedTuple):
@@ -102,7 +103,10 @@ def tree_seeds(seed: int, first: int, stop: int, in_rounds: bool = False) -> np.
 
 @inline
 def draw_bag(bagger: Bagger, tree_seed: int) -> None:
-    copies, members, listed, seed = bagger.copies, bagger.members, bagger.listed, random_bits(tree_seed, _BAG_STREAM)
+    copies = bagger.copies
+    members = bagger.members
+    listed = bagger.listed
+    seed = random_bits(tree_seed, streams.BAG)
     zero_bytes(copies, 4 * bagger.n_rows)
     if bagger.draw_by_weight:
         call(bagger.draw_by_weight, bagger, tree_seed)
@@ -134,8 +138,12 @@ def _take(bagger: Bagger, member: int, listed: Int32s) -> Int32s:
 @step
 def _draw_by_weight(bagger: Bagger, tree_seed: int) -> None:
     """Draw a ticket, and find its holder from a nearby one's (Chen and Asau's guide table)."""
-    ticket_stop, guide, listed, start = bagger.ticket_stop, bagger.guide, bagger.listed, 0
-    seed, turn_seed = random_bits(tree_seed, _BAG_STREAM), random_bits(tree_seed & ~_TURN_BITS, _TURN_STREAM)
+    ticket_stop = bagger.ticket_stop
+    guide = bagger.guide
+    listed = bagger.listed
+    start = 0
+    seed = random_bits(tree_seed, streams.BAG)
+    turn_seed = random_bits(tree_seed & ~_TURN_BITS, streams.TURNS)
     for stratum in range(bagger.n_strata):
         size = bagger.stratum_stop[stratum] - start
         n_tickets = _deal_tickets(
@@ -143,9 +151,10 @@ def _draw_by_weight(bagger: Bagger, tree_seed: int) -> None:
         )
         if n_tickets == 0:  # a stratum cannot sit out whole
             n_tickets = _deal_tickets(bagger, start, size, turn_seed, ROUND)
-        shift, holder = greater(bit_length(n_tickets) - bit_length(size), 0), 0
+        shift = greater(bit_length(n_tickets) - bit_length(size), 0)
+        holder = 0
         for place in range(((n_tickets - 1) >> shift) + 1):
-            while ticket_stop[holder] <= place << shift:
+            while ticket_stop[holder] <= (place << shift):
                 holder += 1
             guide[place] = holder
         for draw in range(bagger.draws[stratum]):
@@ -181,7 +190,8 @@ def bag_copies(sampling: Sampling, tree_seed: int) -> np.ndarray:
 
 def bag_rows(sampling: Sampling, seeds: np.ndarray) -> list[np.ndarray]:
     """Each bag's rows as they were drawn."""
-    bagger, size = new_bagger(sampling), sampling.draws.sum() or sampling.stratum_stop[-1]
+    bagger = new_bagger(sampling)
+    size = sampling.draws.sum() or sampling.stratum_stop[-1]
     bags = np.empty((len(seeds), size), np.int32)
     for bag, seed in zip(bags, seeds.tolist()):
         bagger.listed = bag
@@ -201,7 +211,7 @@ def out_of_bag_bits(sampling: Sampling, seeds: np.ndarray, threads: int) -> np.n
     marks = np.zeros((len(seeds), sampling.n_rows // 8 + 9), np.uint8)  # read in words of 8 bytes
     shared = {"seeds": seeds, "marks": marks, "tree_bytes": marks.shape[1]}
     markers = [_Marker(bagger=new_bagger(sampling), **shared) for _ in range(min(threads, len(seeds)))]
-    run(_mark, markers, len(seeds), long=marks.size > 1 << 22)
+    run(_mark, markers, len(seeds), long=marks.size > (1 << 22))
     return marks
 
 
@@ -214,20 +224,21 @@ def out_of_bag_flags(sampling: Sampling, seeds: np.ndarray, rows: np.ndarray, th
 @step
 def _mark(marker: _Marker, tree: int) -> None:
     draw_bag(marker.bagger, marker.seeds[tree])
-    copies, marks = marker.bagger.copies, marker.marks + tree * marker.tree_bytes
+    copies = marker.bagger.copies
+    marks = marker.marks + tree * marker.tree_bytes
     for first in range(0, marker.bagger.n_rows, lanes.WIDTH):
         set_unaligned(marks + (first >> 3), np.uint16(lanes.bits(lanes.load(copies + first) == 0)))
 
 
 @inline
 def is_out_of_bag(tree_marks: Bytes, row: int) -> int:
-    return tree_marks[row >> 3] >> (row & 7) & 1
+    return bit_at(tree_marks[row >> 3], row & 7)
 
 
 @inline
 def fold_of(tree_seed: int, row: int) -> int:
     """A row of the bag is split by level scores that were found without its fold."""
-    return random_below(random_bits(tree_seed, _FOLD_STREAM), row, FOLDS)
+    return random_below(random_bits(tree_seed, streams.FOLDS), row, FOLDS)
 
 
 class _Folds(Struct):

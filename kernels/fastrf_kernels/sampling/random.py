@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..compile.kernel import inline
-from ..simd.pointers import high_product, int64
+from ..simd.numbers import high_product, int64
 
 _GOLDEN, _FIRST, _SECOND = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _30, _27, _31 = np.uint64(30), np.uint64(27), np.uint64(31)

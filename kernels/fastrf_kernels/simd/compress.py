@@ -8,12 +8,13 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .lanes import LanesType
+from .llvm import I8, I32, I64, llvm_call
 from .masks import HALF, WIDTH, as_integer, halves, has_feature, opaque
-from .pointers import I8, I32, I64, llvm_call
+from .pointers import store_unaligned
 
 # For each mask of eight lanes: the chosen ones, then the others backwards.
 _ORDERS = bytes(
-    lane for mask in range(256) for lane in sorted(range(HALF), key=lambda i: i if mask >> i & 1 else WIDTH - i)
+    lane for mask in range(256) for lane in sorted(range(HALF), key=lambda i: i if (mask >> i) & 1 else WIDTH - i)
 )
 
 
@@ -38,8 +39,7 @@ def _method(vector: Any) -> Any:
 
 
 def _store(builder: Any, value: Any, pointer: Any, place: Any) -> None:
-    target = builder.gep(pointer, [place], source_etype=getattr(value.type, "element", value.type))
-    builder.store(value, builder.bitcast(target, value.type.as_pointer()), align=1)
+    store_unaligned(builder, value, builder.gep(pointer, [place]))
 
 
 def _compress(builder: Any, pointer: Any, vector: Any, mask: Any, end: Any) -> Any:
@@ -48,7 +48,8 @@ def _compress(builder: Any, pointer: Any, vector: Any, mask: Any, end: Any) -> A
 
     _store(builder, compressed(mask), pointer, I64(0))
     if end:
-        others, backwards = compressed(builder.not_(mask)), ir.Constant(vector.type, list(reversed(range(WIDTH))))
+        others = compressed(builder.not_(mask))
+        backwards = ir.Constant(vector.type, list(reversed(range(WIDTH))))
         _store(builder, builder.shuffle_vector(others, others, backwards), end, I64(-WIDTH))
     return builder.ctpop(as_integer(builder, mask))
 
@@ -58,10 +59,10 @@ def _permute(builder: Any, pointer: Any, vector: Any, mask: Any, end: Any) -> An
     table = builder.module.globals.get("lane_orders") or cgutils.global_constant(
         builder, "lane_orders", cgutils.make_bytearray(_ORDERS)
     )
-    for stop, half, own in zip((HALF, WIDTH), halves(builder, vector), halves(builder, opaque(builder, mask))):
-        chosen = as_integer(builder, own)
-        entry = builder.gep(builder.bitcast(table, order_bytes.as_pointer()), [chosen], source_etype=order_bytes)
-        order = builder.zext(builder.load(entry, align=1, typ=order_bytes), half.type)
+    for stop, half, half_mask in zip((HALF, WIDTH), halves(builder, vector), halves(builder, opaque(builder, mask))):
+        chosen = as_integer(builder, half_mask)
+        entry = builder.gep(builder.bitcast(table, order_bytes.as_pointer()), [chosen])
+        order = builder.zext(builder.load(entry, align=1), half.type)
         permuted = llvm_call(builder, "llvm.x86.avx2.permd", half.type, half, order)
         _store(builder, permuted, pointer, count)
         if end:

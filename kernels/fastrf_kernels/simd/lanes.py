@@ -10,13 +10,14 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from .llvm import I32, llvm_call
 from .masks import HALF, WIDTH, as_integer, from_bits, mask_type, opaque, to_bits
-from .pointers import I32, llvm_call
+from .pointers import load_unaligned, store_unaligned
 
 Lanes: TypeAlias = Any
+ALL_LANES = (1 << WIDTH) - 1  # as `bits` gives them
 
 
 class LanesType(types.Type):
@@ -36,7 +37,7 @@ class _LanesModel(models.PrimitiveModel):
 
 
 def _is_float(vector: Any) -> bool:
-    return not isinstance(vector.type.element, ir.IntType)
+    return not isinstance(getattr(vector.type, "element", vector.type), ir.IntType)
 
 
 def _indices(order: Iterable[int]) -> Any:
@@ -61,13 +62,16 @@ def _common(kinds: Iterable[Any]) -> Any:
     return vectors.pop() if len(vectors) == 1 else None
 
 
-def _lanewise(function: Any, emit: Callable[..., Any], returns: Any = None) -> None:
-    class Typing(AbstractTemplate):
-        key = staticmethod(function)
+def _lanewise(function: Any, emit: Callable[..., Any], returns: Any = None, takes_floats: bool = False) -> None:
+    def signature_for(*operands: Any) -> Any:
+        kind = _common(operands)
+        if takes_floats and operands == (types.float64, types.float64):
+            return types.float64(*operands)
+        return kind and (returns or kind)(*map(types.unliteral, operands))
 
-        def generic(self, arguments: Any, keywords: Any) -> Any:
-            kind = _common(arguments)
-            return kind and (returns or kind)(*map(types.unliteral, arguments))
+    # Numba reads the number of operands from the signature of the function that types them.
+    typer = (lambda mask: signature_for(mask)) if function is operator.invert else (lambda a, b: signature_for(a, b))
+    type_callable(function)(lambda context: typer)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = _common(signature.args)
@@ -76,9 +80,10 @@ def _lanewise(function: Any, emit: Callable[..., Any], returns: Any = None) -> N
         result = emit(builder, *(_spread(context, builder, *each, kind) for each in zip(values, signature.args)))
         return from_bits(builder, result) if returns == _MASK else result
 
-    infer_global(function, types.Function(Typing))
     for operands in (LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType), (LanesType,):
         lower_builtin(function, *operands)(lower)
+    if takes_floats:
+        lower_builtin(function, types.float64, types.float64)(lambda _, builder, __, values: emit(builder, *values))
 
 
 def _instruction(name: str) -> Callable[..., Any]:
@@ -113,7 +118,7 @@ for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==",
     _lanewise(getattr(operator, _name), _comparison(_symbol), _MASK)
 _lanewise(operator.invert, lambda builder, mask: builder.not_(mask))
 _lanewise(exceeds, lambda builder, a, b: builder.fcmp_unordered(">", a, b), _MASK)
-_lanewise(maximum, _extreme(">"))
+_lanewise(maximum, _extreme(">"), takes_floats=True)
 _lanewise(minimum, _extreme("<"))
 
 
@@ -122,8 +127,7 @@ def load(typing: Any, pointer: Any) -> Any:
     kind = LanesType(pointer.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = context.get_value_type(kind)
-        return builder.load(builder.bitcast(values[0], vector.as_pointer()), align=1, typ=vector)
+        return load_unaligned(builder, values[0], context.get_value_type(kind))
 
     return kind(pointer), emit
 
@@ -134,9 +138,8 @@ def split_pairs(typing: Any, pointer: Any) -> Any:
     kind = LanesType(types.int32)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        both = ir.VectorType(I32, 2 * WIDTH)
-        pairs = builder.load(builder.bitcast(values[0], both.as_pointer()), align=1, typ=both)
-        halves = [builder.shuffle_vector(pairs, pairs, _indices(range(first, 2 * WIDTH, 2))) for first in (0, 1)]
+        pairs = load_unaligned(builder, values[0], ir.VectorType(I32, 2 * WIDTH))
+        halves = [builder.shuffle_vector(pairs, pairs, _indices(range(side, 2 * WIDTH, 2))) for side in (0, 1)]
         return context.make_tuple(builder, signature.return_type, halves)
 
     return types.UniTuple(kind, 2)(pointer), emit
@@ -161,7 +164,7 @@ def store(typing: Any, pointer: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         written = _spread(context, builder, values[1], vector, LanesType(pointer.dtype))
         written = opaque(builder, written)  # or LLVM may choose a masked store, which is slow before AVX-512
-        builder.store(written, builder.bitcast(values[0], written.type.as_pointer()), align=1)
+        store_unaligned(builder, written, values[0])
 
     return types.void(pointer, vector), emit
 
@@ -179,6 +182,35 @@ def positions(typing: Any) -> Any:
 
 
 @intrinsic
+def first(typing: Any, count: Any) -> Any:
+    """A mask of the first `count` lanes. With the elements that remain of an array, it marks those that exist."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        counts = _spread(context, builder, values[0], types.int64, LanesType(types.int32))
+        return from_bits(builder, builder.icmp_signed("<", _indices(range(WIDTH)), counts))
+
+    return _MASK(types.int64), emit
+
+
+@intrinsic
+def has_bit(typing: Any, vector: Any, place: Any) -> Any:
+    """A mask of the int32 lanes in which the bit is set. `place` is a number or a vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        to_sign = builder.sub(_indices([31] * WIDTH), _spread(context, builder, values[1], place, vector))
+        return from_bits(builder, builder.icmp_signed("<", builder.shl(values[0], to_sign), _indices([0] * WIDTH)))
+
+    return _MASK(vector, place), emit
+
+
+@intrinsic
+def by_shape(typing: Any, example: Any, for_vectors: Any, for_numbers: Any) -> Any:
+    """One of two functions, chosen while compiling, so that a formula can serve both vectors and single numbers."""
+    chosen = for_vectors if isinstance(example, LanesType) else for_numbers
+    return chosen(example, for_vectors, for_numbers), lambda context, *_: context.get_dummy_value()
+
+
+@intrinsic
 def where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
     kind = _common([yes, no])
 
@@ -191,7 +223,10 @@ def where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
 
 @intrinsic
 def convert(typing: Any, vector: Any, element: Any) -> Any:
-    """Cast each lane. Masks give 0 or 1, and floats are truncated towards zero."""
+    """Cast each lane. Masks give 0 or 1, and floats are truncated towards zero. A number stays one."""
+    if not isinstance(vector, LanesType):
+        kind = element.instance_type
+        return kind(vector, element), lambda context, builder, _, values: context.cast(builder, values[0], vector, kind)
     source, target = vector.element, element.instance_type
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -263,7 +298,9 @@ def running_total(typing: Any, vector: Any, before: Any) -> Any:
     """Prefix sums, continuing from the last lane of `before`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        sums, add, zero = values[0], _instruction("add"), ir.Constant(values[0].type, None)
+        sums = values[0]
+        add = _instruction("add")
+        zero = ir.Constant(values[0].type, None)
         # Shuffles within four lanes are the cheapest. Then each run adds the last of the run before it.
         sources = [[i - shift if i % 4 >= shift else WIDTH for i in range(WIDTH)] for shift in (1, 2)]
         sources += [[i // run * run - 1 if i & run else WIDTH for i in range(WIDTH)] for run in (4, 8)]

@@ -4,21 +4,19 @@ AVX-512 has registers of bits. Other processors want lanes of all ones or all ze
 LLVM narrows and widens them around each logical operation, which costs more than the operation.
 """
 
-import functools
 from typing import Any
 
 from llvmlite import ir
-from numba.core.registry import cpu_target
 
-from .pointers import I32, I64, llvm_call
+from ..compile.processor import processor_features
+from .llvm import I32, I64, llvm_call
 
 WIDTH, HALF = 16, 8
 _BITS, _WORDS, _FLOATS = (ir.VectorType(element, WIDTH) for element in (ir.IntType(1), I32, ir.FloatType()))
 
 
-@functools.cache
 def has_feature(name: str) -> bool:
-    return f"+{name}" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+    return name in processor_features()
 
 
 def mask_type() -> Any:
@@ -35,7 +33,7 @@ def to_bits(builder: Any, mask: Any) -> Any:
 
 def halves(builder: Any, vector: Any) -> list[Any]:
     lanes = (ir.Constant(ir.VectorType(I32, HALF), list(range(first, first + HALF))) for first in (0, HALF))
-    return [builder.shuffle_vector(vector, vector, own) for own in lanes]
+    return [builder.shuffle_vector(vector, vector, each) for each in lanes]
 
 
 def as_integer(builder: Any, mask: Any) -> Any:

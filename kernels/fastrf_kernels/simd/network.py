@@ -11,9 +11,10 @@ from numba import types
 from numba.extending import intrinsic
 
 from .lanes import WIDTH
-from .pointers import I32, I64, llvm_call
+from .llvm import I32, I64, llvm_call
+from .pointers import load_unaligned, store_unaligned
 
-COUNTS = 2, 3, 4, 6, 8, 12
+VECTOR_COUNTS = 2, 3, 4, 6, 8, 12
 _VECTOR = ir.VectorType(I32, WIDTH)
 
 
@@ -28,7 +29,7 @@ class _Network:
             self._compare_mirrored(run)
             for distance in 4, 2, 1:
                 if distance < run:
-                    self.vectors = [self._across(own, own, distance, distance) for own in self.vectors]
+                    self.vectors = [self._across(each, each, distance, distance) for each in self.vectors]
             self._finish_columns(everything)
 
     def shuffled(self, first: Any, second: Any, lanes: Any) -> Any:
@@ -58,9 +59,9 @@ class _Network:
     def _compare_mirrored(self, run: int) -> None:
         self.vectors = [self._across(*pair, 2 * run - 1, run) for pair in zip(self.vectors, reversed(self.vectors))]
 
-    def _across(self, own: Any, other: Any, flipped: int, upper: int) -> Any:
+    def _across(self, vector: Any, other: Any, flipped: int, upper: int) -> Any:
         """Each lane meets lane ^ flipped of the other vector, and keeps the larger if it has the bit `upper`."""
-        smaller, larger = self._ends(own, self.shuffled(other, other, (lane ^ flipped for lane in range(WIDTH))))
+        smaller, larger = self._ends(vector, self.shuffled(other, other, (lane ^ flipped for lane in range(WIDTH))))
         return self.shuffled(smaller, larger, (lane + WIDTH * bool(lane & upper) for lane in range(WIDTH)))
 
     def _exchange(self, pairs: Any) -> None:
@@ -73,17 +74,17 @@ class _Network:
 
 def _sort_in_place(builder: Any, pointer: Any, count: int) -> None:
     first = builder.bitcast(pointer, _VECTOR.as_pointer())
-    places = [builder.gep(first, [I64(i)], source_etype=_VECTOR) for i in range(count + 1)]
-    network = _Network(builder, [builder.load(place, align=1, typ=_VECTOR) for place in places[:-1]])
+    places = [builder.gep(first, [I64(i)]) for i in range(count + 1)]
+    network = _Network(builder, [load_unaligned(builder, place, _VECTOR) for place in places[:-1]])
     network.sort()
     following = network.shuffled(network.vectors[0], network.vectors[-1], [*range(1, WIDTH), 2 * WIDTH - 1])
     for vector, place in zip([*network.vectors, following], places):
-        builder.store(vector, place, align=1)
+        store_unaligned(builder, vector, place)
 
 
 @intrinsic
 def sort_vectors(typing: Any, pointer: Any, count: Any) -> Any:
-    """`count` is one of COUNTS.
+    """`count` is one of VECTOR_COUNTS.
 
     One more vector is written, so that each element is followed at a distance of 16 by the next. The last is its own.
     """
@@ -91,7 +92,7 @@ def sort_vectors(typing: Any, pointer: Any, count: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         done = builder.append_basic_block()
         choice = builder.switch(values[1], done)
-        for n_vectors in COUNTS:
+        for n_vectors in VECTOR_COUNTS:
             choice.add_case(I64(n_vectors), block := builder.append_basic_block())
             builder.position_at_end(block)
             _sort_in_place(builder, values[0], n_vectors)

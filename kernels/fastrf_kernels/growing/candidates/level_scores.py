@@ -14,18 +14,20 @@ from typing import Any
 
 import numpy as np
 
-from ...compile.kernel import call, inline, step, subroutine
-from ...compile.structs import Float64s, Uint16s
-from ...data.sorting import new_sorter, sort
-from ...forest.arrays import FOLDS, OTHER_LEVEL, SCORED, starts_of
+from ...compile.kernel import Stage, inline, step, subroutine
+from ...compile.structs import Bytes, Float64s, Int32s, Int64s, Uint16s
+from ...data.sorting import UNEVEN_KEYS, Sorter, new_sorter, sort
+from ...forest.arrays import FOLDS, OTHER_LEVEL, starts_of
 from ...predicting.routing import score_place
+from ...sampling import streams
 from ...sampling.bags import fold_of
 from ...sampling.random import random_below, random_bits, random_fraction
-from ...simd import lanes
-from ...simd.lookups import look_up
-from ...simd.pointers import INT32_MAX, greater, int64, is_set, zero_bytes
-from ..optional_state import Scorer
-from ..state import Grower, Targets
+from ...simd.numbers import greater, int64
+from ...simd.pointers import is_set, zero_bytes
+from ..state import Bag, Pool, Targets
+from ..workspace import Workspace
+from .cells import Reader, new_reader, read_column
+from .scored import RowScores, is_scored, new_row_scores, scores_by_row
 
 FEW_LEVELS = 8  # columns with no more are split into the best subsets
 # Classes share channels, in another way for each tree, where a tally of levels by classes would dwarf the bag.
@@ -36,7 +38,6 @@ _COMMON_ROWS, _SURE_ROWS = 100, 5
 _LEAST_SPREAD = 1e-3  # of the levels' true means, as a share of the target's variance
 _GRID = 1 << 20  # steps in a standard deviation; rounding to them keeps equal means equal
 _N_RANKS = 2**16
-_COLUMN_STREAM = 7
 
 
 def new_scores(n_levels: np.ndarray, n_trees: int) -> dict[str, Any]:
@@ -52,130 +53,158 @@ def new_scores(n_levels: np.ndarray, n_trees: int) -> dict[str, Any]:
     }
 
 
-def new_scorer(scores: dict[str, np.ndarray], targets: Targets, bag_room: int, at_random: bool) -> Scorer:
-    sizes = np.diff(scores["score_start"])
+class Scorer(Stage):
+    bag: Bag
+    targets: Targets
+    pool: Pool
+    reader: Reader
+    row_scores: RowScores
+    score_start: Int64s  # these three are the forest's own arrays
+    level_scores: Uint16s
+    fold_scores: Uint16s
+    width: int  # of one row of them
+    at_random: int  # whether levels are put in a random order instead
+    channels_by_feature: Int64s  # one, but for three or more classes
+    # By row of the bag.
+    folds: Bytes
+    weights: Float64s
+    amounts: Float64s
+    channels: Int32s
+    places: Int32s  # of their levels in the run of scores
+    # Of the column being scored.
+    seed: int
+    n_channels: int
+    means: Float64s  # by channel
+    variance: float
+    prior_rows: float
+    direction: Float64s  # by class, output or channel
+    channel_of: Int32s  # by class
+    tallies: Float64s
+    sorter: Sorter
+
+
+def new_scorer(workspace: Workspace) -> Stage:
+    targets = workspace.targets
+    room = workspace.room
+    sizes = np.diff(workspace.scores["score_start"])
     has_many_classes = targets.labels is not None and targets.n_outputs == 1 and targets.n_values > 2
-    n_channels = np.minimum(
-        targets.n_values if has_many_classes else 1,
-        np.maximum(_CHANNELS_MIN, _TALLIED_PER_ROW * bag_room // np.maximum(sizes, 1)),
-    )
+    most_channels = np.maximum(_CHANNELS_MIN, _TALLIED_PER_ROW * room // np.maximum(sizes, 1))
+    n_channels = np.minimum(targets.n_values if has_many_classes else 1, most_channels)
     return Scorer(
-        **scores,
-        at_random=at_random,
-        column_of=np.where(sizes > 0, np.cumsum(sizes > 0) - 1, -1).astype(np.int32),
-        row_scores=np.zeros(np.count_nonzero(sizes) * targets.n_rows, np.uint16),
-        folds=np.empty(bag_room, np.uint8),
-        weights=np.empty(bag_room),
-        amounts=np.empty(bag_room),
-        channels=np.zeros(bag_room, np.int32),
-        places=np.empty(bag_room, np.int32),
+        run=_score_levels,
+        bag=workspace.bag,
+        targets=targets,
+        pool=workspace.pool,
+        reader=new_reader(workspace),
+        row_scores=workspace.shared(new_row_scores),
+        **workspace.scores,
+        width=sizes.sum(),
+        # Real and synthetic rows have the same levels equally often, so there the targets could give no order.
+        at_random=workspace.inputs.contrast,
         channels_by_feature=n_channels,
+        folds=np.empty(room, np.uint8),
+        weights=np.empty(room),
+        amounts=np.empty(room),
+        channels=np.zeros(room, np.int32),
+        places=np.empty(room, np.int32),
         means=np.zeros(targets.n_values),
         direction=np.empty(targets.n_values),
         channel_of=np.empty(targets.n_values, np.int32),
         tallies=np.empty(np.max(sizes * (n_channels + 1)) * (_NO_FOLD + 1)),
-        sorter=new_sorter(sizes.max() + min(bag_room, FOLDS * sizes.max())),
+        sorter=new_sorter(sizes.max() + min(room, FOLDS * sizes.max())),
     )
 
 
-@inline
-def is_scored(grower: Grower, feature: int) -> bool:
-    return grower.recipe.score_levels != 0 and grower.scorer.column_of[feature] >= 0
-
-
-@inline
-def row_scores_of(grower: Grower, feature: int) -> Uint16s:
-    return grower.scorer.row_scores + grower.scorer.column_of[feature] * grower.targets.n_rows
-
-
 @step
-def score_levels(grower: Grower, tree: int) -> None:
-    scorer, tree_seed, n_scored = grower.scorer, grower.seeds[tree], 0
-    _weigh_bag(grower, tree_seed)
-    for place in range(grower.pool_size):
-        feature = grower.pool[place]
-        if scorer.column_of[feature] >= 0:
-            scorer.seed = random_bits(random_bits(tree_seed, _COLUMN_STREAM), feature)
+def _score_levels(scorer: Scorer, tree: int, tree_seed: int) -> None:
+    _weigh_bag(scorer, tree_seed)
+    n_scored = 0
+    for place in range(scorer.pool.size):
+        feature = scorer.pool.features[place]
+        if is_scored(scorer.row_scores, feature):
+            scorer.seed = random_bits(random_bits(tree_seed, streams.LEVEL_SCORES), feature)
             scorer.n_channels = scorer.channels_by_feature[feature]
             if scorer.n_channels > 1:
-                _enter_classes(grower)
-            elif n_scored == 0 or grower.targets.n_outputs > 1:
-                _enter_projections(grower)
-            _score_column(grower, tree, feature)
+                _enter_classes(scorer)
+            elif n_scored == 0 or scorer.targets.n_outputs > 1:
+                _enter_projections(scorer)
+            _score_column(scorer, tree, feature)
             n_scored += 1
 
 
 @inline
-def _weigh_bag(grower: Grower, tree_seed: int) -> None:
+def _weigh_bag(scorer: Scorer, tree_seed: int) -> None:
     """Weights have a mean of 1. Copies of a row count once, since they are no further evidence."""
-    scorer, whole_weight, total = grower.scorer, grower.targets.whole_weight, 0.0
-    for i in range(grower.bag_size):
-        row = grower.rows[i]
-        weight = grower.real_weight[row] if is_set(grower.real_weight) else 1.0
+    whole_weight, total = scorer.targets.whole_weight, 0.0
+    for i in range(scorer.bag.size):
+        row = scorer.bag.rows[i]
+        weight = scorer.bag.real_weight[row] if is_set(scorer.bag.real_weight) else 1.0
         scorer.weights[i] = weight * whole_weight[row] if is_set(whole_weight) else weight
         scorer.folds[i] = fold_of(tree_seed, row)
         total += scorer.weights[i]
-    factor = grower.bag_size / total
-    for i in range(grower.bag_size):
+    factor = scorer.bag.size / total
+    for i in range(scorer.bag.size):
         scorer.weights[i] *= factor
 
 
 @inline
-def _enter_projections(grower: Grower) -> None:
+def _enter_projections(scorer: Scorer) -> None:
     """Each row adds its weight times its centred target to the one channel."""
-    scorer, targets, total, squares = grower.scorer, grower.targets, 0.0, 0.0
+    targets, total, squares = scorer.targets, 0.0, 0.0
     for value in range(targets.n_values):
         is_last = value == targets.n_values - 1
         scorer.direction[value] = is_last if targets.n_outputs == 1 else random_fraction(scorer.seed, value) - 0.5
-    for i in range(grower.bag_size):
+    for i in range(scorer.bag.size):
         projected = 0.0
         for output in range(targets.n_outputs):
-            at = output * targets.n_rows + grower.rows[i]
+            at = output * targets.n_rows + scorer.bag.rows[i]
             if is_set(targets.labels):
                 projected += scorer.direction[targets.labels[at]]
             else:
                 projected += scorer.direction[output] * targets.values[at]
         scorer.amounts[i] = projected
         total += projected * scorer.weights[i]
-    mean = total / grower.bag_size
-    for i in range(grower.bag_size):
+    mean = total / scorer.bag.size
+    for i in range(scorer.bag.size):
         centred = scorer.amounts[i] - mean
         scorer.amounts[i] = centred * scorer.weights[i]
         squares += centred * scorer.amounts[i]
-    scorer.variance = squares / grower.bag_size
+    scorer.variance = squares / scorer.bag.size
 
 
 @inline
-def _enter_classes(grower: Grower) -> None:
+def _enter_classes(scorer: Scorer) -> None:
     """Each row adds its weight to its class's channel. Classes are shuffled, and favoured by a random factor."""
-    scorer = grower.scorer
-    for label in range(grower.targets.n_values):
+    for label in range(scorer.targets.n_values):
         other = random_below(scorer.seed, label, label + 1)
         scorer.channel_of[label] = scorer.channel_of[other]
         scorer.channel_of[other] = label % scorer.n_channels
     zero_bytes(scorer.means, 8 * scorer.n_channels)
-    for i in range(grower.bag_size):
-        scorer.channels[i], scorer.amounts[i] = scorer.channel_of[grower.labels[i]], scorer.weights[i]
+    for i in range(scorer.bag.size):
+        scorer.channels[i] = scorer.channel_of[scorer.bag.labels[i]]
+        scorer.amounts[i] = scorer.weights[i]
         scorer.means[scorer.channels[i]] += scorer.weights[i]
     scorer.variance = 0
     for channel in range(scorer.n_channels):
-        scorer.means[channel] /= grower.bag_size
+        scorer.means[channel] /= scorer.bag.size
         scorer.variance += scorer.means[channel] * (1 - scorer.means[channel])
         scorer.direction[channel] = 0.5 + random_fraction(scorer.seed, -1 - channel)
 
 
 @inline
-def _score_column(grower: Grower, tree: int, feature: int) -> None:
-    scorer, start = grower.scorer, grower.scorer.score_start[feature]
-    n_scores, width = scorer.score_start[feature + 1] - start, scorer.score_start[grower.matrix.n_features]
-    whole, by_fold = scorer.level_scores + (tree * width + start), scorer.fold_scores + (tree * FOLDS * width + start)
-    _tally(grower, feature, n_scores)
-    scorer.prior_rows = _prior_rows(scorer, n_scores, grower.bag_size)
+def _score_column(scorer: Scorer, tree: int, feature: int) -> None:
+    start = scorer.score_start[feature]
+    n_scores = scorer.score_start[feature + 1] - start
+    width = scorer.width
+    whole = scorer.level_scores + (tree * width + start)
+    by_fold = scorer.fold_scores + (tree * FOLDS * width + start)
+    _tally(scorer, feature, n_scores)
+    scorer.prior_rows = _prior_rows(scorer, n_scores, scorer.bag.size)
     if scorer.prior_rows < np.inf:
         _rank_scores(scorer, _list_scores(scorer, n_scores), whole, by_fold, width)
-    row_scores = row_scores_of(grower, feature)
-    for i in range(grower.bag_size):
-        row_scores[grower.rows[i]] = by_fold[scorer.folds[i] * width + scorer.places[i]]
+    row_scores = scores_by_row(scorer.row_scores, feature)
+    for i in range(scorer.bag.size):
+        row_scores[scorer.bag.rows[i]] = by_fold[scorer.folds[i] * width + scorer.places[i]]
 
 
 @inline
@@ -185,11 +214,10 @@ def _tally_of(scorer: Scorer, place: int, fold: int) -> Float64s:
 
 
 @inline
-def _tally(grower: Grower, feature: int, n_scores: int) -> None:
-    scorer, levels = grower.scorer, grower.values.column
-    call(grower.values.gather, grower.matrix, grower.rows, grower.bag_size, feature, levels)
+def _tally(scorer: Scorer, feature: int, n_scores: int) -> None:
+    levels = read_column(scorer.reader, feature, scorer.bag.rows, scorer.bag.size)
     zero_bytes(scorer.tallies, 8 * n_scores * (_NO_FOLD + 1) * (scorer.n_channels + 1))
-    for i in range(grower.bag_size):
+    for i in range(scorer.bag.size):
         scorer.places[i] = score_place(levels[i], n_scores)
         tally = _tally_of(scorer, scorer.places[i], scorer.folds[i])
         tally[0] += scorer.weights[i]
@@ -246,7 +274,8 @@ def _list_scores(scorer: Scorer, n_scores: int) -> int:
         count += 1
         for fold in range(FOLDS):
             if _has_own_score(scorer, place, fold):
-                keys[count], items[count] = _score(scorer, place, fold), place * (FOLDS + 1) + fold
+                keys[count] = _score(scorer, place, fold)
+                items[count] = place * (FOLDS + 1) + fold
                 count += 1
     return count
 
@@ -254,8 +283,11 @@ def _list_scores(scorer: Scorer, n_scores: int) -> int:
 @subroutine
 def _score(scorer: Scorer, place: int, fold: int) -> int:
     """The level's score without one fold. It is 0 where that leaves no row."""
-    whole, left_out = _tally_of(scorer, place, _WHOLE_BAG), _tally_of(scorer, place, fold)
-    weight, favoured, most = whole[0] - left_out[0], 0, -np.inf
+    whole = _tally_of(scorer, place, _WHOLE_BAG)
+    left_out = _tally_of(scorer, place, fold)
+    weight = whole[0] - left_out[0]
+    favoured = 0
+    most = -np.inf
     if weight <= 0:
         return 0
     for channel in range(scorer.n_channels):
@@ -271,14 +303,18 @@ def _score(scorer: Scorer, place: int, fold: int) -> int:
 
 @inline
 def _rank_scores(scorer: Scorer, count: int, whole: Uint16s, by_fold: Uint16s, width: int) -> None:
-    sort(scorer.sorter, count, 14)
-    keys, items, n_distinct, rank = scorer.sorter.keys, scorer.sorter.items, 1, 0
+    sort(scorer.sorter, count, UNEVEN_KEYS)
+    keys = scorer.sorter.keys
+    items = scorer.sorter.items
+    n_distinct = 1
+    rank = 0
     for i in range(1, count):
         n_distinct += keys[i] != keys[i - 1]
     shared_by = (n_distinct + _N_RANKS - 1) // _N_RANKS
     for i in range(count):
         rank += i > 0 and keys[i] != keys[i - 1]
-        place, listed_fold = items[i] // (FOLDS + 1), items[i] % (FOLDS + 1)
+        place = items[i] // (FOLDS + 1)
+        listed_fold = items[i] % (FOLDS + 1)
         if listed_fold != _WHOLE_BAG:
             by_fold[listed_fold * width + place] = rank // shared_by
             continue
@@ -286,29 +322,3 @@ def _rank_scores(scorer: Scorer, count: int, whole: Uint16s, by_fold: Uint16s, w
         for fold in range(FOLDS):
             if not _has_own_score(scorer, place, fold):
                 by_fold[fold * width + place] = whole[place]
-
-
-@step
-def key_by_scores(grower: Grower, slot: int) -> int:
-    """Replace a candidate's keys by its rows' scores. Gives 1 if they are all equal."""
-    batch, size = grower.batch, grower.node.size
-    keys = batch.keys + slot * batch.stride
-    look_up(row_scores_of(grower, batch.feature[slot]), grower.node.rows, keys, size)
-    low = high = lanes.splat(keys[0])
-    for i in range(0, size, lanes.WIDTH):
-        chunk = lanes.where(lanes.positions() < size - i, lanes.load(keys + i), keys[0])
-        lanes.store(keys + i, chunk)
-        low, high = lanes.minimum(low, chunk), lanes.maximum(high, chunk)
-    batch.kind[slot], batch.low[slot], batch.high[slot] = SCORED, lanes.smallest(low), lanes.largest(high)
-    return int64(batch.low[slot] == batch.high[slot])
-
-
-@inline
-def threshold_between_keys(grower: Grower) -> float:
-    """Halfway between the highest key that goes left and the lowest that goes right."""
-    best, below, above = grower.best, lanes.splat(np.int32(0)), lanes.splat(np.int32(INT32_MAX))
-    for i in range(0, grower.node.size, lanes.WIDTH):
-        keys = lanes.load(best.keys + i)
-        below = lanes.maximum(below, lanes.where(keys <= best.key, keys, 0))
-        above = lanes.minimum(above, lanes.where(keys > best.key, keys, INT32_MAX))
-    return (lanes.largest(below) + lanes.smallest(above)) / 2

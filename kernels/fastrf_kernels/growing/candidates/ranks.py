@@ -2,73 +2,93 @@
 
 import numpy as np
 
-from ...compile.kernel import inline, step, unrolled
+from ...compile.kernel import Stage, inline, step, unrolled
 from ...compile.structs import CACHE_LINE, Bytes, Int32s, Int64s
+from ...data.ranks import Ranks
 from ...forest.arrays import NUMERIC
-from ...sampling.random import random_below
 from ...simd import lanes
-from ...simd.lanes import Lanes
+from ...simd.lanes import ALL_LANES, WIDTH, Lanes
 from ...simd.masks import HALF
-from ...simd.pointers import int64, on_stack, prefetch, unaligned, view
-from ..splitting.small_sort import MANY_CLASSES_MAX
-from ..state import BETWEEN_ROWS, DEFAULT_UNSEEN, Grower
+from ...simd.numbers import int64, round_down
+from ...simd.pointers import on_stack, prefetch, unaligned, view
+from ..splitting.small_sort import MANY_CLASSES_SORTED_MAX
+from ..state import BATCH_MAX, BETWEEN_ROWS, DEFAULT_UNSEEN, Batch, Node, Pool
+from ..workspace import Workspace
+from .cells import ranks_of
+from .pool import draw_feature
 
 PLAIN_SPLIT = NUMERIC | BETWEEN_ROWS | DEFAULT_UNSEEN
 _GROUP = 8  # rows whose addresses stay in registers while each feature is read
-_WASTE_ALLOWED = 16  # the pass has a cost for each row, however short it is
+_CONSTANTS_ALLOWED = 16  # the pass that finds them has a cost for each row, however short it is
 _PREFETCH_ABOVE, _PREFETCH_AHEAD = 512, 64
 
 
-@inline
-def draw_feature(grower: Grower) -> int:
-    """The next feature of a shuffle of the pool, so that none is drawn twice for a node."""
-    pool, place = grower.pool, grower.n_drawn
-    other = place + random_below(grower.node.seed, place, grower.pool_size - place)
-    feature = pool[other]
-    pool[other], pool[place], grower.n_drawn = pool[place], feature, place + 1
-    return feature
+class _Proposer(Stage):
+    node: Node
+    pool: Pool
+    batch: Batch
+    ranks: Ranks
+    needs_exact_range: int  # of each candidate's keys, even in small nodes
+    varying_bits: Bytes  # of a packed row, in the node, if the pool knows its constants
+
+
+def new_rank_proposer(workspace: Workspace) -> Stage:
+    ranks = ranks_of(workspace)
+    return _Proposer(
+        run=_propose,
+        node=workspace.node,
+        pool=workspace.pool,
+        batch=workspace.batch,
+        ranks=ranks,
+        needs_exact_range=workspace.inputs.needs_adapting or workspace.settings.search != "auto",
+        varying_bits=np.empty(ranks.row_bytes + 2 * CACHE_LINE, np.uint8),
+    )
 
 
 @step
-def propose_ranks(grower: Grower, wanted: int) -> None:
-    node, batch, ranks = grower.node, grower.batch, grower.ranks
-    by_column = node.size > ranks.by_column_above
+def _propose(proposer: _Proposer, wanted: int) -> None:
+    node = proposer.node
+    pool = proposer.pool
+    batch = proposer.batch
+    ranks = proposer.ranks
+    is_by_column = node.size > ranks.by_column_above
     # One pass over the packed rows shows every constant feature. It is made while recent nodes waste more than that.
-    if not (node.constants_known or by_column) and node.constants_met > (ranks.row_bytes >> 1) + _WASTE_ALLOWED:
-        _find_differing_bits(grower)
-    n_slots, first_draw = 0, grower.n_drawn
-    while n_slots < wanted and grower.n_drawn < grower.pool_size:
-        feature = draw_feature(grower)
+    is_wasting = pool.recent_constants > (ranks.row_bytes >> 1) + _CONSTANTS_ALLOWED
+    if is_wasting and not (pool.knows_constants or is_by_column):
+        _find_varying_bits(node, ranks, proposer.varying_bits)
+        pool.knows_constants = 1
+    n_slots, first_draw = 0, pool.n_drawn
+    while n_slots < wanted and pool.n_drawn < pool.size:
+        feature = draw_feature(pool, node.seed)
         batch.feature[n_slots] = feature
-        if node.constants_known:
-            field = unaligned(node.differing + ranks.field_byte[feature], np.int32) >> ranks.field_shift[feature]
-            n_slots += field & ranks.field_mask[feature] != 0
+        if pool.knows_constants:
+            field = unaligned(proposer.varying_bits + ranks.field_byte[feature], np.int32) >> ranks.field_shift[feature]
+            n_slots += (field & ranks.field_mask[feature]) != 0
         else:
             n_slots += 1
-    if by_column:
-        _gather_by_column(grower, n_slots)
+    if is_by_column:
+        _gather_by_column(node, ranks, batch, n_slots)
     else:
-        _gather_by_row(grower, n_slots)
+        _gather_by_row(node, ranks, batch, n_slots)
     batch.size = 0
     for slot in range(n_slots):
-        _keep_if_varied(grower, slot, 0 if by_column else ranks.field_shift[batch.feature[slot]])
-    n_constant = grower.n_drawn - first_draw - batch.size
-    node.constants_met += 8 * n_constant - (node.constants_met + 7 >> 3)
+        _keep_if_varied(proposer, slot, 0 if is_by_column else ranks.field_shift[batch.feature[slot]])
+    n_constant = pool.n_drawn - first_draw - batch.size
+    pool.recent_constants += 8 * n_constant - ((pool.recent_constants + 7) >> 3)
 
 
 @inline
-def _find_differing_bits(grower: Grower) -> None:
-    node, ranks = grower.node, grower.ranks
+def _find_varying_bits(node: Node, ranks: Ranks, varying_bits: Bytes) -> None:
     rows, row_bytes = node.rows, ranks.row_bytes
     for byte in range(0, row_bytes, CACHE_LINE // 2):  # half a vector from each of two rows
-        words, own = ranks.by_row + byte, view(node.differing + byte, np.int32)
+        words = ranks.by_row + byte
+        out = view(varying_bits + byte, np.int32)
         first = _two_rows(words, rows[0] * row_bytes, rows[0] * row_bytes)
-        differing = first ^ first
+        varying = lanes.splat(np.int32(0))
         for i in range(node.size - 1, 0, -2):
-            differing |= first ^ _two_rows(words, rows[i] * row_bytes, rows[i - 1] * row_bytes)
-        lanes.store(own, differing)
-        lanes.store(own, differing | lanes.load(own + HALF))
-    node.constants_known = 1
+            varying |= first ^ _two_rows(words, rows[i] * row_bytes, rows[i - 1] * row_bytes)
+        lanes.store(out, varying)
+        lanes.store(out, varying | lanes.load(out + HALF))
 
 
 @inline
@@ -77,19 +97,22 @@ def _two_rows(words: Bytes, first: int, second: int) -> Lanes:
 
 
 @inline
-def _gather_by_row(grower: Grower, n_slots: int) -> None:
+def _gather_by_row(node: Node, ranks: Ranks, batch: Batch, n_slots: int) -> None:
     """Reads run past the node to a whole group, into the valid rows that always follow it."""
-    batch, ranks, rows, size = grower.batch, grower.ranks, grower.node.rows, grower.node.size
-    by_row, row_bytes, stride, all_keys = ranks.by_row, ranks.row_bytes, batch.stride, batch.keys
-    field_bytes, group = on_stack(16, np.int64), on_stack(_GROUP, np.int64)
+    rows = node.rows
+    by_row = ranks.by_row
+    row_bytes = ranks.row_bytes
+    field_bytes = on_stack(BATCH_MAX, np.int64)
+    row_offsets = on_stack(_GROUP, np.int64)
     for slot in range(n_slots):
         field_bytes[slot] = ranks.field_byte[batch.feature[slot]]
-    for first in range(0, size, _GROUP):
-        unrolled(_GROUP, _locate_row, group, rows + first, row_bytes)
-        if size - first > _PREFETCH_ABOVE:
+    for first in range(0, node.size, _GROUP):
+        unrolled(_GROUP, _locate_row, row_offsets, rows + first, row_bytes)
+        if node.size - first > _PREFETCH_ABOVE:
             unrolled(_GROUP, _prefetch_row, by_row, rows + (first + _PREFETCH_AHEAD), row_bytes)
         for slot in range(n_slots):
-            unrolled(_GROUP, _read_word, all_keys + (slot * stride + first), by_row + field_bytes[slot], group, 1)
+            words = batch.keys + (slot * batch.stride + first)
+            unrolled(_GROUP, _read_word, words, by_row + field_bytes[slot], row_offsets, 1)
 
 
 @inline
@@ -108,40 +131,39 @@ def _read_word(i: int, words: Int32s, source: Bytes, places: Int32s | Int64s, wi
 
 
 @inline
-def _gather_by_column(grower: Grower, n_slots: int) -> None:
-    batch, ranks, rows = grower.batch, grower.ranks, grower.node.rows
+def _gather_by_column(node: Node, ranks: Ranks, batch: Batch, n_slots: int) -> None:
     for slot in range(n_slots):
-        feature, keys = batch.feature[slot], batch.keys + slot * batch.stride
-        column, width = ranks.by_column + ranks.column_start[feature], int64(ranks.column_width[feature])
-        for first in range(0, grower.node.size, _GROUP):
-            unrolled(_GROUP, _read_word, keys + first, column, rows + first, width)
+        feature = batch.feature[slot]
+        words = batch.keys + slot * batch.stride
+        column = ranks.by_column + ranks.column_start[feature]
+        width = int64(ranks.column_width[feature])
+        for first in range(0, node.size, _GROUP):
+            unrolled(_GROUP, _read_word, words + first, column, node.rows + first, width)
 
 
 @inline
-def _keep_if_varied(grower: Grower, slot: int, shift: int) -> None:
+def _keep_if_varied(proposer: _Proposer, slot: int, shift: int) -> None:
     """Cut the ranks out of the gathered words into the next free slot, which is kept unless they are all equal."""
-    batch, size = grower.batch, grower.node.size
-    feature, kept = batch.feature[slot], batch.size
-    words, keys = batch.keys + slot * batch.stride, batch.keys + kept * batch.stride
-    mask = grower.ranks.field_mask[feature]
-    first, last = lanes.splat(np.int32(words[0] >> shift & mask)), size - 1 & -lanes.WIDTH
-    low = high = lanes.where(lanes.positions() < size - last, lanes.load(words + last) >> shift & mask, first)
+    node, batch = proposer.node, proposer.batch
+    feature, free_slot = batch.feature[slot], batch.size
+    words = batch.keys + slot * batch.stride
+    keys = batch.keys + free_slot * batch.stride
+    mask = proposer.ranks.field_mask[feature]
+    first_key = lanes.splat(np.int32((words[0] >> shift) & mask))
+    last = round_down(node.size - 1, WIDTH)
+    low = high = lanes.where(lanes.first(node.size - last), (lanes.load(words + last) >> shift) & mask, first_key)
     lanes.store(keys + last, low)
-    for i in range(0, last, lanes.WIDTH):
-        chunk = lanes.load(words + i) >> shift & mask
+    for i in range(0, last, WIDTH):
+        chunk = (lanes.load(words + i) >> shift) & mask
         lanes.store(keys + i, chunk)
-        low, high = lanes.minimum(low, chunk), lanes.maximum(high, chunk)
-    batch.feature[kept], batch.kind[kept] = feature, PLAIN_SPLIT
-    if size > MANY_CLASSES_MAX or grower.recipe.rekey or not grower.node.narrow:
-        batch.low[kept], batch.high[kept] = lanes.smallest(low), lanes.largest(high)
+        low = lanes.minimum(low, chunk)
+        high = lanes.maximum(high, chunk)
+    batch.feature[free_slot], batch.kind[free_slot] = feature, PLAIN_SPLIT
+    if node.size > MANY_CLASSES_SORTED_MAX or proposer.needs_exact_range or not node.is_narrow:
+        batch.low[free_slot] = lanes.smallest(low)
+        batch.high[free_slot] = lanes.largest(high)
     else:  # comparing across lanes is slow, and the searches of small nodes gain nothing from it
-        batch.low[kept], batch.high[kept] = 0, grower.ranks.n_distinct[feature] - 1
-    if lanes.bits((low ^ first | high ^ first) == 0) != 0xFFFF:
-        batch.size = kept + 1
-
-
-@inline
-def pad_keys(keys: Int32s, size: int) -> None:
-    """Searches read whole vectors, so a slot's keys are followed by copies of the first."""
-    last = (size - 1) & -lanes.WIDTH
-    lanes.store(keys + last, lanes.where(lanes.positions() < size - last, lanes.load(keys + last), keys[0]))
+        batch.low[free_slot] = 0
+        batch.high[free_slot] = proposer.ranks.n_distinct[feature] - 1
+    if lanes.bits(((low ^ first_key) | (high ^ first_key)) == 0) != ALL_LANES:
+        batch.size = free_slot + 1

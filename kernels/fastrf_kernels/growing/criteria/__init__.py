@@ -1,1 +1,20 @@
-"""What makes a split good."""
+"""What makes a split good. Each criterion is one object, which is registered here under the names that users pass."""
+
+from .absolute import ABSOLUTE_ERROR
+from .criterion import Criterion
+from .entropy import ENTROPY
+from .poisson import POISSON
+from .squared import GINI, SQUARED_ERROR
+
+CRITERIA: dict[str, Criterion] = {
+    "gini": GINI,
+    "entropy": ENTROPY,
+    "gain_ratio": ENTROPY,  # which then chooses among the candidates in its own way
+    "squared_error": SQUARED_ERROR,
+    "absolute_error": ABSOLUTE_ERROR,
+    "poisson": POISSON,
+}
+
+
+def criterion_names(for_classes: bool) -> tuple[str, ...]:
+    return tuple(name for name, criterion in CRITERIA.items() if criterion.is_regression != for_classes)

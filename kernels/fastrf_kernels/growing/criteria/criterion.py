@@ -1,29 +1,109 @@
-"""How good a split is, for 16 splits at a time, and how good any split inside a bucket could be.
+"""What a criterion supplies, and the formulas that every search builds from it.
 
-A channel has sums L and R on the two sides, whose weights are l and r. Its *imbalance* L·r - R·l is zero when both
-sides have the same mean. Written this way it stays accurate in float32 even for a rare class.
-
-Squared error falls by imbalance² / (l·r·W), and Gini impurity is the squared error of the class indicators, so the
-two share one formula. Entropy falls by the sum over classes and sides of L·log(L / expected L).
+A split leaves a channel the sums L and R on its two sides, whose weights are l and r, out of the totals T and W.
+A criterion gives each channel a *term* from those, and the split a *gain* from the sum of its terms. The same formula
+serves 16 splits at a time, as vectors, and single splits in the sweep.
 """
 
+import dataclasses
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...compile.kernel import inline
+from ...compile.structs import Float64s
 from ...simd import lanes
 from ...simd.lanes import Lanes
-from ..state import NO_GAIN, Grower, Node, Sums
+from ..state import NO_GAIN, Node
 
-_LN2 = float(np.log(2))
+# What a criterion with stages of its own writes for each cut.
+GAIN, LEFT_VALUE, RIGHT_VALUE, CUT_FIELDS = range(4)
 
 
 class Sides(NamedTuple):
-    """The weights left and right of 16 splits, as floats."""
+    """The weights left and right of a split, or of 16, as floats."""
 
     left: Lanes
     right: Lanes
+
+
+@inline
+def sum_of_terms(terms: Lanes, sides: Sides) -> Lanes:
+    """A sum that rounding has taken below 0 still counts as a split."""
+    return lanes.maximum(terms, 0.0)
+
+
+@inline
+def unscaled(total_weight: float) -> float:
+    return 1.0
+
+
+@inline
+def admit_all(left: float, total: float) -> bool:
+    return True
+
+
+@inline
+def always_may_reach(node: Node, left: Float64s, totals: Float64s, sides: Sides, gain: float) -> bool:
+    return True
+
+
+@inline
+def keep_targets(node: Node, targets: Float64s) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """Its functions are `@inline` kernels. Steps that are specialised for it read them as `node.term` and so on."""
+
+    name: str
+    is_regression: bool
+    loss: Callable[
+        ..., float
+    ]  # (target, the node's value), or for classes (its class's weight, the node's): of one row
+    term: Callable[..., Any]  # (node, L, T, sides)
+    gain: Callable[..., Any] = sum_of_terms  # (sum of the terms, sides)
+    gain_scale: Callable[..., float] = unscaled  # (W): what turns a gain into weight times impurity
+    impurity_power: int = 0  # the impurity has the unit of y to this power
+    may_shift_targets: bool = False  # whether adding a constant to the targets changes no gain
+    mirrors_two_classes: bool = False  # whether the second of two classes has the same term as the first
+    # (node, a histogram's running totals, its stride): no split inside each of 16 buckets gains more.
+    # With one, the histogram search serves; without, the sweep does.
+    bound: Callable[..., Any] | None = None
+    admits: Callable[..., bool] = admit_all  # (L, T): whether a channel allows the split
+    may_reach: Callable[..., bool] = always_may_reach  # (node, each L, each T, sides, gain): a cheap test for the sweep
+    relabel: Callable[..., None] = keep_targets  # (node, one output's targets): rewrite them before the search
+    check_targets: Callable[[np.ndarray], None] | None = None  # plain Python; raises ValueError
+    # For a criterion that is no function of sums. It builds two stages from a Workspace, as absolute.py does.
+    own_stages: Callable[..., Any] | None = None
+    # The types of sums, of gains, and of a gain's bits. `narrowed` sets them.
+    has_narrow_sums: bool = False
+    sum: Any = np.float64
+    real: Any = np.float64
+    word: Any = np.int64
+    mantissa_bits: int = 52
+
+    @functools.cached_property
+    def narrowed(self) -> "Criterion":
+        kinds = {"sum": np.int32, "real": np.float32, "word": np.int32, "mantissa_bits": 23}
+        return dataclasses.replace(self, name=f"{self.name}_narrow", has_narrow_sums=True, **kinds)  # type: ignore[arg-type]
+
+    @property
+    def functions(self) -> tuple[Callable[..., Any], ...]:
+        return (
+            self.loss,
+            self.term,
+            self.gain,
+            self.gain_scale,
+            self.admits,
+            self.may_reach,
+            self.relabel,
+            self.bound or self.term,
+        )
 
 
 @inline
@@ -33,99 +113,20 @@ def sides_of(node: Node, left_weight: Lanes) -> Sides:
 
 @inline
 def imbalance(node: Node, left: Lanes, total: Any, sides: Sides) -> Lanes:
+    """L·r - R·l, zero when both sides have the same mean. In this form float32 holds it even for a rare class."""
     return lanes.convert(left, node.real) * sides.right - lanes.convert(total - left, node.real) * sides.left
 
 
 @inline
-def squared_term(node: Node, left: Lanes, total: Any, sides: Sides) -> Lanes:
-    difference = imbalance(node, left, total, sides)
-    return difference * difference
-
-
-@inline
-def squared_gain(terms: Lanes, sides: Sides) -> Lanes:
-    return terms / (sides.left * sides.right)
-
-
-@inline
-def entropy_term(node: Node, left: Lanes, total: Any, sides: Sides) -> Lanes:
-    excess = imbalance(node, left, total, sides) * (1 / node.total_weight)
-    share = lanes.convert(left - left + total, node.real) * (1 / node.total_weight)
-    on_left = _times_log_ratio(node, lanes.convert(left, node.real), sides.left * share, excess)
-    return on_left + _times_log_ratio(node, lanes.convert(total - left, node.real), sides.right * share, 0 - excess)
-
-
-@inline
-def entropy_gain(terms: Lanes, sides: Sides) -> Lanes:
-    return lanes.maximum(terms, 0)
-
-
-@inline
-def _times_log_ratio(node: Node, found: Lanes, expected: Lanes, excess: Lanes) -> Lanes:
-    """found · log(found / expected), given their difference, which is known better than either."""
-    expected_bits = lanes.reinterpret(expected, node.word)
-    octaves = (lanes.reinterpret(found, node.word) - expected_bits + (1 << node.mantissa - 1)) >> node.mantissa
-    near = lanes.reinterpret(expected_bits + (octaves << node.mantissa), node.real)
-    z = lanes.where(octaves == 0, excess, found - near) / (found + near)  # |z| <= 1/5, and the log is 2·atanh(z)
-    square = z * z
-    series = z * (2 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7 + square * (2 / 9 + square * (2 / 11))))))
-    return lanes.where(found > 0, found * (series + lanes.convert(octaves, node.real) * _LN2), 0)
-
-
-@inline
-def squared_bound(node: Node, sums: Sums, stride: int) -> Lanes:
-    """`sums` points at the first channel's running totals for 16 buckets; the others follow at `stride`."""
-    weights = sums + node.n_channels * stride
-    before, after = lanes.load(weights + -1), lanes.load(weights)
-    squares = lanes.splat(node.real(0))
-    spans = squares
-    for channel in range(scored_channels(node)):
-        total = node.totals[channel]
-        low, high = lanes.load(sums + (channel * stride - 1)), lanes.load(sums + channel * stride)
-        if node.regression:  # the second channel holds the negative amounts alone
-            falls = lanes.load(sums + stride) - lanes.load(sums + (stride - 1))
-            drift = lanes.convert(after - before, node.real) * abs(node.real(total))
-            up = imbalance(node, high - falls, total, sides_of(node, before)) + drift
-            down = imbalance(node, low + falls, total, sides_of(node, before)) - drift
-        else:  # the class's own rows come first, or last
-            up = imbalance(node, high, total, sides_of(node, before + (high - low)))
-            down = imbalance(node, low, total, sides_of(node, after - (high - low)))
-        farthest = lanes.maximum(up, 0 - down)
-        squares, spans = squares + farthest * farthest, spans + farthest
-    start, stop = sides_of(node, before), sides_of(node, after)
-    inner = squares / lanes.minimum(start.left * start.right, stop.left * stop.right)
-    # Near either end l·r tends to 0, but imbalance / (l·r) is a difference of means, which the reach limits.
-    outer = spans * (node.reach * node.total_weight) / lanes.maximum(start.left, stop.right)
-    return lanes.minimum(outer, inner)
-
-
-@inline
-def entropy_bound(node: Node, sums: Sums, stride: int) -> Lanes:
-    """Each class's term is convex in its left sum and the left weight, so it peaks at one of four corners."""
-    weights = sums + node.n_channels * stride
-    before, after = lanes.load(weights + -1), lanes.load(weights)
-    bound = lanes.splat(node.real(0))
-    for channel in range(node.n_channels):
-        low, high = lanes.load(sums + (channel * stride - 1)), lanes.load(sums + channel * stride)
-        peak = lanes.splat(node.real(0))
-        for corner in range(4):
-            own, others = (high - low) * (corner & 1), (after - before - (high - low)) * (corner >> 1)
-            sides = sides_of(node, before + own + others)
-            peak = lanes.maximum(peak, entropy_term(node, low + own, node.totals[channel], sides))
-        bound += peak
-    return bound
-
-
-@inline
-def scored_channels(node: Node) -> int:
-    """With two classes the second squared term equals the first, so only the first is summed."""
-    return 1 if node.regression or (node.squared and node.n_channels == 2) else node.n_channels
+def n_scored_channels(node: Node) -> int:
+    """In a histogram, a target's second channel is only for the bound. A mirrored class is counted in `gain_unit`."""
+    return 1 if node.is_regression or (node.mirrors_two_classes and node.n_channels == 2) else node.n_channels
 
 
 @inline
 def allowed_gain(node: Node, terms: Lanes, sides: Sides) -> Lanes:
-    allowed = lanes.minimum(sides.left, sides.right) >= node.min_weight
-    return lanes.where(allowed, node.gain(terms, sides), NO_GAIN)
+    is_heavy_enough = lanes.minimum(sides.left, sides.right) >= node.min_weight
+    return lanes.where(is_heavy_enough, node.gain(terms, sides), NO_GAIN)
 
 
 @inline
@@ -133,37 +134,27 @@ def gains_of_one_channel(node: Node, left_weight: Lanes, left_amount: Lanes) -> 
     """For one target, or two classes."""
     sides = sides_of(node, left_weight)
     terms = node.term(node, left_amount, node.totals[0], sides)
-    if not node.squared:
+    if not (node.is_regression or node.mirrors_two_classes):
         terms += node.term(node, left_weight - left_amount, node.totals[1], sides)
     return allowed_gain(node, terms, sides)
 
 
 @inline
-def leaves_enough_rows(grower: Grower, fewest_left: Lanes, most_left: Lanes) -> Lanes:
-    least = grower.limits.min_leaf_rows
-    return (most_left >= least) & (fewest_left <= grower.node.size - least)
+def leaves_enough_rows(node: Node, fewest_left: Lanes, most_left: Lanes) -> Lanes:
+    return (most_left >= node.min_leaf_rows) & (fewest_left <= node.size - node.min_leaf_rows)
 
 
-class Score(NamedTuple):
-    """Traits of the steps that score splits."""
-
-    name: str
-    regression: bool
-    squared: bool
-    term: Any
-    gain: Any
-    bound: Any
-    narrow_sums: bool
-    sum: Any
-    real: Any
-    word: Any
-    mantissa: int
+@inline
+def gain_of_one_split(node: Node, left: Float64s, totals: Float64s, sides: Sides) -> float:
+    """From each channel's sums. Swapping the sides changes no bit."""
+    terms = 0.0
+    for channel in range(node.n_channels):
+        terms += node.term(node, left[channel], totals[channel], sides)
+    return node.gain(terms, sides)
 
 
-def score_for(criterion: str, narrow: bool) -> Score:
-    """`criterion` is gini, entropy or squared_error."""
-    squared = criterion in ("gini", "squared_error")
-    formulas = (squared_term, squared_gain, squared_bound) if squared else (entropy_term, entropy_gain, entropy_bound)
-    numbers = (np.int32, np.float32, np.int32, 23) if narrow else (np.float64, np.float64, np.int64, 52)
-    name = f"{criterion}_{'narrow' if narrow else 'wide'}"
-    return Score(name, criterion == "squared_error", squared, *formulas, narrow, *numbers)
+@inline
+def is_large_enough(node: Node, n_rows: int, weight: float) -> bool:
+    """Whether both sides of one split keep to the leaf limits, given one of them."""
+    has_rows = node.min_leaf_rows <= n_rows <= node.size - node.min_leaf_rows
+    return has_rows and node.min_weight <= weight <= node.total_weight - node.min_weight

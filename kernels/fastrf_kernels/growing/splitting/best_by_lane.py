@@ -6,12 +6,12 @@ Ties go to the earlier slot and then the lower key, whichever method finds them 
 from ...compile.kernel import inline
 from ...simd import lanes
 from ...simd.lanes import Lanes
-from ...simd.pointers import INT32_MAX
+from ...simd.numbers import INT32_MAX
 from ..state import Best
 
 
 @inline
-def start_leaders(best: Best) -> None:
+def spread_over_lanes(best: Best) -> None:
     lanes.store(best.lane_gain, best.gain)
     lanes.store(best.lane_slot, best.slot)
     lanes.store(best.lane_key, best.key)
@@ -19,22 +19,25 @@ def start_leaders(best: Best) -> None:
 
 @inline
 def offer(best: Best, gains: Lanes, slot: int | Lanes, keys: Lanes) -> None:
-    top_gains, top_slots, top_keys = lanes.load(best.lane_gain), lanes.load(best.lane_slot), lanes.load(best.lane_key)
-    earlier = (top_slots > slot) | (top_slots == slot) & (top_keys > keys)
-    better = (gains > top_gains) | (gains == top_gains) & earlier
-    lanes.store(best.lane_gain, lanes.maximum(top_gains, gains))
-    lanes.store(best.lane_slot, lanes.where(better, slot, top_slots))
-    lanes.store(best.lane_key, lanes.where(better, keys, top_keys))
+    best_gains = lanes.load(best.lane_gain)
+    best_slots = lanes.load(best.lane_slot)
+    best_keys = lanes.load(best.lane_key)
+    is_earlier = (best_slots > slot) | ((best_slots == slot) & (best_keys > keys))
+    is_better = (gains > best_gains) | ((gains == best_gains) & is_earlier)
+    lanes.store(best.lane_gain, lanes.maximum(best_gains, gains))
+    lanes.store(best.lane_slot, lanes.where(is_better, slot, best_slots))
+    lanes.store(best.lane_key, lanes.where(is_better, keys, best_keys))
 
 
 @inline
-def leading_gain(best: Best) -> float:
+def best_gain(best: Best) -> float:
     return lanes.largest(lanes.load(best.lane_gain))
 
 
 @inline
-def settle_leaders(best: Best) -> None:
-    top, slots = lanes.largest(lanes.load(best.lane_gain)), lanes.load(best.lane_slot)
-    slots = lanes.where(lanes.load(best.lane_gain) == top, slots, INT32_MAX)
-    best.gain, best.slot = top, lanes.smallest(slots)
+def gather_from_lanes(best: Best) -> None:
+    gain = lanes.largest(lanes.load(best.lane_gain))
+    slots = lanes.where(lanes.load(best.lane_gain) == gain, lanes.load(best.lane_slot), INT32_MAX)
+    best.gain = gain
+    best.slot = lanes.smallest(slots)
     best.key = lanes.smallest(lanes.where(slots == best.slot, lanes.load(best.lane_key), INT32_MAX))

@@ -5,52 +5,54 @@ Afterwards its lines hold running totals, and the place before each holds what l
 
 from ...compile.kernel import inline, subroutine
 from ...simd import lanes
-from ..criteria.criterion import allowed_gain, leaves_enough_rows, scored_channels, sides_of
-from ..state import NO_GAIN, Grower, Sample
+from ...simd.lanes import WIDTH
+from ..criteria.criterion import allowed_gain, leaves_enough_rows, n_scored_channels, sides_of
+from ..state import NO_GAIN, Best, Node, Sample
 from .best_by_lane import offer
-from .histogram import COPIES, Histogram
+from .histogram import COPIES, Histogram, has_copies, n_filled_lines
 
 
 @subroutine
-def score_edges(grower: Grower, sample: Sample, histogram: Histogram, slot: int) -> None:
-    node, (sums, stride, n_buckets, low, shift) = grower.node, histogram
-    _accumulate(grower, sample, histogram)
-    top_gains, top_buckets = lanes.splat(node.real(NO_GAIN)), lanes.positions()
-    for first in range(0, n_buckets, lanes.WIDTH):
-        weights = sums + (node.n_channels * stride + first)
-        sides, terms = sides_of(node, lanes.load(weights)), lanes.splat(node.real(0))
-        for channel in range(scored_channels(node)):
-            terms += node.term(node, lanes.load(sums + (channel * stride + first)), node.totals[channel], sides)
+def score_edges(node: Node, sample: Sample, histogram: Histogram, slot: int, best: Best) -> None:
+    _accumulate(node, sample, histogram)
+    best_gains = lanes.splat(node.real(NO_GAIN))
+    best_buckets = lanes.positions()
+    for first in range(0, histogram.n_buckets, WIDTH):
+        sums = histogram.sums + first
+        weights = sums + node.n_channels * histogram.stride
+        sides = sides_of(node, lanes.load(weights))
+        terms = lanes.splat(node.real(0))
+        for channel in range(n_scored_channels(node)):
+            terms += node.term(node, lanes.load(sums + channel * histogram.stride), node.totals[channel], sides)
         gains = allowed_gain(node, terms, sides)
-        if grower.limits.min_leaf_rows > 1:
-            rows = lanes.load(weights + stride)
-            gains = lanes.where(leaves_enough_rows(grower, rows, rows), gains, NO_GAIN)
-        better = gains > top_gains
-        top_gains = lanes.maximum(top_gains, gains)
-        top_buckets = lanes.where(better, lanes.positions() + first, top_buckets)
-    offer(grower.best, top_gains, slot, ((top_buckets + 1) << shift) + (low - 1))
+        if node.min_leaf_rows > 1:
+            left_rows = lanes.load(weights + histogram.stride)
+            gains = lanes.where(leaves_enough_rows(node, left_rows, left_rows), gains, NO_GAIN)
+        best_buckets = lanes.where(gains > best_gains, lanes.positions() + first, best_buckets)
+        best_gains = lanes.maximum(best_gains, gains)
+    last_keys = ((best_buckets + 1) << histogram.shift) + (histogram.low - 1)
+    offer(best, best_gains, slot, last_keys)
 
 
 @inline
-def _accumulate(grower: Grower, sample: Sample, histogram: Histogram) -> None:
+def _accumulate(node: Node, sample: Sample, histogram: Histogram) -> None:
     """Turn each line into running totals. For regression the first line becomes the sum of both signs."""
-    sums, stride, n_buckets, _, _ = histogram
-    n_channels, has_copies = grower.node.n_channels, stride > n_buckets + lanes.WIDTH
-    weight_line = sums + n_channels * stride
-    for line in range(n_channels + 1 + (grower.limits.min_leaf_rows > 1)):
-        counts = sums + line * stride
-        counts[-1] = sample.base[line]
+    stride, n_buckets = histogram.stride, histogram.n_buckets
+    weight_line = histogram.sums + node.n_channels * stride
+    for line in range(n_filled_lines(node)):
+        sums = histogram.sums + line * stride
+        sums[-1] = sample.base[line]
         running = lanes.splat(sample.base[line])
-        for first in range(0, n_buckets, lanes.WIDTH):
-            chunk = lanes.load(counts + first)
-            if grower.regression and line == 0:
-                chunk += lanes.load(counts + (stride + first))
-            if has_copies and (grower.regression or line != n_channels):
+        for first in range(0, n_buckets, WIDTH):
+            buckets = lanes.load(sums + first)
+            if node.is_regression and line == 0:
+                buckets += lanes.load(sums + (stride + first))
+            if has_copies(histogram) and (node.is_regression or line != node.n_channels):
                 for copy in range(1, COPIES):
-                    chunk += lanes.load(counts + (copy * n_buckets + first))
-                    if grower.regression and line == 0:
-                        chunk += lanes.load(counts + (stride + copy * n_buckets + first))
-            if not grower.regression and line < n_channels:
-                lanes.store(weight_line + first, lanes.load(weight_line + first) + chunk)
-            running = lanes.running_total(chunk, running)
-            lanes.store(counts + first, running)
+                    buckets += lanes.load(sums + (copy * n_buckets + first))
+                    if node.is_regression and line == 0:
+                        buckets += lanes.load(sums + (stride + copy * n_buckets + first))
+            if not node.is_regression and line < node.n_channels:
+                lanes.store(weight_line + first, lanes.load(weight_line + first) + buckets)
+            running = lanes.running_total(buckets, running)
+            lanes.store(sums + first, running)

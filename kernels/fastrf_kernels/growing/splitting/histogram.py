@@ -1,54 +1,39 @@
 """Add rows into buckets of consecutive keys.
 
-A histogram has one line for each channel, then one for weight and one for rows.
+A histogram has one *line* of buckets for each channel, then one for weight and one for rows.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from ...compile.checks import CHECKED
 from ...compile.kernel import inline, subroutine
 from ...compile.structs import Int32s
 from ...simd import lanes
 from ...simd.compress import store_chosen
-from ...simd.lanes import Lanes
+from ...simd.lanes import WIDTH, Lanes
 from ...simd.lookups import add_at
-from ...simd.pointers import bit_length, count_bits, greater, lesser, on_stack, pick
-from ..state import Grower, Sample, Sums
+from ...simd.numbers import bit_length, count_bits, greater, lesser, pick, round_up
+from ...simd.pointers import on_stack
+from ..state import Node, Sample, Sums
 
 BUCKETS_MAX = 512
-_ROWS_PER_BUCKET = 4
 COPIES = 4  # rows in a run of equal keys take turns among copies of a bucket, so that none waits for the last add
+_ROWS_PER_BUCKET = 4
+_CROWDED_ROWS = 16  # in a bucket, from which copies pay
 _COPIED_BUCKETS_MAX = 128  # copies of more would not fit the first-level cache
-_BLOCK, _BLOCK_ROOM = 256, 256 + lanes.WIDTH
+_BLOCK = 256  # rows whose places are listed before they are added
+_BLOCK_ROOM = _BLOCK + WIDTH
 _COMMON_OF_16, _COMMON_ROWS_PER_CHANNEL = 7, 48
 
 
 class Histogram(NamedTuple):
     sums: Sums
-    stride: int
+    stride: int  # from one line to the next
     n_buckets: int  # a multiple of the vector width
     low: int  # bucket b holds the keys from low + (b << shift); bucket 0 has only one that occurs
     shift: int
-
-
-def histogram_room(n_channels: int) -> int:
-    """Sums in one histogram. Many classes get fewer buckets."""
-    return max(6 * (COPIES * BUCKETS_MAX + lanes.WIDTH), (n_channels + 2) * 5 * lanes.WIDTH) + lanes.WIDTH
-
-
-@inline
-def plan_histogram(grower: Grower, sums: Sums, size: int, low: int, high: int) -> Histogram:
-    n_lines, span = grower.node.n_channels + 2, high - low
-    most = lesser(grower.scratch.histogram_room // n_lines - 3 * lanes.WIDTH, BUCKETS_MAX)
-    wanted = lesser(greater(4 * size // (_ROWS_PER_BUCKET * n_lines), 2 * lanes.WIDTH), most)
-    # One key to a bucket needs no bounds and no second look, which is worth more buckets.
-    shift = 0 if span < lesser(2 * wanted, most) else bit_length(span // wanted)
-    low -= (1 << shift) - 1  # the lowest key is often a crowd of zeros, so it gets a bucket to itself
-    n_buckets = ((high - low >> shift) + lanes.WIDTH) & -lanes.WIDTH
-    copies_fit = n_lines * (COPIES * n_buckets + 2 * lanes.WIDTH) <= grower.scratch.histogram_room
-    crowded = size > 16 * n_buckets and n_buckets <= _COPIED_BUCKETS_MAX and copies_fit
-    return Histogram(sums + lanes.WIDTH, n_buckets * (COPIES if crowded else 1) + lanes.WIDTH, n_buckets, low, shift)
 
 
 class _Entries(NamedTuple):
@@ -60,62 +45,100 @@ class _Entries(NamedTuple):
     amounts: Sums
 
 
+def histogram_room(n_lines: int) -> int:
+    """Sums in one histogram. Many classes get fewer buckets."""
+    return max(6 * (COPIES * BUCKETS_MAX + WIDTH), (n_lines + 2) * 5 * WIDTH) + WIDTH
+
+
+@inline
+def plan_histogram(n_lines: int, room: int, sums: Sums, size: int, low: int, high: int) -> Histogram:
+    most = lesser(room // n_lines - 3 * WIDTH, BUCKETS_MAX)
+    wanted = lesser(greater(4 * size // (_ROWS_PER_BUCKET * n_lines), 2 * WIDTH), most)
+    # One key to a bucket needs no bounds and no second look, which is worth more buckets.
+    shift = 0 if high - low < lesser(2 * wanted, most) else bit_length((high - low) // wanted)
+    low -= (1 << shift) - 1  # the lowest key is often a crowd of zeros, so it gets a bucket to itself
+    n_buckets = round_up(((high - low) >> shift) + 1, WIDTH)
+    copies_fit = n_buckets <= _COPIED_BUCKETS_MAX and n_lines * (COPIES * n_buckets + 2 * WIDTH) <= room
+    n_copies = COPIES if size > _CROWDED_ROWS * n_buckets and copies_fit else 1
+    if CHECKED:
+        assert n_lines * (n_buckets * n_copies + WIDTH) <= room, "a histogram overflows its room"
+    return Histogram(sums + WIDTH, n_buckets * n_copies + WIDTH, n_buckets, low, shift)
+
+
+@inline
+def has_copies(histogram: Histogram) -> bool:
+    return histogram.stride > histogram.n_buckets + WIDTH
+
+
+@inline
+def n_filled_lines(node: Node) -> int:
+    """Rows are counted only under a limit on them."""
+    return node.n_channels + 1 + (node.min_leaf_rows > 1)
+
+
 @subroutine
-def fill_histogram(grower: Grower, sample: Sample, keys: Int32s, histogram: Histogram) -> None:
-    sums, stride, _, low, shift = histogram
-    n_channels, counted = grower.node.n_channels, grower.limits.min_leaf_rows > 1
-    for i in range(0, (n_channels + 1 + counted) * stride - lanes.WIDTH, lanes.WIDTH):
-        lanes.store(sums + i, 0)
-    places, buckets = on_stack(_BLOCK_ROOM, np.int32), on_stack(_BLOCK_ROOM, np.int32)
-    spare = _Entries(places, buckets, on_stack(_BLOCK_ROOM, grower.sum), on_stack(_BLOCK_ROOM, grower.sum))
-    common = _common_key(grower, sample, keys)
+def fill_histogram(node: Node, sample: Sample, keys: Int32s, histogram: Histogram) -> None:
+    for i in range(0, n_filled_lines(node) * histogram.stride - WIDTH, WIDTH):
+        lanes.store(histogram.sums + i, 0)
+    places = on_stack(_BLOCK_ROOM, np.int32)
+    buckets = on_stack(_BLOCK_ROOM, np.int32)
+    listed = _Entries(places, buckets, on_stack(_BLOCK_ROOM, node.sum), on_stack(_BLOCK_ROOM, node.sum))
+    common_key = _common_key(node, sample, keys)
     for first in range(0, sample.size, _BLOCK):
-        count, weights, amounts = lesser(_BLOCK, sample.size - first), sample.weight + first, sample.amount + first
-        if common < 0:
-            _list_all(grower, (keys + first, sample.channel + first, count), histogram, spare)
+        if common_key < 0:
+            count = _list_all(node, sample, keys, first, histogram, listed)
+            entries = _Entries(places, buckets, sample.weight + first, sample.amount + first)
         else:
-            count = _list_uncommon(grower, sample, (keys, first, common), histogram, spare)
-            weights, amounts = spare.weights, spare.amounts
-        if grower.regression:  # rows past the last have no weight
-            add_at(sums + n_channels * stride, buckets, weights, count)
-        add_at(sums, places, amounts if grower.regression else weights, count)
-        for i in range(count if counted else 0):
-            sums[(n_channels + 1) * stride + buckets[i]] += 1
-    if common >= 0:
-        _add_what_is_missing(grower, histogram, common - low >> shift)
+            count = _list_uncommon(node, sample, keys, first, common_key, histogram, listed)
+            entries = listed
+        _add_entries(node, histogram, entries, count)
+    if common_key >= 0:
+        _add_what_is_missing(node, histogram, (common_key - histogram.low) >> histogram.shift)
+
+
+@inline
+def _add_entries(node: Node, histogram: Histogram, entries: _Entries, count: int) -> None:
+    """Rows past the last have no weight. For classes, the line of weights is later summed from theirs."""
+    weight_line = histogram.sums + node.n_channels * histogram.stride
+    if node.is_regression:
+        add_at(weight_line, entries.buckets, entries.weights, count)
+    add_at(histogram.sums, entries.places, entries.amounts if node.is_regression else entries.weights, count)
+    for i in range(count if node.min_leaf_rows > 1 else 0):
+        weight_line[histogram.stride + entries.buckets[i]] += 1
 
 
 @inline
 def _buckets_of(histogram: Histogram, keys: Lanes) -> Lanes:
-    _, stride, n_buckets, low, shift = histogram
-    copy = (lanes.positions() & COPIES - 1) * (n_buckets if stride > n_buckets + lanes.WIDTH else 0)
-    return (keys - low >> shift) + copy
+    copy_start = (lanes.positions() & (COPIES - 1)) * (histogram.n_buckets if has_copies(histogram) else 0)
+    return ((keys - histogram.low) >> histogram.shift) + copy_start
 
 
 @inline
-def _list_all(grower: Grower, block: tuple[Int32s, Int32s, int], histogram: Histogram, entries: _Entries) -> None:
-    keys, channels, size = block
-    for i in range(0, size, lanes.WIDTH):
+def _list_all(node: Node, sample: Sample, keys: Int32s, first: int, histogram: Histogram, entries: _Entries) -> int:
+    count = lesser(_BLOCK, sample.size - first)
+    keys, channels = keys + first, sample.channel + first
+    for i in range(0, count, WIDTH):
         bucket = _buckets_of(histogram, lanes.load(keys + i))
         lanes.store(entries.places + i, bucket + lanes.load(channels + i) * histogram.stride)
-        if grower.regression or grower.limits.min_leaf_rows > 1:
+        if node.is_regression or node.min_leaf_rows > 1:
             lanes.store(entries.buckets + i, bucket)
+    return count
 
 
 @inline
 def _list_uncommon(
-    grower: Grower, sample: Sample, block: tuple[Int32s, int, int], histogram: Histogram, entries: _Entries
+    node: Node, sample: Sample, keys: Int32s, first: int, common_key: int, histogram: Histogram, entries: _Entries
 ) -> int:
-    (keys, first, common), count = block, 0
-    for i in range(first, lesser(first + _BLOCK, sample.size), lanes.WIDTH):
+    count = 0
+    for i in range(first, lesser(first + _BLOCK, sample.size), WIDTH):
         bucket = _buckets_of(histogram, lanes.load(keys + i))
-        kept = (lanes.load(keys + i) != common) & (lanes.positions() < sample.size - i)
-        store_chosen(entries.places + count, bucket + lanes.load(sample.channel + i) * histogram.stride, kept)
-        if grower.regression or grower.limits.min_leaf_rows > 1:
-            store_chosen(entries.buckets + count, bucket, kept)
-            store_chosen(entries.amounts + count, lanes.load(sample.amount + i), kept)
-        count += store_chosen(entries.weights + count, lanes.load(sample.weight + i), kept)
-    lanes.store(entries.places + count, lanes.positions())
+        is_kept = (lanes.load(keys + i) != common_key) & lanes.first(sample.size - i)
+        store_chosen(entries.places + count, bucket + lanes.load(sample.channel + i) * histogram.stride, is_kept)
+        if node.is_regression or node.min_leaf_rows > 1:
+            store_chosen(entries.buckets + count, bucket, is_kept)
+            store_chosen(entries.amounts + count, lanes.load(sample.amount + i), is_kept)
+        count += store_chosen(entries.weights + count, lanes.load(sample.weight + i), is_kept)
+    lanes.store(entries.places + count, lanes.positions())  # padding adds 0 to distinct places
     lanes.store(entries.buckets + count, lanes.positions())
     lanes.store(entries.weights + count, 0)
     lanes.store(entries.amounts + count, 0)
@@ -123,27 +146,29 @@ def _list_uncommon(
 
 
 @inline
-def _common_key(grower: Grower, sample: Sample, keys: Int32s) -> int:
+def _common_key(node: Node, sample: Sample, keys: Int32s) -> int:
     """A key that many of a whole node's rows seem to share, or -1. Those rows need not be added one by one."""
-    if sample.size < _COMMON_ROWS_PER_CHANNEL * grower.node.n_channels or sample.size != grower.node.size:
+    if sample.size < _COMMON_ROWS_PER_CHANNEL * node.n_channels or sample.size != node.size:
         return -1
-    probe, first, second = lanes.load(keys + (sample.size >> 1)), keys[sample.size >> 1], keys[sample.size >> 2]
-    n_first, n_second = count_bits(lanes.bits(probe == first)), count_bits(lanes.bits(probe == second))
+    probe = lanes.load(keys + (sample.size >> 1))
+    first, second = keys[sample.size >> 1], keys[sample.size >> 2]
+    n_first = count_bits(lanes.bits(probe == first))
+    n_second = count_bits(lanes.bits(probe == second))
     return pick(greater(n_first, n_second) >= _COMMON_OF_16, pick(n_first > n_second, first, second), -1)
 
 
 @inline
-def _add_what_is_missing(grower: Grower, histogram: Histogram, bucket: int) -> None:
+def _add_what_is_missing(node: Node, histogram: Histogram, bucket: int) -> None:
     """Bring each line up to the node's total."""
-    node, (sums, stride, _, _, _) = grower.node, histogram
-    for line in range(node.n_channels + 1 + (grower.limits.min_leaf_rows > 1)):
-        found = lanes.splat(grower.sum(0))
-        for i in range(line * stride, line * stride + stride - lanes.WIDTH, lanes.WIDTH):
+    for line in range(n_filled_lines(node)):
+        sums = histogram.sums + line * histogram.stride
+        found = lanes.splat(node.sum(0))
+        for i in range(0, histogram.stride - WIDTH, WIDTH):
             found += lanes.load(sums + i)
         if line < node.n_channels:
-            whole = node.totals[line] - (node.totals[1] if grower.regression and line == 0 else 0)
-            sums[line * stride + bucket] += whole - lanes.total(found)
+            negative_amounts = node.totals[1] if node.is_regression and line == 0 else 0
+            sums[bucket] += node.totals[line] - negative_amounts - lanes.total(found)
         elif line > node.n_channels:
-            sums[line * stride + bucket] += node.size - lanes.total(found)
-        elif grower.regression:
-            sums[line * stride + bucket] += grower.sum(node.total_weight) - lanes.total(found)
+            sums[bucket] += node.size - lanes.total(found)
+        elif node.is_regression:
+            sums[bucket] += node.sum(node.total_weight) - lanes.total(found)

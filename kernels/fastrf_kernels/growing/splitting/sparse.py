@@ -5,68 +5,112 @@ A large node reads the drawn columns. A small one reads its own rows, and draws 
 
 import numpy as np
 
-from ...compile.kernel import inline, step, subroutine
-from ...compile.structs import Struct
+from ...compile.kernel import Stage, inline, step, subroutine
+from ...compile.structs import Bytes, Float64s, Int32s, Int64s
+from ...data.columns import Columns
 from ...data.matrix import Matrix
-from ...data.sorting import float_key, key_float, sort
+from ...data.sorting import UNEVEN_KEYS, float_key, key_float, sort
 from ...forest.arrays import NUMERIC
+from ...sampling import streams
 from ...sampling.random import random_below, random_bits
-from ...simd.pointers import greater, int64, lesser, lowest_bit, view, zero_bytes
-from ..candidates.random_cuts import random_cut
-from ..candidates.ranks import draw_feature, pad_keys
-from ..optional_state import Columns
-from ..state import DEFAULT_UNSEEN, NO_GAIN, Grower
-from ..thresholds import midpoint
-from ..tree import placed
-from .sweep import sweep_rows
-
-_NO_KEY = -(2**63)
+from ...simd.numbers import bit_at, greater, int64, lesser, lowest_bit, without_lowest_bit
+from ...simd.pointers import is_set, view, zero_bytes
+from ..candidates.pool import draw_feature, pad_keys
+from ..state import DEFAULT_UNSEEN, NO_GAIN, Best, Node, Pool
+from ..thresholds import midpoint, random_cut, safe_for_float32
+from ..workspace import Workspace
+from .sweep import NO_KEY, Sweep, new_sweep, sweep_rows
 
 
-class Transposer(Struct):
+class _SparseSearch(Stage):
+    node: Node
+    pool: Pool
+    best: Best
     matrix: Matrix
     columns: Columns
+    sweep: Sweep
+    has_random_cuts: int
+    max_features: int
+    by_rows_below: int  # the node weight under which reading its rows beats reading columns
+    place_of: Int32s  # by row of X: its place in the node, or a stale one
+    is_stored: Bytes  # by place in the node
+    n_words: int  # of the next two, which are bit sets of features
+    in_pool: Int64s
+    touched: Int64s  # empty between uses
+    listed: Int32s  # the pool's features that the node's rows touch
+    count: Int32s  # by feature: their entries; 0 between uses
+    entry_place: Int32s  # the entries of some listed features
+    entry_value: Float64s
+
+
+def new_sparse_search(workspace: Workspace) -> Stage:
+    inputs, settings = workspace.inputs, workspace.settings
+    n_rows, n_features = inputs.X.shape
+    n_words = n_features // 64 + 1
+    # A drawn column costs all of its entries, while a node's rows are read twice.
+    by_rows_below = max(16, 2 * settings.max_features * n_rows // n_features)
+    n_entries = np.sort(np.diff(inputs.matrix.row_start))[-by_rows_below:].sum() + 1
+    return _SparseSearch(
+        run=_search.given(workspace.criterion),
+        node=workspace.node,
+        pool=workspace.pool,
+        best=workspace.best,
+        matrix=inputs.matrix,
+        columns=inputs.by_column,
+        sweep=new_sweep(workspace),
+        has_random_cuts=settings.random_cuts,
+        max_features=settings.max_features,
+        by_rows_below=by_rows_below if n_entries < 2**31 else 0,
+        place_of=np.zeros(n_rows, np.int32),
+        is_stored=np.empty(workspace.room, np.uint8),
+        n_words=n_words,
+        in_pool=np.empty(n_words, np.int64),
+        touched=np.zeros(n_words, np.int64),
+        listed=np.empty(n_features + 1, np.int32),
+        count=np.zeros(n_features, np.int32),
+        entry_place=np.empty(n_entries, np.int32),
+        entry_value=np.empty(n_entries),
+    )
+
+
+@inline
+def _add_to_set(words: Int64s, feature: int) -> None:
+    words[feature >> 6] |= 1 << (feature & 63)
 
 
 @step
-def transpose(transposer: Transposer) -> None:
-    """`start` must hold the end of each column, and is left holding its start."""
-    matrix, columns = transposer.matrix, transposer.columns
-    for row in range(matrix.n_rows - 1, -1, -1):
-        for entry in range(matrix.row_start[row], matrix.row_start[row + 1]):
-            at = columns.start + matrix.entry_feature[entry]
-            at[0] -= 1
-            columns.row[at[0]], columns.value[at[0]] = row, view(matrix.entry_value, np.float64)[entry]
-
-
-@step
-def choose_sparse(grower: Grower) -> None:
-    node, columns, best, weight = grower.node, grower.columns, grower.best, 0
+def _search(search: _SparseSearch) -> None:
+    node, pool = search.node, search.pool
     if node.index == 0:
-        zero_bytes(columns.in_pool, 8 * (grower.matrix.n_features + 63 >> 6))
-        for place in range(grower.pool_size):
-            columns.in_pool[grower.pool[place] >> 6] |= 1 << (grower.pool[place] & 63)
+        zero_bytes(search.in_pool, 8 * search.n_words)
+        for place in range(pool.size):
+            _add_to_set(search.in_pool, pool.features[place])
+    weight = 0
     for i in range(node.size):
-        columns.place_of[node.rows[i]], weight = i, weight + node.copies[i]
-    wanted = grower.limits.max_features
-    if weight < columns.by_rows_below:
-        _search_by_rows(grower, wanted)
+        search.place_of[node.rows[i]] = i
+        weight += node.copies[i]
+    wanted = search.max_features
+    if weight < search.by_rows_below:
+        _search_by_rows(search, wanted)
     else:
-        while wanted and grower.n_drawn < grower.pool_size:
-            feature = draw_feature(grower)
-            wanted -= _search_entries(grower, feature, _read_column(grower, feature))
-    if best.gain > NO_GAIN:
-        _write_keys(grower)
+        while wanted and pool.n_drawn < pool.size:
+            feature = draw_feature(pool, node.seed)
+            wanted -= _search_entries(search, feature, _read_column(search, feature))
+    if search.best.gain > NO_GAIN:
+        _write_keys(search)
 
 
 @subroutine
-def _read_column(grower: Grower, feature: int) -> int:
-    """Put the node's entries in the sorter, and give their number."""
-    columns, rows, size, count = grower.columns, grower.node.rows, grower.node.size, 0
-    keys, places, place_of = grower.scratch.sorter.keys, grower.scratch.sorter.items, columns.place_of
+def _read_column(search: _SparseSearch, feature: int) -> int:
+    """Put the node's entries in the sweep's sorter, and give their number."""
+    columns = search.columns
+    rows = search.node.rows
+    size = search.node.size
+    keys, places = search.sweep.sorter.keys, search.sweep.sorter.items
+    count = 0
     for entry in range(columns.start[feature], columns.start[feature + 1]):
         row = columns.row[entry]
-        place = lesser(place_of[row], size - 1)  # other rows hold stale places
+        place = lesser(search.place_of[row], size - 1)
         keys[count], places[count] = entry, place
         count += (rows[place] == row) & (columns.value[entry] != 0)
     for i in range(count):
@@ -75,116 +119,140 @@ def _read_column(grower: Grower, feature: int) -> int:
 
 
 @inline
-def _search_by_rows(grower: Grower, wanted: int) -> None:
-    columns, sorter, listed = grower.columns, grower.scratch.sorter, grower.columns.listed
-    n_listed, n_drawn = _list_present(grower), 0
+def _search_by_rows(search: _SparseSearch, wanted: int) -> None:
+    sorter, listed = search.sweep.sorter, search.listed
+    n_listed, n_drawn = _list_touched(search), 0
     while wanted and n_drawn < n_listed:
-        first, n_drawn = n_drawn, lesser(n_drawn + wanted, n_listed)
+        first = n_drawn
+        n_drawn = lesser(n_drawn + wanted, n_listed)
         for place in range(first, n_drawn):
-            other = place + random_below(grower.node.seed, place, n_listed - place)
+            other = place + random_below(search.node.seed, place, n_listed - place)
             listed[place], listed[other] = listed[other], listed[place]
-        _collect_entries(grower, first, n_drawn)
+        _collect_entries(search, first, n_drawn)
         start = 0
         for place in range(first, n_drawn):
-            stop, count = -columns.count[listed[place]] - 1, 0
+            stop, count = ~search.count[listed[place]], 0
             for entry in range(start, stop):
-                sorter.keys[count], sorter.items[count] = (
-                    float_key(columns.entry_value[entry]),
-                    columns.entry_place[entry],
-                )
+                sorter.keys[count] = float_key(search.entry_value[entry])
+                sorter.items[count] = search.entry_place[entry]
                 count += sorter.keys[count] != 0
-            wanted -= _search_entries(grower, listed[place], count)
-            start, columns.count[listed[place]] = stop, 0
+            wanted -= _search_entries(search, listed[place], count)
+            search.count[listed[place]] = 0
+            start = stop
     for place in range(n_drawn, n_listed):
-        columns.count[listed[place]] = 0
+        search.count[listed[place]] = 0
 
 
 @inline
-def _list_present(grower: Grower) -> int:
+def _list_touched(search: _SparseSearch) -> int:
     """List the pool's features that the node's rows touch, in order, and count their entries."""
-    node, matrix, columns, n_listed = grower.node, grower.matrix, grower.columns, 0
-    present, counts, features = columns.present, columns.count, matrix.entry_feature
+    node, matrix, counts = search.node, search.matrix, search.count
     for i in range(node.size):
         for entry in range(matrix.row_start[node.rows[i]], matrix.row_start[node.rows[i] + 1]):
-            present[features[entry] >> 6] |= 1 << (features[entry] & 63)
-            counts[features[entry]] += 1
-    for word in range(matrix.n_features + 63 >> 6):
-        bits, present[word] = present[word], 0
+            _add_to_set(search.touched, matrix.entry_feature[entry])
+            counts[matrix.entry_feature[entry]] += 1
+    n_listed = 0
+    for word in range(search.n_words):
+        bits = search.touched[word]
+        search.touched[word] = 0
         while bits:
-            feature, wanted = 64 * word + lowest_bit(bits), columns.in_pool[word] >> lowest_bit(bits) & 1
-            columns.listed[n_listed], counts[feature] = feature, counts[feature] * wanted
-            n_listed, bits = n_listed + wanted, bits & bits - 1
+            feature = 64 * word + lowest_bit(bits)
+            is_in_pool = bit_at(search.in_pool[word], lowest_bit(bits))
+            search.listed[n_listed] = feature
+            counts[feature] *= is_in_pool
+            n_listed += is_in_pool
+            bits = without_lowest_bit(bits)
     return n_listed
 
 
 @inline
-def _collect_entries(grower: Grower, first: int, stop: int) -> None:
-    """Copy out the entries of some listed features. Each one's count becomes -1 - the end of its entries."""
-    node, matrix, columns, start = grower.node, grower.matrix, grower.columns, 0
-    counts, features = columns.count, matrix.entry_feature
+def _collect_entries(search: _SparseSearch, first: int, stop: int) -> None:
+    """Copy out the entries of some listed features. Each count becomes the complement of where its entries end."""
+    node, matrix, counts = search.node, search.matrix, search.count
+    start = 0
     for place in range(first, stop):
-        start, counts[columns.listed[place]] = start + counts[columns.listed[place]], -1 - start
+        n_entries = counts[search.listed[place]]
+        counts[search.listed[place]] = ~start
+        start += n_entries
     for i in range(node.size):
         for entry in range(matrix.row_start[node.rows[i]], matrix.row_start[node.rows[i] + 1]):
-            at = -1 - counts[features[entry]]
+            at = ~counts[matrix.entry_feature[entry]]
             if at >= 0:
-                columns.entry_place[at], columns.entry_value[at] = i, view(matrix.entry_value, np.float64)[entry]
-                counts[features[entry]] -= 1
+                search.entry_place[at] = i
+                search.entry_value[at] = view(matrix.entry_value, np.float64)[entry]
+                counts[matrix.entry_feature[entry]] -= 1
 
 
 @subroutine
-def _search_entries(grower: Grower, feature: int, count: int) -> bool:
+def _search_entries(search: _SparseSearch, feature: int, count: int) -> bool:
     """Search the sorter's entries, and tell whether the column varies in the node."""
-    sorter, best, size = grower.scratch.sorter, grower.best, grower.node.size
+    sorter = search.sweep.sorter
+    best = search.best
+    size = search.node.size
     if count == 0:
         return False
-    n_items = _add_zeros(grower, count) if count < size else count
-    low, high, cut = sorter.keys[0], sorter.keys[0], np.nan
+    n_items = _add_zeros(search, count) if count < size else count
+    low = high = sorter.keys[0]
     for i in range(n_items):
-        low, high = lesser(low, sorter.keys[i]), greater(high, sorter.keys[i])
+        low = lesser(low, sorter.keys[i])
+        high = greater(high, sorter.keys[i])
     if low == high:
         return False
-    if grower.columns.random_cuts:
-        cut = random_cut(random_bits(grower.node.seed, -2 - feature), key_float(low), key_float(high))
-        cut = placed(grower, feature, cut, key_float(low), key_float(high))
-        for i in range(n_items):
-            sorter.keys[i] = int64(key_float(sorter.keys[i]) > cut) - (cut < 0)
-    sort(sorter, n_items, 14)
-    pivot = n_items - 1
-    while sorter.items[pivot] != size and n_items == count + 1 and not grower.limits.absolute:
-        pivot -= 1
+    cut = (
+        _key_by_random_cut(search, feature, n_items, key_float(low), key_float(high))
+        if search.has_random_cuts
+        else np.nan
+    )
+    sort(sorter, n_items, UNEVEN_KEYS)
+    zeros = n_items - 1  # the sweep comes from both ends, and stops at the stand-in for the zeros
+    while sorter.items[zeros] != size and n_items == count + 1 and not is_set(search.sweep.cuts):
+        zeros -= 1
     for first in 0, n_items - 1:
-        gain, at = sweep_rows(grower, feature, first, pivot, _NO_KEY) if first != pivot else (NO_GAIN, 0)
+        gain, at = sweep_rows(search.sweep, feature, first, zeros, NO_KEY) if first != zeros else (NO_GAIN, 0)
         if gain > best.gain:
-            at -= first > pivot
+            at -= first > zeros
+            below = key_float(sorter.keys[at])
+            above = key_float(sorter.keys[at + 1])
             best.gain, best.feature = gain, feature
-            below, above = key_float(sorter.keys[at]), key_float(sorter.keys[at + 1])
-            best.cut = cut if cut == cut else placed(grower, feature, midpoint(below, above), below, above)
+            best.cut = cut if search.has_random_cuts else safe_for_float32(midpoint(below, above), below, above)
     return True
 
 
 @inline
-def _add_zeros(grower: Grower, count: int) -> int:
-    """One stand-in for them all, or for absolute error each of them. Gives the number of items."""
-    sorter, size, stored = grower.scratch.sorter, grower.node.size, grower.scratch.spare
-    if not grower.limits.absolute:
+def _key_by_random_cut(search: _SparseSearch, feature: int, n_items: int, low: float, high: float) -> float:
+    keys = search.sweep.sorter.keys
+    cut = safe_for_float32(random_cut(random_bits(search.node.seed, streams.DETAILS - feature), low, high), low, high)
+    for i in range(n_items):
+        keys[i] = int64(key_float(keys[i]) > cut) - (cut < 0)  # the zeros keep the key 0
+    return cut
+
+
+@inline
+def _add_zeros(search: _SparseSearch, count: int) -> int:
+    """One stand-in for them all, or each of them if the criterion is no function of sums. Gives the number of items."""
+    sorter, size = search.sweep.sorter, search.node.size
+    if not is_set(search.sweep.cuts):
         sorter.keys[count], sorter.items[count] = 0, size
         return count + 1
-    zero_bytes(stored, 4 * size)
+    zero_bytes(search.is_stored, size)
     for i in range(count):
-        stored[sorter.items[i]] = 1
+        search.is_stored[sorter.items[i]] = 1
     for place in range(size):
         sorter.keys[count], sorter.items[count] = 0, place
-        count += not stored[place]
+        count += not search.is_stored[place]
     return size
 
 
 @inline
-def _write_keys(grower: Grower) -> None:
-    best, sorter, keys = grower.best, grower.scratch.sorter, grower.best.kept_keys
-    for i in range(grower.node.size):
+def _write_keys(search: _SparseSearch) -> None:
+    """1 for the rows that the best split sends right."""
+    best = search.best
+    sorter = search.sweep.sorter
+    keys = search.best.kept_keys
+    for i in range(search.node.size):
         keys[i] = best.cut < 0
-    for i in range(_read_column(grower, best.feature)):
+    for i in range(_read_column(search, best.feature)):
         keys[sorter.items[i]] = key_float(sorter.keys[i]) > best.cut
-    pad_keys(keys, grower.node.size)
-    best.keys, best.key, best.kind = keys, 0, NUMERIC | DEFAULT_UNSEEN
+    pad_keys(keys, search.node.size)
+    best.keys, best.key = keys, 0
+    best.kind = NUMERIC | DEFAULT_UNSEEN

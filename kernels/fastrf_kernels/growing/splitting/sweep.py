@@ -1,30 +1,59 @@
-"""Search by sorting the rows and moving them across one at a time: slower than buckets, but open to any rule."""
+"""Search by sorting the rows and moving them across one at a time: slower than a histogram, but open to any rule."""
 
 import numpy as np
 
-from ...compile.kernel import call, inline, step, subroutine
-from ...compile.structs import Int32s
-from ...data.sorting import Sorter, sort
+from ...compile.kernel import Stage, inline, run_stage, step, subroutine
+from ...compile.structs import Float64s, Int32s
+from ...data.sorting import EVEN_KEYS, Sorter, new_sorter, sort
 from ...simd import lanes
 from ...simd.lanes import WIDTH
-from ...simd.pointers import is_set, lesser, on_stack, view, zero_bytes
+from ...simd.numbers import lesser
+from ...simd.pointers import is_set, on_stack, zero_bytes
 from ..candidates.missing import MISSING_LEFT
-from ..criteria.scalar import is_large_enough, may_reach, split_gain
-from ..state import Grower
+from ..criteria.criterion import CUT_FIELDS, GAIN, LEFT_VALUE, RIGHT_VALUE, gain_of_one_split, is_large_enough, sides_of
+from ..monotonic import Monotonic, middle_if_in_order, new_monotonic
+from ..state import Batch, Best, Node
+from ..workspace import Workspace
 
-_COUNTED_MAX = 96
-_BOUND_SLACK = 1e-12  # a mean that lies on its bound may have been rounded across it
+NO_KEY = -(2**63)
+_COUNTED_MAX = 96  # rows, up to which counting those that come before each beats a radix sort
+
+
+class Sweep(Stage):
+    node: Node
+    batch: Batch
+    best: Best
+    monotonic: Monotonic  # optional
+    score_cuts: Stage  # optional; a criterion's own way, which fills `cuts`
+    cuts: Float64s
+    sorter: Sorter  # the rows in order: their keys, and their places in the node
+    left: Float64s  # by channel
+
+
+def new_sweep(workspace: Workspace) -> Sweep:
+    criterion = workspace.criterion
+    sweep = Sweep(
+        node=workspace.node, batch=workspace.batch, best=workspace.best, monotonic=workspace.shared(new_monotonic)
+    )
+    sweep.set(sorter=new_sorter(workspace.room), left=np.empty(workspace.targets.n_values))
+    if criterion.own_stages:
+        sweep.set(score_cuts=workspace.shared(criterion.own_stages)[1], cuts=np.empty(CUT_FIELDS * workspace.room))
+    if not workspace.inputs.sparse:  # whose search calls `sweep_rows` itself
+        sweep.run = _sweep_batch.given(criterion)
+    return sweep
 
 
 @step
-def search_sorted(grower: Grower) -> None:
-    batch, sorter, size = grower.batch, grower.scratch.sorter, grower.node.size
+def _sweep_batch(sweep: Sweep) -> None:
+    batch, best, size = sweep.batch, sweep.best, sweep.node.size
     for slot in range(batch.size):
-        _sort_rows(sorter, batch.keys + slot * batch.stride, size)
-        barred = batch.low[slot] if batch.kind[slot] == MISSING_LEFT else -1  # NaN alone belongs to the other slot
-        gain, at = sweep_rows(grower, batch.feature[slot], 0, size - 1, barred)
-        if gain > grower.best.gain:
-            grower.best.gain, grower.best.slot, grower.best.key = gain, slot, sorter.keys[at]
+        _sort_rows(sweep.sorter, batch.keys + slot * batch.stride, size)
+        barred_key = batch.low[slot] if batch.kind[slot] == MISSING_LEFT else NO_KEY  # NaN alone is the other slot's
+        gain, at = sweep_rows(sweep, batch.feature[slot], 0, size - 1, barred_key)
+        if gain > best.gain:
+            best.gain = gain
+            best.slot = slot
+            best.key = sweep.sorter.keys[at]
 
 
 @inline
@@ -33,69 +62,75 @@ def _sort_rows(sorter: Sorter, keys: Int32s, size: int) -> None:
     if size > _COUNTED_MAX:
         for i in range(size):
             sorted_keys[i], places[i] = keys[i], i
-        sort(sorter, size, 2)
+        sort(sorter, size, EVEN_KEYS)
         return
     ranks = on_stack(WIDTH, np.int32)
-    for first in range(0, size, WIDTH):  # count the rows that come before each, with no branch on the data
-        own, before = lanes.load(keys + first), lanes.splat(np.int32(0))
+    for first in range(0, size, WIDTH):
+        ranked_keys = lanes.load(keys + first)
+        n_before = lanes.splat(np.int32(0))
         for i in range(size):
-            bar = own + lanes.convert(lanes.positions() > i - first, np.int32)
-            before = lanes.where(bar > keys[i], before + 1, before)
-        lanes.store(ranks, before)
+            is_later_row = lanes.positions() > i - first  # which breaks a tie
+            n_before = lanes.where(
+                ranked_keys + lanes.convert(is_later_row, np.int32) > keys[i], n_before + 1, n_before
+            )
+        lanes.store(ranks, n_before)
         for i in range(lesser(WIDTH, size - first)):
-            sorted_keys[ranks[i]], places[ranks[i]] = keys[first + i], first + i
+            sorted_keys[ranks[i]] = keys[first + i]
+            places[ranks[i]] = first + i
 
 
 @subroutine
-def sweep_rows(grower: Grower, feature: int, first: int, stop: int, barred_key: int) -> tuple[float, int]:
+def sweep_rows(sweep: Sweep, feature: int, first: int, stop: int, barred_key: int) -> tuple[float, int]:
     """Move the sorter's rows across from `first` towards `stop`. Gives the best gain so far, and its last row."""
-    node, sweep, limits, size = grower.node, grower.sweep, grower.limits, grower.node.size
-    keys, places, channels = grower.scratch.sorter.keys, grower.scratch.sorter.items, node.sample.channel
-    weights, amounts = view(node.sample.weight, np.float64), view(node.sample.amount, np.float64)
-    left, totals, n_outputs = sweep.left, view(node.totals, np.float64), grower.targets.n_outputs
-    if limits.absolute:
-        call(grower.recipe.absolute_gains, grower)
+    node, sample, left = sweep.node, sweep.node.sample, sweep.left
+    keys, places = sweep.sorter.keys, sweep.sorter.items
+    if is_set(sweep.score_cuts):
+        run_stage(sweep.score_cuts, places, sweep.cuts)
     zero_bytes(left, 8 * node.n_channels)
-    direction, best_gain, best_at, best_middle, weight = 1 if stop > first else -1, grower.best.gain, first, 0.0, 0.0
-    for count in range(abs(stop - first)):
-        at = first + count * direction
-        weight += weights[places[at]]
-        for output in range(n_outputs):
-            left[channels[output * size + places[at]]] += amounts[output * size + places[at]]
-        if keys[at] == keys[at + direction] or keys[at] == barred_key or not is_large_enough(grower, count + 1, weight):
+    direction = 1 if stop > first else -1
+    trend = sweep.monotonic.trends[feature] * direction if is_set(sweep.monotonic) else 0
+    best_gain = sweep.best.gain
+    best_at = first
+    best_middle = 0.0
+    weight = 0.0
+    for n_moved in range(1, abs(stop - first) + 1):
+        at = first + (n_moved - 1) * direction
+        weight += sample.weight[places[at]]
+        for output in range(node.n_outputs):
+            entry = output * node.size + places[at]
+            left[sample.channel[entry]] += sample.amount[entry]
+        if keys[at] == keys[at + direction] or keys[at] == barred_key or not is_large_enough(node, n_moved, weight):
             continue
-        if not (limits.absolute or may_reach(grower, left, totals, weight, best_gain)):
+        sides = sides_of(node, weight)
+        if not node.may_reach(node, left, node.totals, sides, best_gain):
             continue
-        gain = sweep.sides[3 * at] if limits.absolute else split_gain(grower, left, totals, weight)
-        if gain > best_gain and _has_positive_means(grower):
-            trend = limits.monotonic[feature] * direction if is_set(limits.monotonic) else 0
-            middle = _middle_if_in_order(grower, weight, at, trend) if trend else 0.0
+        gain = (
+            sweep.cuts[CUT_FIELDS * at + GAIN]
+            if is_set(sweep.cuts)
+            else gain_of_one_split(node, left, node.totals, sides)
+        )
+        if gain > best_gain and _is_admitted(node, left):
+            middle = _middle_of_sides(sweep, weight, at, trend) if trend else 0.0
             if middle == middle:
                 best_gain, best_at, best_middle = gain, at, middle
-    if best_gain > grower.best.gain and is_set(limits.monotonic):
-        sweep.middle[node.index] = best_middle
+    if best_gain > sweep.best.gain and is_set(sweep.monotonic):
+        sweep.monotonic.middle[node.index] = best_middle
     return best_gain, best_at
 
 
 @inline
-def _has_positive_means(grower: Grower) -> bool:
-    """Only Poisson's deviance needs them."""
-    if not (grower.limits.squared or grower.limits.absolute or is_set(grower.targets.labels)):
-        for output in range(grower.node.n_channels):
-            if not 0 < grower.sweep.left[output] < view(grower.node.totals, np.float64)[output]:
-                return False
-    return True
+def _is_admitted(node: Node, left: Float64s) -> bool:
+    is_admitted = True
+    for channel in range(node.n_channels):
+        is_admitted &= node.admits(left[channel], node.totals[channel])
+    return is_admitted
 
 
 @inline
-def _middle_if_in_order(grower: Grower, weight: float, at: int, trend: int) -> float:
-    """The point between the two sides' values; NaN if they go against the trend or leave the node's bounds."""
-    node, sweep, last = grower.node, grower.sweep, grower.node.n_channels - 1
-    near = sweep.left[last] / weight
-    far = (view(node.totals, np.float64)[last] - sweep.left[last]) / (node.total_weight - weight)
-    if grower.limits.absolute:
-        near, far = sweep.sides[3 * at + 1], sweep.sides[3 * at + 2]
-    lower = (sweep.lower[node.index] - sweep.centre) / sweep.per_amount - _BOUND_SLACK
-    upper = (sweep.upper[node.index] - sweep.centre) / sweep.per_amount + _BOUND_SLACK
-    in_order = (far - near) * trend >= 0 and lower <= near <= upper and lower <= far <= upper
-    return sweep.centre + sweep.per_amount * (near + far) / 2 if in_order else np.nan
+def _middle_of_sides(sweep: Sweep, weight: float, at: int, trend: int) -> float:
+    if is_set(sweep.cuts):
+        cut = sweep.cuts + CUT_FIELDS * at
+        return middle_if_in_order(sweep.monotonic, cut[LEFT_VALUE], cut[RIGHT_VALUE], trend)
+    node, last = sweep.node, sweep.node.n_channels - 1
+    remaining = (node.totals[last] - sweep.left[last]) / (node.total_weight - weight)
+    return middle_if_in_order(sweep.monotonic, sweep.left[last] / weight, remaining, trend)

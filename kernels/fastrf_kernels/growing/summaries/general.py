@@ -1,123 +1,147 @@
-"""Summarise a node for the sweep: any number of outputs, any criterion, and monotonic bounds."""
+"""Any criterion and any number of outputs, for the sweep.
 
-import math
+Each row has one *entry* for each output: a channel, and the amount that it adds there.
+"""
 
 import numpy as np
 
-from ...compile.kernel import call, inline, step
-from ...simd.pointers import greater, is_set, lesser, view, zero_bytes
-from ..state import Grower
-from .one_output import WIDE_SUM, gather_real_weights, open_node, power_of_two_below, set_min_weight
+from ...compile.kernel import Stage, inline, run_stage, step
+from ...compile.structs import Float64s, Int32s
+from ...simd.numbers import greater, lesser
+from ...simd.pointers import is_set, zero_bytes
+from ..state import Node, Targets
+from ..workspace import Workspace
+from .weights import WIDE_SUM, gather_real_weights, power_of_two_below, set_min_weight, set_weight_and_impurity
+
+_LEAST_REACH = 1e-280
+
+
+class _Summariser(Stage):
+    node: Node
+    targets: Targets
+    find_value: Stage  # optional; given an output, it writes what the node predicts instead of the mean
+    by_value: Float64s  # each class's weight, or each output's origin
+    channel_of: Int32s  # by class
+
+
+def new_general_summariser(workspace: Workspace) -> Stage:
+    criterion, n_values = workspace.criterion, workspace.targets.n_values
+    return _Summariser(
+        run=_summarise.given(criterion),
+        node=workspace.node,
+        targets=workspace.targets,
+        find_value=criterion.own_stages and workspace.shared(criterion.own_stages)[0],
+        by_value=np.empty(n_values),
+        channel_of=np.empty(n_values, np.int32),
+    )
 
 
 @step
-def summarise_general(grower: Grower) -> int:
-    node, weights = grower.node, view(grower.node.sample.weight, np.float64)
-    scale, total = power_of_two_below(WIDE_SUM / gather_real_weights(grower)), 0.0
+def _summarise(stage: _Summariser) -> int:
+    node, weights = stage.node, stage.node.sample.weight
+    scale = power_of_two_below(WIDE_SUM / gather_real_weights(node))
+    total = 0.0
     for i in range(node.size):
         weights[i] = greater(np.rint(weights[i] * scale), 1) * node.copies[i]
         total += weights[i]
-    node.total_weight, node.narrow, node.sample.size = total, 0, node.size
-    impurity, impure = _enter_classes(grower) if is_set(grower.targets.labels) else _enter_targets(grower)
-    node.gain_unit /= scale * grower.targets.n_outputs
-    open_node(grower, total / scale, impurity / (total * grower.targets.n_outputs))
-    set_min_weight(grower, scale)
-    if is_set(grower.limits.monotonic):
-        _keep_within_bounds(grower)
-    return impure
+    node.total_weight = total
+    node.is_narrow = 0
+    node.sample.size = node.size
+    loss, is_impure = _enter_targets(stage) if stage.is_regression else _enter_classes(stage)
+    node.gain_unit = node.gain_scale(total)
+    for _ in range(node.impurity_power):
+        node.gain_unit *= node.per_amount
+    node.gain_unit /= scale * node.n_outputs
+    set_weight_and_impurity(node, total / scale, loss / (total * node.n_outputs))
+    set_min_weight(node, scale)
+    return is_impure
 
 
 @inline
-def _enter_classes(grower: Grower) -> tuple[float, bool]:
-    node, targets, sweep, size = grower.node, grower.targets, grower.sweep, grower.node.size
-    weights, amounts = view(node.sample.weight, np.float64), view(node.sample.amount, np.float64)
-    channels, totals, by_class = node.sample.channel, view(node.totals, np.float64), sweep.left
-    zero_bytes(by_class, 8 * targets.n_values)
-    for output in range(targets.n_outputs):
-        for i in range(size):
+def _enter_classes(stage: _Summariser) -> tuple[float, bool]:
+    """Gives the weight times the impurity, and whether the node is impure."""
+    node = stage.node
+    targets = stage.targets
+    sample = stage.node.sample
+    class_weights = stage.by_value
+    zero_bytes(class_weights, 8 * targets.n_values)
+    for output in range(node.n_outputs):
+        for i in range(node.size):
             label = targets.labels[output * targets.n_rows + node.rows[i]]
-            channels[output * size + i], amounts[output * size + i] = label, weights[i]
-            by_class[label] += weights[i]
-    n_channels, impurity, total = 0, 0.0, node.total_weight
+            sample.channel[output * node.size + i] = label
+            sample.amount[output * node.size + i] = sample.weight[i]
+            class_weights[label] += sample.weight[i]
+    n_channels, loss = 0, 0.0
     for label in range(targets.n_values):
-        own = by_class[label]
-        if own:
-            totals[n_channels], node.leaf_amount[n_channels], node.leaf_output[n_channels] = own, own, label
-            sweep.channel_of[label], n_channels = n_channels, n_channels + 1
-            impurity += own * ((total - own) / total if grower.limits.squared else math.log2(total / own))
-    for i in range(size * targets.n_outputs):
-        channels[i] = sweep.channel_of[channels[i]]
-    node.n_channels, node.n_leaf_values, node.leaf_factor = n_channels, n_channels, total
-    node.gain_unit, sweep.centre, sweep.per_amount = 1 if grower.limits.squared else 1 / math.log(2), 0, 1
-    return impurity, n_channels > targets.n_outputs
+        if class_weights[label]:
+            node.totals[n_channels] = node.leaf.amount[n_channels] = class_weights[label]
+            node.leaf.output[n_channels] = label
+            stage.channel_of[label] = n_channels
+            n_channels += 1
+            loss += class_weights[label] * node.loss(class_weights[label], node.total_weight)
+    for i in range(node.size * node.n_outputs):
+        sample.channel[i] = stage.channel_of[sample.channel[i]]
+    node.n_channels = node.leaf.n_values = n_channels
+    node.leaf.divisor = node.total_weight
+    node.origin, node.per_amount = 0, 1
+    return loss, n_channels > node.n_outputs
 
 
 @inline
-def _enter_targets(grower: Grower) -> tuple[float, bool]:
-    node, targets, limits, size = grower.node, grower.targets, grower.limits, grower.node.size
-    amounts, lows, reach, impure = view(node.sample.amount, np.float64), grower.sweep.left, 1e-280, False
-    for output in range(targets.n_outputs):
+def _enter_targets(stage: _Summariser) -> tuple[float, bool]:
+    """Gives the weight times the impurity, and whether the node is impure."""
+    node, origins = stage.node, stage.by_value
+    loss, reach, is_impure = 0.0, _LEAST_REACH, False
+    for output in range(node.n_outputs):
+        targets = node.sample.amount + output * node.size
+        for i in range(node.size):
+            targets[i] = stage.targets.values[output * stage.targets.n_rows + node.rows[i]]
+        loss += _predict_output(stage, output, targets)
+        node.relabel(node, targets)
         low, high = np.inf, -np.inf
-        for i in range(size):
-            target = targets.values[output * targets.n_rows + node.rows[i]]
-            amounts[output * size + i], low, high = target, lesser(low, target), greater(high, target)
-        lows[output] = low if limits.squared or limits.absolute else 0  # Poisson's deviance changes with a shift
-        reach, impure = greater(reach, high - lows[output]), impure or low != high
-    impurity = 0.0
-    for output in range(targets.n_outputs):
-        impurity += _enter_output(grower, output, lows[output], reach)
-    node.n_channels, node.n_leaf_values, node.leaf_factor = targets.n_outputs, targets.n_outputs, 1
-    node.gain_unit, grower.sweep.centre, grower.sweep.per_amount = (
-        reach * reach if limits.squared else reach,
-        lows[0],
-        reach,
-    )
-    return impurity, impure
+        for i in range(node.size):
+            low = lesser(low, targets[i])
+            high = greater(high, targets[i])
+        origins[output] = low if node.may_shift_targets else 0
+        reach = greater(reach, high - origins[output])
+        is_impure |= low != high
+    for output in range(node.n_outputs):
+        _turn_into_amounts(node, output, origins[output], reach)
+    node.n_channels = node.leaf.n_values = node.n_outputs
+    node.leaf.divisor = 1
+    node.origin, node.per_amount = origins[0], reach
+    return loss, is_impure
 
 
 @inline
-def _enter_output(grower: Grower, output: int, origin: float, reach: float) -> float:
-    """Turn one output's targets into amounts, and give its impurity times the weight."""
-    node, size, weights = grower.node, grower.node.size, view(grower.node.sample.weight, np.float64)
-    targets, impurity = view(node.sample.amount, np.float64) + output * size, 0.0
-    if grower.limits.absolute:
-        call(grower.recipe.order_targets, grower, output)
-        centre = node.leaf_amount[output]
+def _predict_output(stage: _Summariser, output: int, targets: Float64s) -> float:
+    """Write the leaf's value for an output, and give its loss."""
+    node, weights = stage.node, stage.node.sample.weight
+    if is_set(stage.find_value):
+        run_stage(stage.find_value, output)
+        value = node.leaf.amount[output]
     else:
-        centre = 0.0
-        for i in range(size):
-            centre += weights[i] * (targets[i] - targets[0])
-        centre = targets[0] + centre / node.total_weight
-    total = 0.0
-    for i in range(size):
-        target, copies = targets[i], node.copies[i]
-        if grower.limits.squared or grower.limits.absolute:
-            impurity += weights[i] * abs(target - centre) * (abs(target - centre) if grower.limits.squared else 1)
-        elif target > 0:
-            impurity += weights[i] * target * math.log(target / centre)
-        targets[i] = np.ceil((target - origin) / reach * (weights[i] / copies)) * copies
-        node.sample.channel[output * size + i], total = output, total + targets[i]
-    view(node.totals, np.float64)[output], node.leaf_output[output] = total, output
-    node.leaf_amount[output] = centre * grower.targets.value_unit
-    return greater(impurity, 0)
+        above_first = 0.0
+        for i in range(node.size):
+            above_first += weights[i] * (targets[i] - targets[0])
+        value = targets[0] + above_first / node.total_weight
+    loss = 0.0
+    for i in range(node.size):
+        loss += weights[i] * node.loss(targets[i], value)
+    node.leaf.output[output] = output
+    node.leaf.amount[output] = value * stage.targets.value_unit
+    return greater(loss, 0)
 
 
 @inline
-def _keep_within_bounds(grower: Grower) -> None:
-    """Under a constrained split, the point midway between the children's values bounds each of them."""
-    node, sweep, index, parent = grower.node, grower.sweep, grower.node.index, grower.node.parent
-    lower, upper = (sweep.lower[parent], sweep.upper[parent]) if index else (-np.inf, np.inf)
-    trend = grower.limits.monotonic[grower.tree.feature[parent]] if index else 0
-    if trend:
-        middle = lesser(greater(lower, sweep.middle[parent]), upper)
-        lower, upper = (lower, middle) if (index == grower.tree.child[parent]) == (trend > 0) else (middle, upper)
-    sweep.lower[index], sweep.upper[index], last = lower, upper, node.n_leaf_values - 1
-    if not is_set(grower.targets.labels):
-        unit = grower.targets.value_unit
-        node.leaf_amount[0] = lesser(greater(lower * unit, node.leaf_amount[0]), upper * unit)
-        return
-    share = node.leaf_amount[last] / node.leaf_factor * node.leaf_output[last]
-    if not lower <= share <= upper:
-        share = lesser(greater(lower, share), upper)
-        node.n_leaf_values, node.leaf_factor, node.leaf_output[0], node.leaf_output[1] = 2, 1, 0, 1
-        node.leaf_amount[0], node.leaf_amount[1] = 1 - share, share
+def _turn_into_amounts(node: Node, output: int, origin: float, reach: float) -> None:
+    """Rounding up keeps a positive target positive."""
+    sample = node.sample
+    first = output * node.size
+    total = 0.0
+    for i in range(node.size):
+        of_one_copy = np.ceil((sample.amount[first + i] - origin) / reach * (sample.weight[i] / node.copies[i]))
+        sample.amount[first + i] = of_one_copy * node.copies[i]
+        sample.channel[first + i] = output
+        total += sample.amount[first + i]
+    node.totals[output] = total

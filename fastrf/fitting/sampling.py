@@ -22,7 +22,8 @@ def plan_sampling(
     if kind != "uniform":
         members = members if members.size else np.arange(n_rows)
         strata = _strata(response, members, kind)
-        members, sizes = members[np.argsort(strata, kind="stable")], np.unique(strata, return_counts=True)[1]
+        members = members[np.argsort(strata, kind="stable")]
+        sizes = np.unique(strata, return_counts=True)[1]
     sampling = Sampling(n_rows, members.astype(np.int32), np.cumsum(sizes), np.empty(0, np.int64))
     if not bootstrap:
         return sampling

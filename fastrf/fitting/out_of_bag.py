@@ -11,7 +11,8 @@ from ..tables.diagnosis import warn
 
 
 def out_of_bag_attributes(forest: Any, model: Model, sampling: Sampling, data: Data) -> dict[str, Any]:
-    predictor, threads = model.predictor(getattr(forest, "voting", None)), data.inputs.threads
+    predictor = model.predictor(getattr(forest, "voting", None))
+    threads = data.inputs.threads
     means = predictor.average_out_of_bag(data.inputs.X, out_of_bag_bits(sampling, model.seeds, threads), threads)
     scored = ~np.isnan(means[:, 0])
     if not scored.all():
@@ -21,9 +22,11 @@ def out_of_bag_attributes(forest: Any, model: Model, sampling: Sampling, data: D
         scored &= data.response.weight > 0
     if model.classes:
         shares = means.reshape(len(means), model.n_outputs, -1).transpose(0, 2, 1)
-        learned, predicted = {"oob_decision_function_": _squeezed(shares)}, shares.argmax(axis=1)
+        learned = {"oob_decision_function_": _squeezed(shares)}
+        predicted = shares.argmax(axis=1)
     else:
-        learned, predicted = {"oob_prediction_": _squeezed(means)}, means
+        learned = {"oob_prediction_": _squeezed(means)}
+        predicted = means
     score = _score(forest.oob_score, model, data.response.y[scored], predicted[scored]) if scored.any() else np.nan
     return {**learned, "oob_score_": score}
 

@@ -1,5 +1,7 @@
 """Each split's gain is the brute-force best, whichever search found it."""
 
+import functools
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -7,13 +9,14 @@ from sklearn.base import clone
 
 import naive
 from fastrf import DecisionTreeClassifier, DecisionTreeRegressor
+from fastrf.fitting import settings
 from fastrf_kernels.growing import collect as collecting
 from fastrf_kernels.growing import rounds as growing
 from fastrf_kernels.growing.splitting.histogram import BUCKETS_MAX
 from fastrf_kernels.growing.splitting.search import PAIRS_MAX
-from fastrf_kernels.growing.summaries.one_output import NARROW_TARGET_WEIGHT_MAX
+from fastrf_kernels.growing.summaries.targets import NARROW_TARGET_WEIGHT_MAX
 from fastrf_kernels.parallel.tasks import run
-from fastrf_kernels.simd.network import COUNTS
+from fastrf_kernels.simd.network import VECTOR_COUNTS
 from samples import forest_for, mixed, numbers, same_trees
 
 CRITERIA = [
@@ -25,7 +28,7 @@ CRITERIA = [
     ("poisson", 0),
     ("absolute_error", 0),
 ]
-SWITCHES = [16, PAIRS_MAX, *(16 * count for count in COUNTS), NARROW_TARGET_WEIGHT_MAX]
+SWITCHES = [16, PAIRS_MAX, *(16 * count for count in VECTOR_COUNTS), NARROW_TARGET_WEIGHT_MAX]
 WEIGHTS = {
     "none": lambda rng, n: np.ones(n),
     "whole": lambda rng, n: rng.integers(1, 6, n).astype(float),
@@ -85,6 +88,16 @@ def test_both_sides_of_each_switch(criterion, n_classes, weights):
             y + (criterion == "poisson" and not y.any()),
             WEIGHTS[weights](rng, n_rows),
         )
+
+
+@pytest.mark.parametrize("search", ["all_pairs", "few_keys", "small_sort", "histogram", "sweep"])
+@pytest.mark.parametrize(("criterion", "n_classes"), CRITERIA[:5])
+def test_each_search_by_itself(criterion, n_classes, search, monkeypatch):
+    monkeypatch.setattr(settings, "Settings", functools.partial(settings.Settings, search=search))
+    for least, weights in (1, "none"), (4, "whole"), (1, "real"):
+        rng = np.random.default_rng(least)
+        X, y = awkward(rng, 130, criterion, n_classes)
+        check(tree_for(criterion, n_classes, min_samples_leaf=least), X, y, WEIGHTS[weights](rng, 130))
 
 
 @pytest.mark.parametrize("weight_bits", range(14, 20))
@@ -206,7 +219,7 @@ def test_too_little_room_costs_only_rounds(short_of, n_jobs, rounds, monkeypatch
         monkeypatch.setattr(growing, "_room_for", lambda *plan: room_for(*plan)._replace(table=20))
     else:
         monkeypatch.setattr(growing, "_UNSEEN_VALUES_MAX", 0)
-        monkeypatch.setattr(collecting, "_SHELF_BYTES_MIN", 0)
+        monkeypatch.setattr(collecting, "_BACKLOG_BYTES_MIN", 0)
         monkeypatch.setattr(collecting.Collector, "expect", lambda *_: None)
         X, y, expected = X[:30], y[:30], clone(forest.set_params(n_estimators=400)).fit(X[:30], y[:30])
     rounds.clear()

@@ -1,0 +1,84 @@
+"""Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006)."""
+
+from collections.abc import Callable
+
+from ..glossary import documented
+from ..parameters import keep_parameters
+from ..typing import ClassWeight, Features, Seed, Trends
+from .forests import RandomForestClassifier, RandomForestRegressor
+
+
+@documented
+class ExtraTreesClassifier(RandomForestClassifier):
+    """A `RandomForestClassifier` with one random cut for each candidate, and by default no bootstrap."""
+
+    splitter = "random"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = "sqrt",
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = False,
+        oob_score: bool | Callable[..., float] = False,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        class_weight: ClassWeight | None = None,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Trends | None = None,
+        categorical_features: str | Features | None = "from_dtype",
+        categorical_splits: str = "auto",
+        sampling: str = "uniform",
+        voting: str = "soft",
+        combined_features: int = 1,
+        subspace: float | None = None,
+        top_features: int = 1,
+    ) -> None:
+        keep_parameters(locals())
+
+
+@documented
+class ExtraTreesRegressor(RandomForestRegressor):
+    """A `RandomForestRegressor` with one random cut for each candidate, and by default no bootstrap."""
+
+    splitter = "random"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = 1.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = False,
+        oob_score: bool | Callable[..., float] = False,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Trends | None = None,
+        categorical_features: str | Features | None = "from_dtype",
+        categorical_splits: str = "auto",
+        sampling: str = "uniform",
+        combined_features: int = 1,
+        subspace: float | None = None,
+        top_features: int = 1,
+    ) -> None:
+        keep_parameters(locals())

@@ -1,0 +1,77 @@
+"""Check and encode the arguments of a fit."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier
+
+from fastrf_kernels.forest.arrays import OTHER_LEVEL
+from fastrf_kernels.growing.plan import Inputs, Response
+
+from ..estimators.base import TreeModel, model_of, threads_of
+from ..model import Data, Model
+from ..tables.diagnosis import DataWarning, warn_if_reordered, warn_of_ids
+from ..tables.schema import Schema
+from ..tables.targets import as_outputs, check_weights, encode_labels, encode_targets, with_class_weights
+from ..typing import Table, Values
+
+
+def read_data(estimator: TreeModel, X: Table, y: Values, sample_weight: Values | None) -> Data:
+    """Under a warm start, the columns and classes are those of the earlier trees."""
+    earlier = earlier_model(estimator)
+    if earlier:
+        schema, matrix = earlier.schema, _encode_like(earlier.schema, X)
+    else:
+        schema, matrix = Schema.learn(X, estimator.categorical_features, _takes_sparse(estimator))
+    outputs = as_outputs(y, matrix.shape[0])
+    weight = check_weights(sample_weight, matrix.shape[0])
+    warn_if_reordered(X, y=y, sample_weight=sample_weight)
+    if sparse.issparse(matrix) and np.isnan(matrix.data).any():
+        raise ValueError("sparse X contains NaN; missing values need dense X")
+    if is_classifier(estimator):
+        outputs, classes = encode_labels(outputs, earlier.classes if earlier else ())
+    else:
+        outputs, classes = encode_targets(outputs), ()
+    if (class_weight := fixed_class_weight(estimator)) is not None:
+        weight = with_class_weights(class_weight, outputs, classes, weight)
+    if not scores_levels(estimator):
+        warn_of_ids(schema.n_levels, schema.name, len(outputs))
+    if weight is not None and not weight.any():
+        raise ValueError("every row's weight is zero")
+    response = Response(outputs, tuple(map(len, classes)), weight)
+    return Data(Inputs(matrix, schema.n_levels, threads_of(estimator)), response, schema, classes)
+
+
+def earlier_model(estimator: TreeModel) -> Model | None:
+    """The trees that a warm start adds to."""
+    is_warm = getattr(estimator, "warm_start", False) and estimator.__sklearn_is_fitted__()
+    return model_of(estimator) if is_warm else None
+
+
+def scores_levels(estimator: TreeModel) -> bool:
+    return getattr(estimator, "categorical_splits", None) == "auto"
+
+
+def fixed_class_weight(estimator: TreeModel) -> Any:
+    """`class_weight`, unless each bag is balanced by itself."""
+    chosen = getattr(estimator, "class_weight", None)
+    is_drawn_balanced = chosen == "balanced" and getattr(estimator, "sampling", None) == "balanced"
+    return None if is_drawn_balanced or chosen == "balanced_subsample" else chosen
+
+
+def _takes_sparse(estimator: TreeModel) -> bool:
+    given = vars(estimator)
+    return given.get("combined_features") == given.get("top_features") == 1 and given.get("criterion") != "gain_ratio"
+
+
+def _encode_like(schema: Schema, X: Table) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)
+        matrix = schema.encode(X)
+    if schema.special:
+        unseen = schema.ignored_cells(X, matrix) | ((matrix == OTHER_LEVEL) & (schema.n_levels > 0))
+        for index in np.flatnonzero(unseen.any(axis=0)).tolist():
+            raise ValueError(f"column {schema.name(index)!r} has levels that the existing trees were not fitted on")
+    return matrix

@@ -1,0 +1,81 @@
+"""From an estimator's parameters, which may be shares and names, to the grower's Settings."""
+
+import math
+from collections.abc import Callable
+from numbers import Integral
+
+import numpy as np
+
+from fastrf_kernels.growing.plan import Settings
+
+from ..estimators.growth import Grown
+from ..model import Data
+from ..parameters import plain_parameters
+from ..tables.diagnosis import warn
+from ..tables.schema import Schema
+from .reading import scores_levels
+
+_SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}
+
+
+def settings_of(estimator: Grown, data: Data, n_rows: int | None = None) -> Settings:
+    """`n_rows` is what shares refer to, if the data is only a part."""
+    given, schema = plain_parameters(estimator), data.schema
+    n_rows = n_rows or len(data.response.y)
+    subspace = subspace_size(estimator, schema.n_features)
+    _require_features("subspace", subspace, schema.n_features)
+    _require_features("combined_features", given.combined_features, subspace)
+    if estimator.criterion == "friedman_mse":
+        warn('criterion="friedman_mse" is deprecated; "squared_error" is the same', FutureWarning)
+    return Settings(
+        criterion=_SYNONYMS.get(estimator.criterion, estimator.criterion),
+        max_features=n_candidates(estimator, subspace),
+        max_depth=given.max_depth,
+        min_split_rows=_count(given.min_samples_split, n_rows, math.ceil),
+        min_leaf_rows=_count(given.min_samples_leaf, n_rows, math.ceil),
+        min_leaf_fraction=given.min_weight_fraction_leaf,
+        min_decrease=given.min_impurity_decrease,
+        max_leaves=given.max_leaf_nodes,
+        ccp_alpha=given.ccp_alpha,
+        monotonic=trends_of(estimator, schema),
+        random_cuts=estimator.splitter == "random",
+        balance_bags=getattr(estimator, "class_weight", None) == "balanced_subsample",
+        combined=given.combined_features,
+        subspace=subspace if subspace < schema.n_features else None,
+        top_features=given.top_features,
+        score_levels=scores_levels(estimator),
+        plain_midpoints=np.array([index for index, column in schema.special.items() if not column.levels], int),
+    )
+
+
+def subspace_size(estimator: Grown, n_features: int) -> int:
+    return _count(plain_parameters(estimator).subspace or n_features, n_features, math.floor)
+
+
+def n_candidates(estimator: Grown, n_features: int) -> int:
+    given = plain_parameters(estimator)
+    if isinstance(given.max_features, str):
+        return max(1, int(math.sqrt(n_features) if given.max_features == "sqrt" else math.log2(n_features)))
+    count = _count(given.max_features or n_features, n_features, math.floor)
+    return count if given.combined_features > 1 else min(count, n_features)
+
+
+def trends_of(estimator: Grown, schema: Schema) -> np.ndarray | None:
+    given = estimator.monotonic_cst
+    if given is None:
+        return None
+    trends = np.zeros(schema.n_features) if isinstance(given, dict) else np.asarray(given)
+    if isinstance(given, dict):
+        trends[schema.indices(given, "monotonic_cst")] = list(given.values())
+    if trends.shape != (schema.n_features,) or not np.isin(trends, (-1, 0, 1)).all():
+        raise ValueError(f"monotonic_cst must hold -1, 0 or 1 for each of the {schema.n_features} features")
+    return trends.astype(np.int32) if trends.any() else None
+
+
+def _require_features(parameter: str, count: int, most: int) -> None:
+    if count > most:
+        raise ValueError(f"{parameter}={count} is more than the {most} feature(s) that there are (n_features={most})")
+
+
+def _count(given: float, total: int, rounding: Callable[[float], int]) -> int:
+    return int(given) if isinstance(given, Integral) else max(1, rounding(given * total))

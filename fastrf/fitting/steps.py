@@ -1,0 +1,114 @@
+"""Plan, grow and finish. A fit takes these steps in one place; Dask and the imputers take them apart."""
+
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+import numpy as np
+
+from fastrf_kernels.data.fingerprint import fingerprint
+from fastrf_kernels.forest.arrays import ForestArrays
+from fastrf_kernels.growing.plan import Response, Settings, units_of
+from fastrf_kernels.growing.rounds import grow_forest
+from fastrf_kernels.parallel.tasks import Progress
+from fastrf_kernels.sampling.bags import Sampling, tree_seeds
+
+from ..estimators.base import adopt
+from ..estimators.growth import Grown
+from ..model import Data, KeptTargets, Model, Training, checksum, join_models
+from ..parameters import plain_parameters, whole_seed
+from ..progress import progress_bar
+from ..tables.diagnosis import warn
+from .out_of_bag import out_of_bag_attributes
+from .reading import earlier_model
+from .sampling import is_uniform, plan_sampling
+from .settings import settings_of
+
+if TYPE_CHECKING:
+    from ..estimators.bagged import Forest
+
+AnyForest = TypeVar("AnyForest", bound="Forest")
+
+
+class Plan(NamedTuple):
+    """What to grow on some inputs: the other arguments of `grow_forest`."""
+
+    response: Response  # with the weights that scale the rows of a bag; those that act on the draw are in `sampling`
+    settings: Settings
+    sampling: Sampling
+    seeds: np.ndarray
+
+
+def fit_data(forest: AnyForest, data: Data) -> AnyForest:
+    plan = plan_forest(forest, data)
+    with progress_bar(forest.verbose, len(plan.seeds), "tree") as progress:
+        return finish(forest, data, plan, grow(data, plan, progress) if len(plan.seeds) else None)
+
+
+def plan_tree(tree: Grown, data: Data) -> Plan:
+    seeds = tree_seeds(whole_seed(tree.random_state), 0, 1)
+    return Plan(data.response, settings_of(tree, data), plan_sampling(data.response), seeds)
+
+
+def plan_forest(forest: "Forest", data: Data) -> Plan:
+    if forest.oob_score and not forest.bootstrap:
+        raise ValueError("Out of bag estimation only available if bootstrap=True")
+    if forest.oob_score and len(set(data.response.n_classes)) > 1:
+        raise ValueError("oob_score needs the same number of classes in each output of y")
+    if forest.keeps_targets and data.response.y.shape[1] > 1:
+        raise ValueError(f"{type(forest).__name__} needs y with one output")
+    sampling = plan_sampling(data.response, forest.bootstrap, plain_parameters(forest).max_samples, forest.sampling)
+    weight = data.response.weight
+    scales_rows = not forest.bootstrap and weight is not None and not is_uniform(weight)
+    response = data.response if scales_rows else data.response._replace(weight=None)
+    return Plan(response, settings_of(forest, data), sampling, new_seeds(forest, in_rounds=sampling.takes_turns))
+
+
+def new_seeds(forest: "Forest", in_rounds: bool = False) -> np.ndarray:
+    """Of the trees that are still to grow."""
+    earlier = earlier_model(forest)
+    n_trees = plain_parameters(forest).n_estimators
+    n_grown = len(earlier.seeds) if earlier else 0
+    if n_trees < n_grown:
+        raise ValueError(f"n_estimators={n_trees} must be at least the {n_grown} trees grown, under warm_start")
+    if n_trees == n_grown:
+        warn("Warm-start fitting without increasing n_estimators does not fit new trees.", UserWarning)
+    return tree_seeds(whole_seed(forest.random_state), n_grown, n_trees, in_rounds)
+
+
+def grow(data: Data, plan: Plan, progress: Progress = None) -> Model:
+    return as_model(data, plan, grow_forest(data.inputs, *plan, progress=progress))
+
+
+def as_model(data: Data, plan: Plan, arrays: ForestArrays) -> Model:
+    units = units_of(plan.response)
+    criterion = plan.settings.criterion
+    return Model(arrays, data.schema, data.classes, units, criterion, plan.seeds, _training(data, plan))
+
+
+def finish(forest: AnyForest, data: Data, plan: Plan, grown: Model | None) -> AnyForest:
+    """Give the forest its new trees, after any earlier ones, and what it measures out of bag."""
+    earlier = earlier_model(forest)
+    if grown and forest.keeps_targets:
+        grown = grown.replace(targets=_kept_targets(grown, data))
+    model = join_models([each for each in (earlier, grown) if each])
+    if not forest.oob_score:
+        return adopt(forest, model)
+    if earlier and not _training(data, plan).equals(model.training):
+        raise ValueError("oob_score under warm_start needs the same rows, weights and sampling as the earlier trees")
+    return adopt(forest, model, **out_of_bag_attributes(forest, model, plan.sampling, data))
+
+
+def _training(data: Data, plan: Plan) -> Training:
+    return Training(
+        sampling=plan.sampling,
+        weight=data.response.weight,
+        scales_rows=plan.response.weight is not None,
+        x_print=fingerprint(data.inputs.matrix, data.inputs.threads),
+        y_print=checksum(data.response.y),
+        reweighed=plan.settings.balance_bags,
+    )
+
+
+def _kept_targets(model: Model, data: Data) -> KeptTargets:
+    order = np.argsort(data.response.y[:, 0], kind="stable").astype(np.int32)
+    leaves = np.take(model.training_leaves(data.inputs.X, data.inputs.threads), order, axis=1)
+    return KeptTargets(order, data.response.y[order, 0], leaves)

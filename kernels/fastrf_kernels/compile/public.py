@@ -1,0 +1,101 @@
+"""The reference compiler: `register_jitable` for helpers, and a cached `cfunc` for each step.
+
+Numba's cache notices only edits to the file that defines a function, and its writes are not locked. So each step is
+cached under a name of its own, which `cache.py` keeps beside a digest of all the sources.
+"""
+
+import ctypes
+import types as python_types
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from llvmlite import ir
+from numba import cfunc, njit, types
+from numba.extending import intrinsic, register_jitable
+
+from ..simd.llvm import I64
+from . import cache
+from .checks import CHECKED, returned
+
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_N_WORDS = 6  # that every entry takes; a step with fewer arguments ignores the rest
+
+
+def register(function: Callable[..., Any], is_pasted: bool) -> None:
+    # Checked code is too long to paste.
+    register_jitable(forceinline=is_pasted and not CHECKED, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def load(
+    name: str, function: Callable[..., Any], arguments: tuple[Any, ...], parallel: bool, announce: Callable[[], None]
+) -> tuple[int, object]:
+    """The address of the step's code, and the object that keeps it alive.
+
+    Our own cache holds only the name under which Numba's has the step. A new name thus replaces a damaged entry.
+    """
+    if stored := cache.read(f"{name}.name"):
+        with suppress(Exception):  # Numba may raise anything for a damaged entry
+            return _compiled(stored.decode(), function, arguments, parallel, is_cached=True)
+    announce()
+    unique_name = f"{function.__name__}_{uuid.uuid4().hex}"
+    try:
+        result = _compiled(unique_name, function, arguments, parallel, is_cached=True)
+    except (RuntimeError, OSError):  # there is nowhere to write
+        return _compiled(unique_name, function, arguments, parallel, is_cached=False)
+    cache.write(f"{name}.name", unique_name.encode())
+    return result
+
+
+def _entry(a: int, b: int, c: int, d: int, e: int, f: int) -> int:
+    """A template, whose three functions are supplied as the globals of each copy."""
+    return as_word(body(*as_arguments((a, b, c, d, e, f))))  # type: ignore[name-defined]  # noqa: F821
+
+
+def _compiled(
+    name: str, function: Callable[..., Any], arguments: tuple[Any, ...], parallel: bool, is_cached: bool
+) -> tuple[int, object]:
+    if parallel:
+        body = njit(parallel=True, error_model="numpy")(function)
+    else:
+        body = register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    functions = {"body": body, "as_arguments": _converter(arguments), "as_word": _as_word, "__name__": __name__}
+    entry = python_types.FunctionType(_entry.__code__, functions)
+    entry.__qualname__ = name
+    compiled = cfunc(types.int64(*[types.int64] * _N_WORDS), cache=is_cached, **_OPTIONS)(entry)
+    return compiled.address, compiled
+
+
+def _converter(arguments: tuple[Any, ...]) -> Any:
+    @intrinsic
+    def as_arguments(typing: Any, words: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            converted = []
+            for index, kind in enumerate(arguments):
+                word = builder.extract_value(values[0], index)
+                converted.append(word if kind == types.int64 else builder.inttoptr(word, context.get_value_type(kind)))
+            return context.make_tuple(builder, signature.return_type, converted)
+
+        return types.BaseTuple.from_types(arguments)(words), emit
+
+    return as_arguments
+
+
+@intrinsic
+def _as_word(typing: Any, result: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        word = I64(0) if result == types.none else context.cast(builder, values[0], result, types.int64)
+        return builder.add(word, I64(int(CHECKED)))
+
+    return types.int64(result), emit
+
+
+def emit_call(builder: Any, address: Any, words: list[Any]) -> Any:
+    words = words + [I64(0)] * (_N_WORDS - len(words))
+    shape = ir.FunctionType(I64, [word.type for word in words])
+    return returned(builder, builder.call(builder.inttoptr(address, shape.as_pointer()), words))
+
+
+def foreign_function(address: int, n_arguments: int) -> Callable[..., int]:
+    return ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * n_arguments)(address)

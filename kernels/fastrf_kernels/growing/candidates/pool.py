@@ -1,0 +1,27 @@
+"""Draw features from a tree's pool."""
+
+from ...compile.kernel import inline
+from ...compile.structs import Int32s
+from ...sampling.random import random_below
+from ...simd import lanes
+from ...simd.numbers import round_down
+from ..state import Pool
+
+
+@inline
+def draw_feature(pool: Pool, node_seed: int) -> int:
+    """The next feature of a shuffle of the pool, so that none is drawn twice for a node."""
+    features, place = pool.features, pool.n_drawn
+    other = place + random_below(node_seed, place, pool.size - place)
+    feature = features[other]
+    features[other] = features[place]
+    features[place] = feature
+    pool.n_drawn = place + 1
+    return feature
+
+
+@inline
+def pad_keys(keys: Int32s, size: int) -> None:
+    """Searches read whole vectors, so a slot's keys are followed by copies of the first."""
+    last = round_down(size - 1, lanes.WIDTH)
+    lanes.store(keys + last, lanes.where(lanes.first(size - last), lanes.load(keys + last), keys[0]))

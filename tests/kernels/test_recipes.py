@@ -1,0 +1,51 @@
+"""Which stages make which tree, and that a criterion plugs into them."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import fastrf
+from fastrf_kernels import Inputs, Settings
+from fastrf_kernels.compile.kernel import inline
+from fastrf_kernels.growing.criteria import CRITERIA
+from fastrf_kernels.growing.criteria.criterion import Criterion
+from fastrf_kernels.growing.criteria.squared import SQUARED_ERROR
+from fastrf_kernels.growing.recipes import recipe_for
+
+X = np.random.default_rng(0).normal(size=(80, 3))
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "swapped"),
+    [
+        (X, {"max_depth": 3, "subspace": 2}, set()),
+        (X, {"max_leaves": 5}, {"grow"}),
+        (X, {"ccp_alpha": 0.1}, {"prune"}),
+        (X, {"balance_bags": True}, {"amend_bag"}),
+        (X, {"top_features": 2}, {"choose"}),
+        (X, {"random_cuts": True}, {"propose", "describe"}),
+        (X, {"search": "sweep"}, {"summarise", "searches"}),
+        (np.where(X > 1, np.nan, X), {}, {"adapt"}),
+        (sparse.csr_array(X), {}, {"summarise", "propose", "searches", "choose", "describe"}),
+    ],
+)
+def test_a_variant_swaps_only_its_own_stages(data, options, swapped):
+    plain = recipe_for(Inputs(X), 1, Settings("gini", 2))
+    variant = recipe_for(Inputs(data), 1, Settings("gini", 2, **options))
+    assert {name for name in plain._fields if getattr(plain, name) is not getattr(variant, name)} == swapped
+
+
+@inline
+def to_signs(node, targets):
+    for i in range(node.size):
+        targets[i] = targets[i] > 0
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_criterion_may_relabel_the_rows(form, monkeypatch):
+    formulas = {name: getattr(SQUARED_ERROR, name) for name in ("loss", "term", "gain", "gain_scale")}
+    monkeypatch.setitem(CRITERIA, "signs", Criterion("signs", is_regression=True, relabel=to_signs, **formulas))
+    y = X[:, 0] * np.exp(3 * X[:, 1])
+    tree = fastrf.DecisionTreeRegressor(criterion="signs").fit(form(X), y)
+    assert tree.get_n_leaves() == 2
+    assert np.allclose(tree.predict(X), np.where(y > 0, y[y > 0].mean(), y[y <= 0].mean()))
