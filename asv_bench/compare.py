@@ -8,20 +8,18 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
-from .benchmarks.workloads import ALL, CORE, WIDENED, Workload
+from .benchmarks.catalogue import ALL, LARGE, PLAIN, VARIANTS
+from .benchmarks.workloads import Workload
 from .measuring import THREADS, best_time, duration, in_new_process, print_header, print_row, timed, with_peak
 
 MODULES = {"fastrf": "fastrf", "oneDAL": "sklearnex.ensemble", "scikit-learn": "sklearn.ensemble"}
-PEERS = ("oneDAL", "scikit-learn")
-SMALL = "500 rows"  # left out of the means
-AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+lzcnt,+popcnt,+f16c,+movbe"}
 
 
 def estimator_for(library: str, workload: Workload, **overrides: Any) -> Any:
     """Peers take neither text nor gaps, so a frame reaches them as ordinal codes, their fastest way."""
-    kind = "RandomForestRegressor" if workload.regression else "RandomForestClassifier"
-    forest = getattr(__import__(MODULES[library], fromlist=[kind]), kind)
-    forest = forest(**{"n_estimators": 100, "n_jobs": THREADS, "random_state": 0, **workload.parameters, **overrides})
+    parameters = {"n_estimators": 100, "n_jobs": THREADS, "random_state": 0, **workload.parameters, **overrides}
+    kind = parameters.pop("family", "RandomForest") + ("Regressor" if workload.regression else "Classifier")
+    forest = getattr(__import__(MODULES[library], fromlist=[kind]), kind)(**parameters)
     if library == "fastrf" or not hasattr(workload.X, "columns"):
         return forest
     from sklearn.compose import make_column_transformer
@@ -33,6 +31,13 @@ def estimator_for(library: str, workload: Workload, **overrides: Any) -> Any:
     return make_pipeline(make_column_transformer((encoder, text), remainder="passthrough"), forest)
 
 
+def peers_for(name: str) -> list[str]:
+    """oneDAL hands most variants to scikit-learn, which takes minutes on millions of rows."""
+    if name in VARIANTS and not name.startswith("ExtraTrees"):
+        return ["scikit-learn"]
+    return ["oneDAL"] if name in LARGE else ["oneDAL", "scikit-learn"]
+
+
 def measure(library: str, name: str) -> dict[str, float] | None:
     try:
         workload = ALL[name]()
@@ -40,14 +45,14 @@ def measure(library: str, name: str) -> dict[str, float] | None:
         return None
     method = "predict" if workload.regression else "predict_proba"
     getattr(estimator_for(library, workload, n_estimators=2).fit(workload.X[:5000], workload.y[:5000]), method)(
-        workload.X_test
+        workload.X_test[:5000]
     )
 
     def fit() -> Any:
         return estimator_for(library, workload).fit(workload.X, workload.y)
 
     memory, (fit_seconds, model) = with_peak(lambda: timed(fit))
-    if fit_seconds < 15:
+    if fit_seconds < 2:
         del model
         again, model = best_time(fit)
         fit_seconds = min(fit_seconds, again)
@@ -57,39 +62,36 @@ def measure(library: str, name: str) -> dict[str, float] | None:
     return {"fit": fit_seconds, "predict": predict_seconds, "first": first, "error": error, "memory": memory}
 
 
-def speedup(row: dict[str, Any], job: str, ours: str = "fastrf") -> float:
+def speedup(row: dict[str, Any], job: str) -> float:
     """Over the faster peer."""
-    return min(row[peer][job] for peer in PEERS) / row[ours][job]
+    return min(found[job] for library, found in row.items() if library != "fastrf") / row["fastrf"][job]
 
 
 def report(results: dict[str, Any]) -> None:
+    jobs = {"fit": "fit", "predict": "predict, warm", "first": "predict, first call"}
+    print_header("speed-up: mean (worst)", *jobs.values())
+    for title, names in ("plain forests", PLAIN), ("variants", VARIANTS), ("everything", ALL):
+        if rows := {name: row for name, row in results.items() if name in names}:
+            ratios = [{name: speedup(row, job) for name, row in rows.items()} for job in jobs]
+            means = [f"{geometric_mean(each.values()):.1f}×" for each in ratios]
+            worst = [f"({min(each.values()):.1f}×, {min(each, key=each.get)})" for each in ratios]
+            print_row([title, *map(" ".join, zip(means, worst))])
     for job in "fit", "predict":
-        print_header(
-            job, *MODULES, "speed-up", *(["error: " + " / ".join(MODULES)] if job == "fit" else ["first call"])
-        )
+        print_header(job, *MODULES, "speed-up", "error: " + " / ".join(MODULES) if job == "fit" else "first call")
         for name, row in results.items():
-            errors = " / ".join(f"{row[library]['error']:.4f}" for library in MODULES)
-            last = errors if job == "fit" else f"{speedup(row, 'first'):.1f}×"
-            print_row([name, *(duration(row[library][job]) for library in MODULES), f"{speedup(row, job):.1f}×", last])
-    print_header("speed-up over the faster peer", "fit, mean", "fit, worst", "predict, mean", "predict, worst")
-    groups = [
-        ("first group", CORE, "fastrf"),
-        ("second group", WIDENED, "fastrf"),
-        ("all", ALL, "fastrf"),
-        ("all, fastrf on AVX2", ALL, "AVX2"),
-    ]
-    for title, names, ours in groups:
-        if rows := {name: row for name, row in results.items() if name in names and name != SMALL and ours in row}:
-            ratios = [{name: speedup(row, job, ours) for name, row in rows.items()} for job in ("fit", "predict")]
-            cells = [
-                (f"{geometric_mean(own.values()):.1f}×", f"{min(own.values()):.1f}× ({min(own, key=own.get)})")
-                for own in ratios
-            ]
-            print_row([title, *cells[0], *cells[1]])
+            errors = " / ".join(f"{row[library]['error']:.4g}" if library in row else "–" for library in MODULES)
+            times = [duration(row[library][job]) if library in row else "" for library in MODULES]
+            print_row(
+                [name, *times, f"{speedup(row, job):.1f}×", errors if job == "fit" else f"{speedup(row, 'first'):.1f}×"]
+            )
     print_header("peak memory of a fit, MB", *MODULES)
-    for name in ("tall", "regression", "covertype"):
-        if name in results:
-            print_row([name, *(f"{results[name][library]['memory'] / 1e6:,.0f}" for library in MODULES)])
+    for name in [name for name in ("covertype", "flights", "tall", *LARGE) if name in results]:
+        print_row(
+            [
+                name,
+                *(f"{results[name][each]['memory'] / 1e6:,.0f}" if each in results[name] else "" for each in MODULES),
+            ]
+        )
 
 
 def draw(results: dict[str, Any], path: Path) -> None:
@@ -107,7 +109,6 @@ def draw(results: dict[str, Any], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(ALL), help=f"workloads, from: {', '.join(ALL)}")
-    parser.add_argument("--avx2", action="store_true", help="also time fastrf compiled for AVX2 alone")
     parser.add_argument("--chart", type=Path, help="write a chart to this image file")
     parser.add_argument("--json", type=Path, help="write every measurement to this file")
     options, results = parser.parse_args(), {}
@@ -117,9 +118,7 @@ def main() -> None:
         if (ours := in_new_process(measure, "fastrf", name)) is None:
             print(f"skipped {name}: set FASTRF_DATA and FASTRF_FASHION")
             continue
-        results[name] = {"fastrf": ours, **{peer: in_new_process(measure, peer, name) for peer in PEERS}}
-        if options.avx2:
-            results[name]["AVX2"] = in_new_process(measure, "fastrf", name, **AVX2)
+        results[name] = {"fastrf": ours, **{peer: in_new_process(measure, peer, name) for peer in peers_for(name)}}
         print(f"measured {name}", flush=True)
     report(results)
     if options.json:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 THREADS = 2
-_REPEAT_SECONDS = 3
+_REPEAT_SECONDS = 1
 
 
 def timed(job: Callable[[], Any]) -> tuple[float, Any]:
@@ -22,7 +22,7 @@ def timed(job: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def best_time(job: Callable[[], Any], most: int = 1000) -> tuple[float, Any]:
-    """The least of the runs that start within three seconds, so every job has the same chance of a quiet spell."""
+    """The least of the runs that start within a second, so every job has the same chance of a quiet spell."""
     times: list[float] = []
     while len(times) < most and sum(times) < _REPEAT_SECONDS:
         result = None

@@ -4,7 +4,8 @@ import numpy as np
 
 import fastrf
 
-from .workloads import ALL, CORE, OPTIONS, Workload, medium, regression, with_gaps
+from .catalogue import ALL
+from .workloads import OPTIONS, Workload, medium, regression, with_gaps
 
 
 def forest_for(workload: Workload, **overrides: object):
@@ -90,7 +91,7 @@ class Analysis(Benchmark):
     params, param_names = list(jobs), ["job"]
 
     def setup(self, name):
-        X, y = CORE["tied"]()[:2]
+        X, y = ALL["tied"]()[:2]
         self.arguments = fastrf.RandomForestClassifier(random_state=0).fit(X, y), X, y
         self.jobs[name](fastrf.RandomForestClassifier(20).fit(X[:2000], y[:2000]), X[:2000], y[:2000])
 

@@ -47,6 +47,12 @@ def data_file(variable: str, name: str) -> Path:
     return Path(os.environ[variable]) / name
 
 
+def shuffled(X: Any, y: np.ndarray, n_rows: int | None = None) -> Workload:
+    """With a quarter held out."""
+    rows = np.random.default_rng(0).permutation(len(y))[:n_rows]
+    return split(X[rows], y[rows], len(rows) * 3 // 4)
+
+
 def table(name: str) -> tuple[Any, np.ndarray]:
     import pandas as pd
 
@@ -107,10 +113,6 @@ def medium() -> Workload:
     return classes(50_000, 25_000, 30, 12, n_clusters_per_class=4, flip_y=0.05)
 
 
-def binary_columns() -> Workload:
-    return classes(40_000, 20_000, 200, 30, flip_y=0.05).converted(lambda X: (X.std(axis=0) < X).astype(np.float32))
-
-
 def adult() -> Workload:
     return split(*table("adult"), 32_561)
 
@@ -131,33 +133,10 @@ def text(n_train: int = 50_000, n_words: int = 20_000) -> Workload:
     )
 
 
-CORE: dict[str, Callable[[], Workload]] = {
-    "tall": tall,
-    "regression": regression,
-    "fashion": fashion,
-    "covertype": covertype,
-    "letters": lambda: numeric_table("letters", 15_000),
-    "wide": lambda: classes(2_000, 2_000, 5_000, 40, n_redundant=200),
-    "100 classes": lambda: classes(30_000, 10_000, 30, 20, n_classes=100, n_clusters_per_class=1, class_sep=2),
-    "tied": tied,
-    "500 rows": lambda: classes(500, 500, 20, 8),
-}
-WIDENED: dict[str, Callable[[], Workload]] = {
-    "4 features": lambda: classes(100_000, 50_000, 4, 4, n_redundant=0, n_clusters_per_class=4, flip_y=0.05),
-    "0/1 columns": binary_columns,
-    "rare positives": lambda: classes(100_000, 50_000, 30, 12, weights=[0.99], flip_y=0.002),
-    "float64": lambda: medium().converted(lambda X: X.astype(np.float64) * (1 + 1e-9)),
-    "Fortran order": lambda: medium().converted(np.asfortranarray),
-    "frame": adult,
-    "entropy": lambda: medium().given(criterion="entropy"),
-    "all features": lambda: regression(30_000, 30_000).given(max_features=1.0),
-    "leaves of 5": lambda: medium().given(min_samples_leaf=5),
-    "depth 6": lambda: medium().given(max_depth=6),
-    "10 trees": lambda: medium().given(n_estimators=10),
-    "1,000 trees": lambda: classes(5_000, 5_000, 20, 10, n_classes=3, flip_y=0.05).given(n_estimators=1_000),
-    "one thread": lambda: medium().given(n_jobs=1),
-}
-ALL = {**CORE, **WIDENED}
+def hashed(X: Any) -> Any:
+    """The same words, scattered over 2²⁰ columns."""
+    places = np.random.default_rng(0).permutation(2**20).astype(np.int32)[X.indices]
+    return type(X)((X.data, places, X.indptr), (X.shape[0], 2**20)).sorted_indices()
 
 
 def large_part(index: int, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -184,7 +163,6 @@ OPTIONS: dict[str, Callable[[], Workload]] = {
     "plain": small_classes,
     "missing values": lambda: small_classes().converted(with_gaps),
     "ExtraTreesClassifier": lambda: small_classes(family="ExtraTrees"),
-    "ExtraTreesRegressor": lambda: small_numbers(family="ExtraTrees", max_features=1.0),
     "DecisionTreeClassifier": lambda: small_classes(family="DecisionTree"),
     "DecisionTreeRegressor": lambda: small_numbers(family="DecisionTree", max_features=None),
     "class_weight": lambda: small_classes(class_weight="balanced"),
@@ -198,9 +176,5 @@ OPTIONS: dict[str, Callable[[], Workload]] = {
     "min_impurity_decrease": lambda: small_classes(min_impurity_decrease=1e-4),
     "min_weight_fraction_leaf": lambda: small_classes(min_weight_fraction_leaf=1e-3),
     "ccp_alpha": lambda: small_classes(ccp_alpha=1e-4),
-    "monotonic_cst": lambda: small_numbers(monotonic_cst=[0, 0, 0, 1, 1] + [0] * 15),
-    "poisson": lambda: small_numbers(np.abs, criterion="poisson"),
     "absolute_error": lambda: small_numbers(criterion="absolute_error"),
-    "two outputs": lambda: small_numbers(lambda y: np.c_[y, np.sin(y)]),
-    "sparse text": text,
 }

@@ -9,6 +9,8 @@ TOPICS = [
     "defaults",
     "imputation",
     "options",
+    "boosters",
+    "batches",
     "analysis",
     "proximity",
     "classics",

@@ -7,7 +7,8 @@ from sklearn import inspection
 
 import fastrf
 
-from ..benchmarks.workloads import CORE, Workload, medium, numeric_table, regression, table
+from ..benchmarks.catalogue import ALL
+from ..benchmarks.workloads import Workload, medium, numeric_table, regression, table
 from ..measuring import THREADS, best_time, print_header, print_row, timed
 from ..rivals import run_r
 from . import SHARED, print_race, print_race_header
@@ -25,13 +26,13 @@ def fitted(workload: Workload, **parameters: object) -> fastrf.RandomForestClass
 
 
 def importance(workload: Workload) -> np.ndarray:
-    return fastrf.oob_importance(fitted(workload), workload.X, workload.y).mean
+    return fastrf.oob_importance(fitted(workload), workload.X, workload.y, scoring="error").mean
 
 
 def main() -> None:
     print_race_header()
     for name, n_trees in ("letters", 100), ("fashion", 2):  # ranger takes over ten minutes for 100 on Fashion-MNIST
-        workload = CORE[name]().given(n_estimators=n_trees)
+        workload = ALL[name]().given(n_estimators=n_trees)
         importance(workload._replace(X=workload.X[:500], y=workload.y[:500]))
         print_race(
             f"fit with importance, {name}, {n_trees} trees (ranger)",
@@ -46,7 +47,7 @@ def explanations() -> None:
     import shap
     from quantile_forest import RandomForestQuantileRegressor
 
-    workload = CORE["letters"]()
+    workload = ALL["letters"]()
     forest, rows = fitted(workload).set_params(n_jobs=1), workload.X_test[:64]
     (theirs, expected), (ours, values) = (
         timed(lambda: shap.TreeExplainer(forest.to_sklearn()).shap_values(rows)),
@@ -89,7 +90,7 @@ def explanations() -> None:
             f"differ by {np.abs(result.average - expected.average).max():.0e}",
         )
     print_header("oob_score=True adds", "share of a fit")
-    for name, workload in ("letters", CORE["letters"]()), ("50,000 × 30", medium()):
+    for name, workload in ("letters", ALL["letters"]()), ("50,000 × 30", medium()):
         rounds = [
             [timed(lambda own=workload, flag=flag: fitted(own, oob_score=flag))[0] for flag in (False, True)]
             for _ in range(9)

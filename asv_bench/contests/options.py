@@ -15,7 +15,8 @@ from sklearn.preprocessing import OneHotEncoder
 
 import fastrf
 
-from ..benchmarks.workloads import CORE, OPTIONS, Workload, adult
+from ..benchmarks.catalogue import letters
+from ..benchmarks.workloads import OPTIONS, Workload, adult
 from ..measuring import best_time
 from . import SHARED, print_race, print_race_header
 
@@ -51,7 +52,7 @@ def main() -> None:
         workload = make()
         pair = [estimator(library, workload) for library in (fastrf, None)]
         race_fits(name, workload, pair)
-        if name in ("sparse text", "two outputs", "missing values"):
+        if name == "missing values":
             race(f"{name}: predict", lambda own, X=workload.X_test: own.predict(X), pair)
     methods()
     frames_and_files()
@@ -93,7 +94,7 @@ def frames_and_files() -> None:
         make_pipeline(encoder, sklearn.ensemble.RandomForestClassifier(**SHARED)),
     ]
     race_fits("adult, against one-hot", workload, pair)
-    workload = CORE["letters"]()
+    workload = letters()
     ours, theirs = (
         module.RandomForestClassifier(**SHARED).fit(workload.X, workload.y) for module in (fastrf, sklearn.ensemble)
     )

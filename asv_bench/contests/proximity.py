@@ -5,7 +5,8 @@ from sklearn.metrics import roc_auc_score
 
 import fastrf
 
-from ..benchmarks.workloads import CORE, classes
+from ..benchmarks.catalogue import ALL
+from ..benchmarks.workloads import classes
 from ..measuring import best_time, duration, in_new_process, print_header, print_row, timed, with_peak
 from ..rivals import run_r
 from . import SHARED, print_race, print_race_header
@@ -23,7 +24,7 @@ def main() -> None:
 
 
 def beside_r() -> None:
-    (X, y, *_), rng = CORE["letters"](), np.random.default_rng(0)
+    (X, y, *_), rng = ALL["letters"](), np.random.default_rng(0)
     print_race_header("R")
     flipped = rng.random(len(y)) < 0.01
     noisy = np.where(flipped, (y + rng.integers(1, 26, len(y))) % 26, y)

@@ -130,6 +130,19 @@ class Column:
     def codes(self) -> dict[Any, int]:
         return {level: code for code, level in enumerate(self.levels)}
 
+    @functools.cached_property
+    def text_codes(self) -> dict[Any, float]:
+        """With the usual spellings of a gap. NaN is found only as this very object, which is pandas'."""
+        return {None: np.nan, np.nan: np.nan} | {
+            level: code for level, code in self.codes.items() if type(level) is str
+        }
+
+    def codes_of_known_text(self, cells: list[Any]) -> np.ndarray | None:
+        try:
+            return np.fromiter(map(self.text_codes.__getitem__, cells), np.float64, len(cells))
+        except (KeyError, TypeError):
+            return None
+
     def decode(self, value: float) -> Any:
         """An encoded value, or a threshold, in the column's own terms."""
         if self.levels:

@@ -1,6 +1,7 @@
 """The columns that a model was fitted on. Later tables are matched to them by name, and their levels by value."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from .levels import are_plain, plain_name
 from .reading import EMPTY, NUMBER, ORDERED, Found
 from .sources import FrameSource, Source, as_source, dense
 
-_FEW_ROWS = 16
+_FEW_ROWS = 1024  # up to which a look-up for each cell beats reading columns in full
 ALL_COLUMNS = "all"
 _KERNEL_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
@@ -61,22 +62,21 @@ class Schema:
         if source.numbers is not None and not self.special:
             return source.numbers if order is None else source.numbers[:, order]
         if isinstance(source, FrameSource) and source.shape[0] <= _FEW_ROWS:
-            rows = [
-                list(map(self._quick, range(self.n_features), [row[i] for i in order] if order else row))
-                for row in source.rows()
-            ]
-            if not any(None in row for row in rows):
-                return np.array(rows, np.float64)
+            return self._encode_few(source, order or range(self.n_features))
         return self._encode_columns([source.read(index) for index in order or range(self.n_features)])
 
-    def _quick(self, index: int, value: Any) -> float | None:
-        """A cell's code if it is obvious, which spares a few rows the cost of reading whole columns."""
-        column = self.special.get(index)
-        if value is None or (type(value) is float and value != value):
-            return np.nan
-        if column is None:
-            return value if type(value) in (float, int, bool) else None
-        return column.codes.get(value) if type(value) is str else None
+    def _encode_few(self, source: FrameSource, places: Sequence[int]) -> np.ndarray:
+        """Plain numbers and known text go straight in. Any other column is read in full."""
+        matrix, columns = np.empty((self.n_features, source.shape[0])), source.plain_columns()
+        for index, place in enumerate(places):
+            cells, column = columns[place], self.column(index)
+            if column is PLAIN and isinstance(cells, np.ndarray):
+                matrix[index] = cells
+            elif isinstance(cells, list) and (codes := column.codes_of_known_text(cells)) is not None:
+                matrix[index] = codes
+            else:
+                matrix[index] = column.encode(source.read(place), self.name(index))
+        return matrix.T
 
     def _encode_columns(self, found: list[Found]) -> np.ndarray:
         columns = [self.column(index) for index in range(self.n_features)]

@@ -88,12 +88,26 @@ class FrameSource(Source):
         self._frame = nw.from_native(self.native, eager_only=True) if self._frame is None else self._frame
         return self._frame
 
-    def rows(self) -> list[Any]:
-        is_pandas = nw.dependencies.is_pandas_dataframe(self.native)
-        return self.native.to_numpy(object).tolist() if is_pandas else self.frame.rows()
+    def plain_columns(self) -> list[np.ndarray | list[Any] | None]:
+        """Numbers as arrays and text as lists, by the frame's own library, which is quicker; None for any other."""
+        if nw.dependencies.is_pandas_dataframe(self.native):
+            return [_plain_cells(column) for _, column in self.native.items()]
+        if nw.dependencies.is_polars_dataframe(self.native):
+            columns = self.native.get_columns()
+            return [
+                each.to_numpy() if each.dtype.is_float() or each.dtype.is_integer() else each.to_list()
+                for each in columns
+            ]
+        return [column.to_list() for column in self.frame.iter_columns()]
 
     def read(self, index: int) -> Found:
         return read_series(self.frame.get_column(self.labels[index]))
+
+
+def _plain_cells(column: Any) -> np.ndarray | list[Any] | None:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return column.values
+    return np.asarray(column.array).tolist() if column.dtype.kind in "OU" else None
 
 
 def _is_sparse_with_zeros(dtype: Any) -> bool:

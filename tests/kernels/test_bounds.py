@@ -8,6 +8,7 @@ from fastrf_kernels import Inputs, Response, Sampling, Settings
 from fastrf_kernels.compile.kernel import step
 from fastrf_kernels.compile.structs import Float64s, Int32s, Struct
 from fastrf_kernels.growing.criteria import CRITERIA
+from fastrf_kernels.growing.criteria.criterion import weight_line
 from fastrf_kernels.growing.plan import Units
 from fastrf_kernels.growing.recipes import recipe_for
 from fastrf_kernels.growing.splitting.edges import score_edges
@@ -16,7 +17,7 @@ from fastrf_kernels.growing.state import Best, Node, Sums
 from fastrf_kernels.growing.workspace import Workspace, new_targets
 from fastrf_kernels.simd import lanes
 
-BOUNDED = [("gini", 2), ("gini", 5), ("entropy", 2), ("entropy", 4), ("squared_error", 0)]
+BOUNDED = [("gini", 2), ("gini", 5), ("entropy", 2), ("entropy", 4), ("squared_error", 0), ("poisson", 0)]
 
 
 class Probe(Struct):
@@ -33,7 +34,7 @@ class Probe(Struct):
 @step
 def bound_buckets(probe: Probe) -> None:
     node = probe.node
-    histogram = plan_histogram(node.n_channels + 2, probe.room, probe.sums, node.size, 0, node.size - 1)
+    histogram = plan_histogram(weight_line(node) + 2, probe.room, probe.sums, node.size, 0, node.size - 1)
     fill_histogram(node, node.sample, probe.keys, histogram)
     score_edges(node, node.sample, histogram, 0, probe.best)
     for first in range(0, histogram.n_buckets, lanes.WIDTH):
@@ -48,10 +49,10 @@ def summarised_root(criterion, n_classes, y, weight):
     sampling = Sampling.uniform(n_rows, None)
     targets = new_targets(Response(y[:, None], (n_classes,) if n_classes else (), weight), sampling, Units())
     workspace = Workspace(inputs, targets, settings, sampling, CRITERIA[criterion], {})
-    bag = workspace.bag
-    bag.rows[:n_rows], bag.copies[:n_rows], bag.labels[:n_rows] = range(n_rows), 1, y * bool(n_classes)
+    bag, copies = workspace.bag, 1 if targets.whole_weight is None else targets.whole_weight
+    bag.rows[:n_rows], bag.copies[:n_rows], bag.labels[:n_rows] = range(n_rows), copies, y * bool(n_classes)
     workspace.node.set(size=n_rows, rows=bag.rows, copies=bag.copies, labels=bag.labels)
-    summariser = recipe_for(inputs, 1, settings).summarise(workspace)
+    summariser = recipe_for(inputs, targets, settings).summarise(workspace)
     summariser.run(summariser)
     return workspace
 
@@ -66,6 +67,7 @@ def test_no_split_inside_a_bucket_beats_its_bound(criterion, n_classes, is_weigh
         keys = np.argsort(np.argsort(rng.normal(size=n_rows) + y * rng.choice([0, -1, 100])))
         y = np.searchsorted(np.sort(rng.choice(y[5:-5], n_classes - 1)), y) if n_classes else np.floor(y)
         weight = rng.lognormal(0, 2, n_rows) if is_weighted else np.ones(n_rows)
+        weight = np.ceil(weight) if criterion == "poisson" else weight  # real ones are left to the sweep
         workspace = summarised_root(criterion, n_classes, y, weight if is_weighted else None)
         room = histogram_room(workspace.n_lines)
         probe = Probe(node=workspace.node, best=workspace.best, room=room, sums=np.zeros(room))

@@ -11,8 +11,10 @@ from fastrf_kernels.growing.criteria import CRITERIA
 from fastrf_kernels.growing.criteria.criterion import Criterion
 from fastrf_kernels.growing.criteria.squared import SQUARED_ERROR
 from fastrf_kernels.growing.recipes import recipe_for
+from fastrf_kernels.growing.state import Targets
 
 X = np.random.default_rng(0).normal(size=(80, 3))
+ONE_OUTPUT = Targets(n_outputs=1, n_values=2)
 
 
 @pytest.mark.parametrize(
@@ -24,15 +26,16 @@ X = np.random.default_rng(0).normal(size=(80, 3))
         (X, {"balance_bags": True}, {"amend_bag"}),
         (X, {"top_features": 2}, {"choose"}),
         (X, {"random_cuts": True}, {"propose", "describe"}),
+        (X, {"monotonic": np.ones(3)}, {"criterion"}),
         (X, {"search": "sweep"}, {"summarise", "searches"}),
         (np.where(X > 1, np.nan, X), {}, {"adapt"}),
         (sparse.csr_array(X), {}, {"summarise", "propose", "searches", "choose", "describe"}),
     ],
 )
 def test_a_variant_swaps_only_its_own_stages(data, options, swapped):
-    plain = recipe_for(Inputs(X), 1, Settings("gini", 2))
-    variant = recipe_for(Inputs(data), 1, Settings("gini", 2, **options))
-    assert {name for name in plain._fields if getattr(plain, name) is not getattr(variant, name)} == swapped
+    plain = recipe_for(Inputs(X), ONE_OUTPUT, Settings("gini", 2))
+    variant = recipe_for(Inputs(data), ONE_OUTPUT, Settings("gini", 2, **options))
+    assert {name for name in plain._fields if getattr(plain, name) != getattr(variant, name)} == swapped
 
 
 @inline
@@ -42,6 +45,7 @@ def to_signs(node, targets):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.usefixtures("kept_sparse")
 def test_a_criterion_may_relabel_the_rows(form, monkeypatch):
     formulas = {name: getattr(SQUARED_ERROR, name) for name in ("loss", "term", "gain", "gain_scale")}
     monkeypatch.setitem(CRITERIA, "signs", Criterion("signs", is_regression=True, relabel=to_signs, **formulas))

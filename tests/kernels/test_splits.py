@@ -90,14 +90,99 @@ def test_both_sides_of_each_switch(criterion, n_classes, weights):
         )
 
 
-@pytest.mark.parametrize("search", ["all_pairs", "few_keys", "small_sort", "histogram", "sweep"])
-@pytest.mark.parametrize(("criterion", "n_classes"), CRITERIA[:5])
-def test_each_search_by_itself(criterion, n_classes, search, monkeypatch):
-    monkeypatch.setattr(settings, "Settings", functools.partial(settings.Settings, search=search))
+@pytest.fixture(params=["all_pairs", "few_keys", "small_sort", "histogram", "sweep"])
+def each_search(request, monkeypatch):
+    monkeypatch.setattr(settings, "Settings", functools.partial(settings.Settings, search=request.param))
+
+
+@pytest.mark.parametrize(("criterion", "n_classes"), CRITERIA[:6])
+def test_each_search_by_itself(criterion, n_classes, each_search):
     for least, weights in (1, "none"), (4, "whole"), (1, "real"):
         rng = np.random.default_rng(least)
         X, y = awkward(rng, 130, criterion, n_classes)
         check(tree_for(criterion, n_classes, min_samples_leaf=least), X, y, WEIGHTS[weights](rng, 130))
+
+
+@pytest.mark.parametrize(("criterion", "n_classes"), [("gini", 2), ("gini", 3), ("squared_error", 0)])
+def test_each_search_on_several_outputs(criterion, n_classes, each_search):
+    for n_rows, options, weights in (
+        (70, {}, "none"),
+        (90, {"min_samples_leaf": 4}, "real"),
+        (900, {"max_depth": 1}, "whole"),
+    ):
+        rng = np.random.default_rng(n_rows)
+        X, first = awkward(rng, n_rows, criterion, n_classes)
+        y = np.c_[first, X[:, 0] > 0.5, np.zeros(n_rows, int), rng.permutation(first)]
+        check(tree_for(criterion, n_classes, **options), X, y, WEIGHTS[weights](rng, n_rows))
+
+
+@pytest.mark.parametrize(("criterion", "n_classes"), [("gini", 2), ("squared_error", 0)])
+def test_each_search_under_monotonic_constraints(criterion, n_classes, each_search):
+    """Each node's split is the best of those that keep the trend, and keep both means within the node's bounds."""
+    rng, trends = np.random.default_rng(n_classes), [1, -1, 0, 1]
+    (X, y), weight = awkward(rng, 150, criterion, n_classes), WEIGHTS["whole"](rng, 150)
+    y = y ^ (rng.random(150) < 0.3) if n_classes else np.cbrt(y) + rng.normal(size=150)
+    [tree] = naive.trees_of(tree_for(criterion, n_classes, monotonic_cst=trends).fit(X, y, weight))
+    found, bounds = naive.rows_by_node(tree, X, range(150)), {0: (-np.inf, np.inf)}
+
+    def means(rows, left):
+        return np.array([np.average(y[rows][side], weights=weight[rows][side]) for side in (left, ~left)])
+
+    def is_allowed(node, trend, left, slack):
+        (low, high), pair = bounds[node], means(found[node], left)
+        return not trend or (np.diff(pair) * trend > -slack and low - slack < min(pair) <= max(pair) < high + slack)
+
+    for node, rows in sorted(found.items()):
+        cuts = [(trend, left) for trend, x in zip(trends, X[rows].T) for left in naive.partitions(x, False)]
+        allowed = [left for trend, left in cuts if is_allowed(node, trend, left, -1e-5)]
+        best = max((naive.gain(criterion, y[rows], weight[rows], left) for left in allowed), default=-np.inf)
+        if not (child := tree.child[node]):
+            assert best < 1e-9
+            continue
+        trend, left, (low, high) = trends[tree.feature[node]], np.isin(rows, found[child]), bounds[node]
+        assert is_allowed(node, trend, left, 1e-5)
+        assert naive.gain(criterion, y[rows], weight[rows], left) >= best - 1e-6 * naive.loss(
+            criterion, y[rows], weight[rows]
+        )
+        middle = np.clip(means(rows, left).mean(), low, high)
+        bounds[child], bounds[child + 1] = [(low, middle), (middle, high)][::trend] if trend else [(low, high)] * 2
+
+
+@pytest.mark.parametrize(
+    "shape", [np.exp, lambda z: 1000 + z, lambda z: np.exp(5 * z) * (z > 0), lambda z: 1.0 * (z > 2)]
+)
+def test_poisson_on_awkward_targets(shape):
+    for n_rows, max_depth in (120, None), (500, 2), (3_000, 1):
+        rng = np.random.default_rng(n_rows)
+        X = rng.normal(size=(n_rows, 2))
+        y = shape(X[:, 0] / 2 + rng.normal(size=n_rows))
+        check(tree_for("poisson", 0, max_depth=max_depth), X, y, np.ones(n_rows))
+
+
+@pytest.mark.parametrize(
+    ("criterion", "n_classes", "n_outputs"), [*((*each, 1) for each in CRITERIA[:6]), ("gini", 3, 2)]
+)
+def test_all_random_cuts_at_once_gain_what_the_sweep_does(criterion, n_classes, n_outputs, monkeypatch):
+    rng = np.random.default_rng(n_classes)
+    X, y = awkward(rng, 700, criterion, n_classes)
+    X = np.c_[X, rng.normal(size=(700, 15))]
+    X[rng.random(X.shape) < 0.05], y = np.nan, np.c_[y, rng.permutation(y)][:, :n_outputs]
+    tree = tree_for(criterion, n_classes, splitter="random", max_depth=3, min_samples_leaf=20)
+    at_once = clone(tree).fit(X, y).tree_
+    monkeypatch.setattr(settings, "Settings", functools.partial(settings.Settings, search="sweep"))
+    assert np.array_equal(tree.fit(X, y).tree_.threshold, at_once.threshold)
+    assert np.array_equal(
+        np.bincount(tree.apply(X)).compress(at_once.feature < 0), at_once.n_node_samples[at_once.feature < 0]
+    )
+
+
+def test_empty_columns_change_nothing_but_the_numbering():
+    X, y = numbers(300, 200, 3)
+    X, places = sparse.csr_array(X * (X > 1.5)), np.arange(200) * 5_000
+    hashed = sparse.csr_array((X.data, places[X.indices], X.indptr), (300, 10**6))
+    narrow, wide = (forest_for(3, max_features=0.1).fit(each, y) for each in (X, hashed))
+    assert np.array_equal(wide.predict_proba(hashed), narrow.predict_proba(X.toarray()))
+    assert np.array_equal(wide.predict_proba(hashed[:20]), narrow.predict_proba(X)[:20])
 
 
 @pytest.mark.parametrize("weight_bits", range(14, 20))
@@ -157,7 +242,7 @@ def test_many_levels_of_many_classes_are_grouped_by_class():
 
 
 @pytest.mark.parametrize(("criterion", "n_classes"), CRITERIA)
-def test_sparse_input(criterion, n_classes):
+def test_sparse_input(criterion, n_classes, kept_sparse):
     rng = np.random.default_rng(n_classes)
     X = np.round(rng.normal(size=(120, 12)) * 3) * (rng.random((120, 12)) < np.linspace(0.05, 1.1, 12))
     X[:, -1] += 20

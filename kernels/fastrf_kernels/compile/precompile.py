@@ -10,29 +10,35 @@ import numpy as np
 
 from ..data.matrix import Stored
 from ..growing.criteria import CRITERIA
+from ..growing.criteria.squared import GINI, SQUARED_ERROR
 from ..parallel import thread_layer
 from . import cache
 from .kernel import Step
 
 _STORED = [Stored.like(np.empty(0, dtype)) for dtype in (np.float32, np.float64, np.int64, np.int32, np.uint8)]
 _WIDE = list(dict.fromkeys(CRITERIA.values()))
+_SEVERAL = SQUARED_ERROR.specialised("has_several_outputs")
 _BOUNDED = [criterion for criterion in _WIDE if criterion.bound]
+_BOUNDED += [_SEVERAL, *(criterion.specialised("is_monotonic") for criterion in (GINI, SQUARED_ERROR))]
 _NARROW = [criterion.narrowed for criterion in _BOUNDED]
 # By the end of a step's full name.
 _TRAITS: dict[str, list[Any]] = {
     "matrix._read_dense": _STORED,
     "matrix.gather_column": _STORED,
+    "matrix.gather_cells": _STORED,
     "permutation._permute_tree": _STORED,
     "rows.average_rows": _STORED[:2],
     "rows.descend_rows_in_place": _STORED[:2],
     "classes._summarise": [criterion for criterion in _BOUNDED + _NARROW if not criterion.is_regression],
+    "targets._summarise": [criterion for criterion in _BOUNDED if criterion.is_regression],
+    "all_cuts._search": _BOUNDED + _NARROW,
     "general._summarise": _WIDE,
     "search._search": _BOUNDED + _NARROW,
     "small_sort.search_small_sort": _NARROW,
     "few_keys.search_few_keys": _NARROW,
     "sweep._sweep_batch": _WIDE,
     "sparse._search": _WIDE,
-    "categories._order_levels": _WIDE,
+    "categories._order_levels": [*_WIDE, *_BOUNDED],
 }
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..compile.kernel import call, inline, step, unrolled
 from ..compile.structs import Address, Bytes, Elements, Float64s, Int32s, Int64s, Struct
+from ..simd.lanes import WIDTH
 from ..simd.numbers import round_down
 from ..simd.pointers import on_stack, prefetch, unaligned, view
 
@@ -92,6 +93,26 @@ def gather_column(matrix: Matrix, rows: Int32s, count: int, feature: int, out: F
     stride = matrix.row_stride
     for i in range(count):
         out[i] = unaligned(source + rows[i] * stride, matrix.element)
+
+
+@step
+def gather_cells(matrix: Matrix, rows: Int32s, count: int, features: Int32s, n_features: int, out: Float64s) -> None:
+    """Dense only. Each row takes 16 places of `out`, and up to as many features, which are padded with valid ones."""
+    data, offsets = view(matrix.data, np.uint8), on_stack(WIDTH, np.int64)
+    for first in range(0, n_features, 4):
+        unrolled(4, _offset_of, offsets, features + first, matrix.feature_stride)
+        for i in range(count):
+            unrolled(4, _read_at, matrix, data + rows[i] * matrix.row_stride, offsets, out + (i * WIDTH + first))
+
+
+@inline
+def _offset_of(i: int, offsets: Int64s, features: Int32s, stride: int) -> None:
+    offsets[i] = features[i] * stride
+
+
+@inline
+def _read_at(i: int, matrix: Matrix, row: Bytes, offsets: Int64s, out: Float64s) -> None:
+    out[i] = unaligned(row + offsets[i], matrix.element)
 
 
 @step

@@ -9,11 +9,13 @@ from ..forest.arrays import CATEGORY, DEFAULT_RIGHT, MISSING_LEVEL, SCORED
 from ..simd import lanes
 from ..simd.compress import store_chosen
 from ..simd.numbers import int64
+from ..simd.pointers import is_set
 from .candidates.cells import Reader, new_reader, read_column
 from .leaves import claim_table
 from .partition import nearest_keys
 from .splitting.greatest_gain import left_weight
 from .state import BETWEEN_ROWS, Best, Node, Tree
+from .thresholds import safe_for_float32
 from .workspace import Workspace
 
 
@@ -22,8 +24,9 @@ class _Describer(Stage):
     best: Best
     tree: Tree
     has_random_cuts: int
-    reader: Reader  # the rest are set only if a column has levels
-    rows: Int32s  # of the lighter side
+    plain_midpoints: Bytes  # by feature
+    reader: Reader  # for dense X with random cuts or levels
+    rows: Int32s  # of the lighter side. This and the rest are for levels
     is_listed: Bytes  # by level, from missing; 0 between uses
     sorter: Sorter
 
@@ -31,9 +34,11 @@ class _Describer(Stage):
 def new_describer(workspace: Workspace) -> Stage:
     describer = _Describer(run=_describe, node=workspace.node, best=workspace.best, tree=workspace.tree)
     describer.has_random_cuts = workspace.settings.random_cuts
+    if (describer.has_random_cuts and not workspace.inputs.sparse) or workspace.inputs.has_levels:
+        describer.set(reader=new_reader(workspace), plain_midpoints=workspace.plain_midpoints)
     if workspace.inputs.has_levels:
         n_levels = int(workspace.inputs.levels.max()) + 1
-        describer.set(reader=new_reader(workspace), rows=np.empty(workspace.room, np.int32))
+        describer.rows = np.empty(workspace.room, np.int32)
         describer.set(is_listed=np.zeros(n_levels, np.uint8), sorter=new_sorter(n_levels))
     return describer
 
@@ -47,7 +52,21 @@ def _describe(describer: _Describer) -> None:
         key_below, key_above = nearest_keys(best, node.size)
         describer.tree.threshold[node.index] = (key_below + key_above) / 2
     elif not best.kind & BETWEEN_ROWS:
-        describer.tree.threshold[node.index] = best.cut
+        may_move = is_set(describer.reader) and best.kind != SCORED and not describer.plain_midpoints[best.feature]
+        describer.tree.threshold[node.index] = _safe_cut(describer) if may_move else best.cut
+
+
+@inline
+def _safe_cut(describer: _Describer) -> float:
+    """The random cut, moved to where rounding cannot cross it, but past no row."""
+    node, cut = describer.node, describer.best.cut
+    values = read_column(describer.reader, describer.best.feature, node.rows, node.size)
+    below, above = lanes.splat(-np.inf), lanes.splat(np.inf)
+    for i in range(0, node.size, lanes.WIDTH):
+        chunk = lanes.where(lanes.first(node.size - i), lanes.load(values + i), np.nan)
+        below = lanes.maximum(below, lanes.where(chunk <= cut, chunk, -np.inf))
+        above = lanes.minimum(above, lanes.where(chunk > cut, chunk, np.inf))
+    return safe_for_float32(cut, lanes.largest(below), lanes.smallest(above)) if cut < np.inf else cut
 
 
 @inline

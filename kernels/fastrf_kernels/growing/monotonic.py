@@ -4,11 +4,13 @@ import numpy as np
 
 from ..compile.kernel import Stage, inline, step
 from ..compile.structs import Float64s, Int32s
+from ..simd import lanes
 from ..simd.numbers import greater, lesser
-from .state import Node, Tree
+from .state import NO_GAIN, Batch, Best, Node, Tree
 from .workspace import Workspace
 
 _SLACK = 1e-12  # a mean that lies on its bound may have been rounded across it
+_VECTOR_SLACK = 2**-21  # the same in float32
 
 
 class Monotonic(Stage):
@@ -77,3 +79,32 @@ def middle_if_in_order(monotonic: Monotonic, first: float, second: float, trend:
     upper = (monotonic.upper[node.index] - node.origin) / node.per_amount + _SLACK
     is_in_order = (second - first) * trend >= 0 and lower <= first <= upper and lower <= second <= upper
     return node.origin + node.per_amount * (first + second) / 2 if is_in_order else np.nan
+
+
+@inline
+def set_rules(monotonic: Monotonic, batch: Batch) -> None:
+    """Give the node its candidates' trends and its own bounds, in the units of its sample."""
+    node = monotonic.node
+    for slot in range(batch.size):
+        node.slot_trends[slot] = monotonic.trends[batch.feature[slot]] * (1 if node.per_amount > 0 else -1)
+    first = (monotonic.lower[node.index] - node.origin) / node.per_amount
+    second = (monotonic.upper[node.index] - node.origin) / node.per_amount
+    node.least_mean = lesser(first, second) - _VECTOR_SLACK * node.reach
+    node.greatest_mean = greater(first, second) + _VECTOR_SLACK * node.reach
+
+
+@inline
+def record_middle(monotonic: Monotonic, batch: Batch, best: Best) -> None:
+    """If the best split is of this batch, keep the point between its sides' means for the children's bounds."""
+    node, sample = monotonic.node, monotonic.node.sample
+    if best.slot < 0 or best.gain == NO_GAIN or node.slot_trends[best.slot] == 0:
+        return
+    keys = batch.keys + best.slot * batch.stride
+    weights = amounts = lanes.splat(node.sum(0))
+    for i in range(0, node.size, lanes.WIDTH):
+        goes_left = (lanes.load(keys + i) <= best.key) & lanes.first(node.size - i)
+        weights += lanes.where(goes_left, lanes.load(sample.weight + i), 0)
+        amounts += lanes.where(goes_left, lanes.load(sample.amount + i), 0)
+    weight, amount = np.float64(lanes.total(weights)), np.float64(lanes.total(amounts))
+    means = amount / weight + (node.totals[0] - amount) / (node.total_weight - weight)
+    monotonic.middle[node.index] = node.origin + node.per_amount * means / 2

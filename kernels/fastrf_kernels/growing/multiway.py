@@ -13,7 +13,7 @@ from ..forest.arrays import MISSING_LEVEL, ForestArrays, Nodes, as_nodes
 from ..predicting.routing import add_leaf, branch, n_branches
 from ..simd.numbers import greater, lesser
 from ..simd.pointers import zero_bytes
-from .criteria.entropy import times_log_ratio
+from .criteria.deviance import times_log_ratio
 from .plan import Inputs
 
 _SLACK = 1e-9

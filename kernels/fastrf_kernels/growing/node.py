@@ -12,6 +12,7 @@ from ..sampling.random import random_bits
 from ..simd.lanes import WIDTH
 from ..simd.numbers import greater, round_up
 from ..simd.pointers import is_set, view
+from .candidates.pool import undo_draws
 from .leaves import write_leaf
 from .partition import Partitioner, nearest_rows, partition
 from .splitting.greatest_gain import Candidates, search_candidates
@@ -42,6 +43,7 @@ class Splitter(Struct):
     partitioner: Partitioner
     max_features: int
     max_features_of_two_rows: int  # any candidate that parts them is as good as any other
+    undoes_draws: int  # or drawing fewer for two rows would tell a weighted row from a repeated one
     max_depth: int
     min_split_rows: int
     min_decrease: float
@@ -115,6 +117,8 @@ def _find_split(splitter: Splitter) -> bool:
         run_stage(splitter.choose)
     else:
         search_candidates(candidates, splitter.max_features_of_two_rows if node.size == 2 else splitter.max_features)
+    if splitter.undoes_draws:
+        undo_draws(pool, node.seed)
     return best.gain > NO_GAIN and best.gain * node.gain_unit >= splitter.min_decrease * node.root_weight
 
 

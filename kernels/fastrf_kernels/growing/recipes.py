@@ -4,10 +4,10 @@ stage          plain              swapped for
 amend_bag                         balanced classes, synthetic rows
 score_levels                      columns with many levels
 grow           depth first        best first (max_leaves)
-  summarise    classes, targets   general: several outputs, criteria without a bound, monotonic, sparse X
+  summarise    classes, targets   general: wherever `vector_criterion` gives none
   propose      ranks              random cuts (ExtraTrees), projections (Forest-RC)
   adapt                           missing values, levels
-  search       histogram          sweep, wherever the summary is general
+  search       histogram          sweep, wherever the summary is general; all random cuts at once
   choose                          ranked (gain ratio, top_features), sparse
   describe                        cuts, levels, projections
 prune                             cost-complexity
@@ -29,7 +29,8 @@ from .candidates.projections import new_projection_describer, new_projection_pro
 from .candidates.random_cuts import new_cut_proposer
 from .candidates.ranks import new_rank_proposer
 from .criteria import CRITERIA
-from .criteria.criterion import admit_all
+from .criteria.criterion import Criterion
+from .criteria.squared import GINI, SQUARED_ERROR
 from .depth_first import new_depth_first
 from .describe import new_describer
 from .monotonic import new_monotonic
@@ -37,12 +38,13 @@ from .node import Splitter
 from .partition import new_partitioner
 from .plan import Inputs, Settings, usable_features
 from .prune import new_pruner
+from .splitting.all_cuts import new_cut_search
 from .splitting.greatest_gain import Candidates
 from .splitting.ranked_choice import new_ranked_chooser
 from .splitting.search import new_search
 from .splitting.sparse import new_sparse_search
 from .splitting.sweep import new_sweep
-from .state import Tree
+from .state import Targets, Tree
 from .summaries.classes import class_precision, new_class_summariser
 from .summaries.general import new_general_summariser
 from .summaries.targets import new_target_summariser
@@ -51,11 +53,13 @@ from .tree import Grower
 from .workspace import Workspace, node_arrays
 
 Builder = Callable[[Workspace], Stage]
+_SEVERAL_VALUES_MAX = 64  # over all outputs; each costs a pass over the rows, which a sweep's classes do not
 
 
 class Recipe(NamedTuple):
     """The function that builds each stage, or None where the tree does without it."""
 
+    criterion: Criterion
     amend_bag: Builder | None
     grow: Callable[[Workspace, Splitter], Stage]
     summarise: Builder
@@ -67,16 +71,35 @@ class Recipe(NamedTuple):
     prune: Callable[[Workspace, Splitter], Stage] | None
 
 
-def recipe_for(inputs: Inputs, n_outputs: int, settings: Settings) -> Recipe:
+def vector_criterion(inputs: Inputs, targets: Targets, settings: Settings) -> Criterion | None:
+    """The criterion as the vector searches are specialised for it, or None if only the sweep can serve."""
     criterion = CRITERIA[settings.criterion]
+    if criterion.bound is None or inputs.sparse or settings.search == "sweep":
+        return None
+    if targets.n_outputs > 1:
+        is_served = criterion in (GINI, SQUARED_ERROR) and targets.n_values <= _SEVERAL_VALUES_MAX
+        return SQUARED_ERROR.specialised("has_several_outputs") if is_served else None
+    if criterion.is_regression and not criterion.may_shift_targets and targets.real_weight is not None:
+        return None  # centred amounts could not show which sums are exactly 0
+    if settings.monotonic is None:
+        return criterion
+    # Missing values alone on the left make a split that no threshold can hold. Only the sweep can bar it.
+    has_gaps = not settings.random_cuts and np.any(inputs.ranks.has_missing * settings.monotonic)
+    return None if has_gaps else criterion.specialised("is_monotonic")
+
+
+def recipe_for(inputs: Inputs, targets: Targets, settings: Settings) -> Recipe:
+    for_vectors = vector_criterion(inputs, targets, settings)
+    criterion = for_vectors or CRITERIA[settings.criterion]
     recipe = Recipe(
+        criterion=criterion,
         amend_bag=_synthesiser if inputs.contrast else new_balancer if settings.balance_bags else None,
         grow=new_best_first if settings.max_leaves else new_depth_first,
         summarise=new_target_summariser if criterion.is_regression else new_class_summariser,
         propose=new_rank_proposer,
         adapt=None,
         searches=_target_searches if criterion.is_regression else _class_searches,
-        choose=new_ranked_chooser if settings.criterion == "gain_ratio" or settings.top_features > 1 else None,
+        choose=new_ranked_chooser if _is_ranked(settings) else None,
         describe=new_describer if inputs.has_levels else None,
         prune=new_pruner if settings.ccp_alpha else None,
     )
@@ -84,7 +107,7 @@ def recipe_for(inputs: Inputs, n_outputs: int, settings: Settings) -> Recipe:
         return recipe._replace(
             summarise=new_general_summariser, propose=None, searches=None, choose=_sparse_search, describe=new_describer
         )
-    if criterion.bound is None or n_outputs > 1 or settings.monotonic is not None or settings.search == "sweep":
+    if not for_vectors:
         recipe = recipe._replace(summarise=new_general_summariser, searches=_sweep)
     if settings.combined > 1:
         return recipe._replace(propose=new_projection_proposer, describe=new_projection_describer)
@@ -97,15 +120,26 @@ def _synthesiser(workspace: Workspace) -> Stage:
     return workspace.shared(new_synthesiser)
 
 
+def _vector_search(workspace: Workspace, criterion: Criterion) -> Stage:
+    """`ranked_choice` searches candidates one by one."""
+    settings = workspace.settings
+    is_all_at_once = settings.random_cuts and not _is_ranked(settings)
+    return (new_cut_search if is_all_at_once else new_search)(workspace, criterion)
+
+
+def _is_ranked(settings: Settings) -> bool:
+    return settings.criterion == "gain_ratio" or settings.top_features > 1
+
+
 def _class_searches(workspace: Workspace) -> tuple[Stage, Stage]:
     """All nodes have the same kind of sums."""
-    search = new_search(workspace, class_precision(workspace))
+    search = _vector_search(workspace, class_precision(workspace))
     return search, search
 
 
 def _target_searches(workspace: Workspace) -> tuple[Stage | None, Stage]:
-    narrow = new_search(workspace, workspace.criterion.narrowed) if workspace.bag.real_weight is None else None
-    return narrow, new_search(workspace, workspace.criterion)
+    narrow = _vector_search(workspace, workspace.criterion.narrowed) if workspace.bag.real_weight is None else None
+    return narrow, _vector_search(workspace, workspace.criterion)
 
 
 def _sweep(workspace: Workspace) -> tuple[None, Stage]:
@@ -162,6 +196,7 @@ def _new_splitter(recipe: Recipe, workspace: Workspace) -> Splitter:
         partitioner=new_partitioner(workspace.room, has_labels=targets.labels is not None),
         max_features=settings.max_features,
         max_features_of_two_rows=1 if _any_split_of_two_rows_will_do(workspace) else settings.max_features,
+        undoes_draws=settings.combined == 1 and not workspace.sampling.draws.size,
         max_depth=min(settings.max_depth or 2**31, 2**31),
         min_split_rows=min(max(settings.min_split_rows, 2 * settings.min_leaf_rows), 2**31),
         min_decrease=settings.min_decrease * (1 - 1e-6),  # a gain that equals the limit may have been rounded down
@@ -171,9 +206,7 @@ def _new_splitter(recipe: Recipe, workspace: Workspace) -> Splitter:
 
 
 def _any_split_of_two_rows_will_do(workspace: Workspace) -> bool:
-    """Without the bootstrap, drawing fewer features for two rows would tell a weighted row from a repeated one."""
     settings = workspace.settings
-    is_constrained = (
-        settings.monotonic is not None or settings.min_leaf_fraction > 0 or workspace.criterion.admits is not admit_all
-    )
-    return workspace.sampling.draws.size > 0 and not is_constrained
+    if settings.combined > 1 and not workspace.sampling.draws.size:  # these draws cannot be undone
+        return False
+    return not (settings.monotonic is not None or settings.min_leaf_fraction > 0 or workspace.criterion.has_rules)

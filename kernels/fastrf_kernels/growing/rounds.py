@@ -16,9 +16,9 @@ from ..scalars import plain_number
 from .bag_record import BagRecord
 from .candidates.level_scores import new_scores
 from .collect import Collector
-from .criteria import CRITERIA
 from .plan import Inputs, Response, Settings, check_plan, units_of, usable_features, with_limits_in_units
 from .recipes import new_grower, recipe_for
+from .sparse_input import compacted, with_all_columns
 from .tree import Grower, grow_tree
 from .workspace import Workspace, new_targets, node_arrays
 
@@ -49,13 +49,29 @@ def grow_forest(
     """
     settings = Settings(*map(plain_number, settings))
     check_plan(inputs, response, settings)
+    if not inputs.sparse:
+        return _grow_checked(inputs, response, settings, sampling, seeds, progress, bag_record)
+    compact, settings, kept = compacted(inputs, settings)
+    forest = _grow_checked(compact, response, settings, sampling, seeds, progress, bag_record)
+    return with_all_columns(forest, kept, inputs.X.shape[1])
+
+
+def _grow_checked(
+    inputs: Inputs,
+    response: Response,
+    settings: Settings,
+    sampling: Sampling,
+    seeds: np.ndarray,
+    progress: Progress,
+    bag_record: BagRecord | None,
+) -> ForestArrays:
     units = units_of(response)
-    settings, criterion = with_limits_in_units(settings, units), CRITERIA[settings.criterion]
+    settings = with_limits_in_units(settings, units)
     targets = new_targets(response, sampling, units)
     scores = _new_scores(inputs, settings, len(seeds))
-    recipe = recipe_for(inputs, targets.n_outputs, settings)
+    recipe = recipe_for(inputs, targets, settings)
     growers = [
-        new_grower(recipe, Workspace(inputs, targets, settings, sampling, criterion, scores), seeds, bag_record)
+        new_grower(recipe, Workspace(inputs, targets, settings, sampling, recipe.criterion, scores), seeds, bag_record)
         for _ in range(min(inputs.threads, len(seeds)))
     ]
     # At worst each split takes off one row, and each class or output costs a node as much as some rows do.

@@ -5,6 +5,8 @@ candidate  one way to give the rows keys: a column's ranks, an order of its leve
 batch      the candidates that are searched together; a *slot* is a place in it
 channel    a quantity that is summed on each side of a split: a class's weight, or weight times target
 amount     what one row adds to its channel
+line       one of the sums that a histogram keeps: each channel's; for targets, each channel's negative amounts alone;
+           then the weight; then the rows
 sums       weights and amounts are whole numbers, so that their sums are exact in any order. They are int32
            where that loses nothing ("narrow"), and float64 otherwise ("wide")
 """
@@ -30,6 +32,7 @@ class Targets(Struct):
     n_rows: int
     n_outputs: int
     n_values: int
+    n_classes: Int32s  # by output
     labels: Int32s  # outputs by rows; classes are numbered across all outputs
     values: Float64s  # outputs by rows, divided by value_unit
     value_unit: float
@@ -56,10 +59,11 @@ class Sample(Struct):
 
     size: int
     weight: Sums
-    amount: Sums  # outputs by rows: weight times centred target, or the weight of the first class
-    channel: Int32s  # the class among those present, or 1 for a negative amount
+    amount: Sums  # outputs by `stride`: weight times centred target, or the weight of the first class
+    channel: Int32s  # likewise: the line that the row adds to, which for a class is its place among those present
+    stride: int
     channel_stop: Int32s  # by class: where its rows end
-    base: Sums  # what lies left of the window: each channel, then weight, then rows
+    base: Sums  # what lies left of the window, by line
 
 
 class Leaf(Struct):
@@ -89,13 +93,18 @@ class Node(Struct):
     sample: Sample
     is_narrow: int
     n_channels: int
-    totals: Sums  # by channel; for one target, all of the amounts and then the negative ones
+    totals: Sums  # by line, up to the weight's
     total_weight: float  # in the units of the sample, like the next
     min_weight: float  # of a leaf
     reach: float  # no row's amount per unit of weight is farther from the node's mean
-    origin: float  # for the sweep: a side's mean is origin + per_amount * amount / weight
+    origin: float  # a side's mean is origin + per_amount * amount / weight
     per_amount: float
+    amount_offset: float  # for each unit of weight: what centring took from the amounts, if they may not be shifted
     gain_unit: float  # turns a search's gain into weight times impurity
+    # Set by a search under monotonic constraints, in amount per unit of weight.
+    slot_trends: Int32s
+    least_mean: float
+    greatest_mean: float
     # The same for the whole tree.
     bag: Bag
     root_weight: float

@@ -16,7 +16,7 @@ from .plan import Inputs, Response, Settings, Units, usable_features
 from .state import BATCH_MAX, Bag, Batch, Best, Leaf, Node, Pool, Sample, Targets, Tree
 
 _MARGIN = 4 * WIDTH  # kernels read and write whole vectors past the last row
-_BATCH_KEYS = 1 << 20  # a large node's batch holds fewer candidates
+_BATCH_KEYS, _BATCH_MIN = 1 << 20, 6  # a large node's batch holds fewer candidates
 _WHOLE_WEIGHT_MAX = 2**31
 Built = TypeVar("Built")
 
@@ -27,6 +27,7 @@ def new_targets(response: Response, sampling: Sampling, units: Units) -> Targets
         n_rows=len(y), n_outputs=y.shape[1], n_values=response.n_values, value_unit=units.value, weight_unit=1
     )
     if response.n_classes:
+        targets.n_classes = np.array(response.n_classes, np.int32)
         first_class = np.cumsum(response.n_classes) - response.n_classes
         targets.labels = np.ascontiguousarray((y + first_class).T, np.int32)
         order = np.argsort(y[:, 0].astype(np.min_scalar_type(response.n_classes[0])), kind="stable")
@@ -76,7 +77,7 @@ class Workspace:
     @property
     def n_lines(self) -> int:
         """Sums on one side of a split: those of the channels, the weight and the rows."""
-        return max(self.targets.n_values, 2) + 2
+        return max(self.targets.n_values * (2 if self.criterion.is_regression else 1), 2) + 2
 
     @functools.cached_property
     def bagger(self) -> Bagger:
@@ -94,6 +95,7 @@ class Workspace:
             leaf=Leaf(output=np.empty(self.n_lines, np.int32), amount=np.empty(self.n_lines)),
             sample=self.new_sample(),
             totals=np.zeros(self.n_lines + WIDTH),
+            slot_trends=np.zeros(2 * BATCH_MAX, np.int32),
             bag=self.bag,
             n_outputs=self.targets.n_outputs,
             min_leaf_rows=min(self.settings.min_leaf_rows, 2**30),
@@ -101,10 +103,11 @@ class Workspace:
         )
 
     def new_sample(self) -> Sample:
+        n_entries = self.targets.n_values if self.criterion.is_regression else self.targets.n_outputs
         return Sample(
             weight=aligned_empty(self.room),
-            amount=aligned_empty(self.room * self.targets.n_outputs),
-            channel=aligned_empty(self.room * self.targets.n_outputs, np.int32),
+            amount=aligned_empty(self.room * n_entries),
+            channel=aligned_empty(self.room * n_entries, np.int32),
             channel_stop=np.empty(self.n_lines + WIDTH, np.int32),
             base=np.zeros(self.n_lines),
         )
@@ -116,7 +119,7 @@ class Workspace:
 
     @functools.cached_property
     def batch(self) -> Batch:
-        n_keys = max(min(BATCH_MAX * self.room, _BATCH_KEYS), 2 * self.room)
+        n_keys = max(min(BATCH_MAX * self.room, _BATCH_KEYS), _BATCH_MIN * self.room)
         n_slots = 2 * BATCH_MAX
         by_slot = {name: np.zeros(n_slots, np.int32) for name in ("feature", "kind", "low", "high")}
         keys = aligned_empty(2 * n_keys + _MARGIN, np.int32)

@@ -10,7 +10,7 @@ Where thresholds are not safe for float32 and X is finer than that, a key equal 
 that row's own value is read.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,14 +26,13 @@ from ..simd.numbers import lesser, low_bits, lowest_bit, round_up, without_lowes
 from ..simd.pointers import is_set, on_stack, prefetch, unaligned
 from .hot import is_above, is_equal, is_listed, pass_hot_nodes
 from .job import BLOCK, GROUP_MAX, Block, Job, slot_of
-from .keys import fill_keys
 from .packing import DISTANCE_BIT, LEAF_BITS, LEVELS_BIT, SLOW_BIT
 from .routing import branch
 from .tally import record
 
 _FEW = BLOCK // 2
 _ROOM, _SLOTS = BLOCK + _FEW + 2 * WIDTH, GROUP_MAX * BLOCK + 2 * WIDTH
-_WORDS_IN_LINE = 8
+_WORDS_IN_LINE, _TWO_VECTORS = 8, 2 * WIDTH
 
 
 class Lists(NamedTuple):
@@ -48,7 +47,7 @@ Counts = tuple[int, int]  # of each list
 def descend_chunk(job: Job, chunk: int) -> None:
     first, forest = chunk * job.chunk_rows, job.forest
     size = lesser(job.chunk_rows, job.matrix.n_rows - first)
-    fill_keys(job, first, size)
+    call(job.fill_keys, job, first, size)
     lists = Lists(on_stack(_ROOM, np.int32), on_stack(_SLOTS, np.int32) + _SLOTS)
     for first_tree in range(0, forest.n_trees, job.group):
         n_trees = lesser(job.group, forest.n_trees - first_tree)
@@ -123,7 +122,7 @@ def _take_step(job: Job, block: Block, counts: Counts, lists: Lists) -> Counts:
         walkers = lanes.load(moving + i) + (flags >> DISTANCE_BIT) + side
         at_leaf = flags >> (side + LEAF_BITS)
         if unsure and unsure & lanes.bits(present):
-            walkers, at_leaf = _step_exactly(job, block, moving + i, unsure & lanes.bits(present), (walkers, at_leaf))
+            walkers, at_leaf = _mended(job, block, moving + i, unsure & lanes.bits(present), (walkers, at_leaf))
         counts = _sort_out(walkers, present & ((at_leaf & 1) == 0), counts, lists)
     return counts[0], counts[1] - (round_up(count, WIDTH) - count)  # the last vector's padding was added last
 
@@ -155,22 +154,24 @@ def _sides_of_any_split(key: Lanes, threshold: Lanes, flags: Lanes, above: Lanes
 
 
 @inline
-def _step_exactly(job: Job, block: Block, walkers: Int32s, unsure: int, steps: tuple[Lanes, Lanes]) -> Any:
-    """Mend the new walkers and leaf flags of the unsure lanes."""
-    moved = on_stack(WIDTH, np.int32)
-    at_leaf = on_stack(WIDTH, np.int32)
-    lanes.store(moved, steps[0])
-    lanes.store(at_leaf, steps[1])
-    forest = job.forest
-    start = job.forest.node_start[block.first_tree]
+def _mended(job: Job, block: Block, walkers: Int32s, unsure: int, steps: tuple[Lanes, Lanes]) -> tuple[Lanes, Lanes]:
+    """The new walkers and leaf flags, with those of the unsure lanes found exactly."""
+    mended = on_stack(_TWO_VECTORS, np.int32)
+    lanes.store(mended, steps[0])
+    lanes.store(mended + WIDTH, steps[1])
+    call(job.step_exactly, job, walkers, unsure, mended, block.first_tree, block.first_row)
+    return lanes.load(mended), lanes.load(mended + WIDTH)
+
+
+@step
+def step_exactly(job: Job, walkers: Int32s, unsure: int, mended: Int32s, first_tree: int, first_row: int) -> None:
+    forest, start = job.forest, job.forest.node_start[first_tree]
     while unsure:
         i, unsure = lowest_bit(unsure), without_lowest_bit(unsure)
         slot = slot_of(walkers[i], job.node_bits)
         node = start + (walkers[i] & low_bits(job.node_bits))
-        tree = block.first_tree + slot // BLOCK
-        feature = forest.feature[node]
-        job.x[feature] = cell(job.matrix, block.first_row + slot % BLOCK, feature)
+        tree, feature = first_tree + slot // BLOCK, forest.feature[node]
+        job.x[feature] = cell(job.matrix, first_row + slot % BLOCK, feature)
         child = forest.node_start[tree] + forest.child[node] + branch(forest, tree, np.uint64(node), job.x)
-        moved[i] = walkers[i] + (child - node)
-        at_leaf[i] = forest.child[child] == 0
-    return lanes.load(moved), lanes.load(at_leaf)
+        mended[i] = walkers[i] + (child - node)
+        mended[WIDTH + i] = forest.child[child] == 0

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compile.kernel import inline
+from ..compile.kernel import call, inline, step
 from ..compile.structs import Int32s
 from ..simd import lanes
 from ..simd.lanes import WIDTH, Lanes
@@ -44,7 +44,7 @@ def pass_hot_nodes(job: Job, block: Block, tree: int, states: Int32s) -> None:
             first, word = stop, word + 1
     look_up(hot.exits, states, states, round_up(block.n_rows, WIDTH))
     if job.inexact:
-        _return_ties_to_the_root(job, block, tree, states)
+        call(job.restart_ties, job, block.keys, block.n_rows, tree, states)
 
 
 @inline
@@ -96,15 +96,16 @@ def _keep_first(exits: Int32s, ruled_out: Lanes, word: int) -> None:
     lanes.store(exits, lanes.minimum(lanes.load(exits), place + 32 * word))
 
 
-@inline
-def _return_ties_to_the_root(job: Job, block: Block, tree: int, states: Int32s) -> None:
+@step
+def restart_ties(job: Job, keys: Int32s, n_rows: int, tree: int, states: Int32s) -> None:
+    """Send back to the root each row whose key equals a hot threshold."""
     hot = hot_of(job.packed, tree)
-    for i in range(0, block.n_rows, 4 * WIDTH):
+    for i in range(0, n_rows, 4 * WIDTH):
         a = b = c = d = lanes.first(0)
         first = 0
         for word in range(hot.n_words[0]):
             for at in range(first, hot.stops[2 * word], HOT_FIELDS):
-                key = _load_four(job, hot.splits + at, block.keys + i)
+                key = _load_four(job, hot.splits + at, keys + i)
                 threshold = lanes.splat(hot.splits[at])
                 a = a | is_equal(key[0], threshold)
                 b = b | is_equal(key[1], threshold)

@@ -50,6 +50,11 @@ class Job(Struct):
     block_keys: int
     key_mask: int  # takes a node's second word to its feature's place in a block
     inexact: int  # whether some value of the chunk lies strictly between two keys
+    fill_keys: Address  # given the chunk's first row and its size
+    filled_first: int  # the chunk that the keys hold, for sparse X
+    filled_size: int
+    step_exactly: Address  # these two are set only where float32 keys may not decide
+    restart_ties: Address
     scored: ScoredKeys
     has_scores: int
 

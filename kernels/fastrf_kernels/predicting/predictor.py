@@ -8,17 +8,22 @@ import numpy as np
 
 from ..compile.kernel import Step
 from ..compile.structs import aligned_empty
-from ..data.matrix import Stored, as_matrix, is_sparse
+from ..data.matrix import Matrix, Stored, as_canonical_csr, as_matrix, is_sparse
 from ..forest.arrays import ForestArrays, Nodes, n_trees, read_only
+from ..forest.editing import has_linear_splits
 from ..parallel.tasks import run
 from ..simd.lanes import WIDTH
-from .blocks import descend_chunk
+from .blocks import descend_chunk, step_exactly
+from .hot import restart_ties
 from .job import BLOCK, GROUP_MAX, Job
+from .keys import fill_keys, fill_sparse_keys
 from .packing import NODE_BITS_MAX, Packed, PackedForest, pack, suits_blocks
 from .rows import average_rows, descend_rows, descend_rows_in_place
 from .scored import GROUP_KEYS, new_scored_keys
 
-FEW_ROWS = 8
+_FEW_ROWS, _FEW_WORK = 8, 3_200  # rows, or rows times trees, that are done before blocks could be set up
+_FEATURES_PER_SPARSE_ROW = 64  # beyond which the keys of a block take too long to clear
+_VERY_MANY_FEATURES = 1 << 16
 _THREAD_WORK = 4_000  # rows times trees that are worth waking a thread for
 _LONG_WORK = 20_000_000
 _GROUP_BYTES, _CHUNK_BYTES = 1 << 18, 1 << 23
@@ -34,6 +39,7 @@ class Predictor:
     def __init__(self, forest: ForestArrays, n_levels: np.ndarray | None = None) -> None:
         self.forest = forest
         self.n_levels = np.zeros(forest.n_features, np.int32) if n_levels is None else np.array(n_levels, np.int32)
+        self._few_rows = max(_FEW_ROWS, _FEW_WORK // max(n_trees(forest), 2 * WIDTH))
         self._packed: Packed | None = None
         self._packing = threading.Lock()
 
@@ -71,7 +77,7 @@ class Predictor:
         shape = X.shape
         kernel = _AVERAGE_ROWS.get(X.dtype)
         forest = self.forest
-        if not (kernel and len(shape) == 2 and 0 < shape[0] <= FEW_ROWS and shape[1] == forest.n_features):
+        if not (kernel and len(shape) == 2 and 0 < shape[0] <= self._few_rows and shape[1] == forest.n_features):
             return None
         X = np.ascontiguousarray(X)
         out = np.empty((shape[0], forest.n_values))
@@ -100,33 +106,62 @@ class Predictor:
             raise ValueError(f"X must be rows by {self.forest.n_features} features, not {X.shape}")
 
     def _run(self, X: Any, threads: int, **results: Any) -> None:
-        n_rows = X.shape[0]
-        work = X.shape[0] * n_trees(self.forest)
-        packed = self._pack(threads)
+        if is_sparse(X) and X.shape[0] > BLOCK and self._narrowed:
+            narrow, columns = self._narrowed
+            narrow._run(as_canonical_csr(X)[:, columns], threads, **results)
+            return
+        work, packed, matrix = X.shape[0] * n_trees(self.forest), self._pack(threads), as_matrix(X)
         threads = max(1, min(threads, work // _THREAD_WORK))
-        method = self._method(X)
-        in_blocks = method is descend_chunk
-        chunk_rows = self._chunk_rows(n_rows, threads) if in_blocks else 4 * WIDTH
-        shared = {"forest": packed.forest, "matrix": as_matrix(X), "chunk_rows": chunk_rows, **results}
+        method = self._method(X, matrix)
+        chunk_rows = self._chunk_rows(X.shape[0], threads) if method is descend_chunk else 4 * WIDTH
+        shared = {"forest": packed.forest, "matrix": matrix, "chunk_rows": chunk_rows, **results}
         jobs = [Job(x=np.zeros(X.shape[1]), **shared) for _ in range(threads)]
-        if in_blocks:
-            n_keys = -(-chunk_rows // BLOCK) * BLOCK * ((1 << packed.forest.feature_bits) + X.shape[1])
-            n_scored_keys = GROUP_KEYS * X.shape[1] if self.forest.score_start.size else 0
-            for job in jobs:
-                job.set(packed=packed, group=self._group, keys=aligned_empty(n_keys + n_scored_keys, np.int32))
-                if n_scored_keys:
-                    job.set(has_scores=True, scored=new_scored_keys(self.forest, start=n_keys))
-                job.node_bits = NODE_BITS_MAX - (self._group - 1).bit_length()
-        run(method, jobs, -(-n_rows // chunk_rows), long=work > _LONG_WORK)
+        for job in jobs if method is descend_chunk else ():
+            self._add_blocks(job, packed, is_sparse(X))
+        run(method, jobs, -(-X.shape[0] // chunk_rows), long=work > _LONG_WORK)
 
-    def _method(self, X: Any) -> Step:
+    def _add_blocks(self, job: Job, packed: Packed, has_sparse_rows: bool) -> None:
+        n_rows, n_features = -(-job.chunk_rows // BLOCK) * BLOCK, self.forest.n_features
+        job.set(packed=packed, group=self._group, node_bits=NODE_BITS_MAX - (self._group - 1).bit_length())
+        if has_sparse_rows:
+            job.set(fill_keys=fill_sparse_keys, keys=np.zeros(n_rows * n_features, np.int32))
+        else:
+            n_keys = n_rows * ((1 << packed.forest.feature_bits) + n_features)
+            n_scored_keys = GROUP_KEYS * n_features if self.forest.score_start.size else 0
+            job.set(fill_keys=fill_keys, keys=aligned_empty(n_keys + n_scored_keys, np.int32))
+            if n_scored_keys:
+                job.set(has_scores=True, scored=new_scored_keys(self.forest, start=n_keys))
+        if not (job.matrix.fits_float32 or packed.rounds_keys):
+            job.set(step_exactly=step_exactly, restart_ties=restart_ties)
+        elif not packed.is_plain[0]:
+            job.step_exactly = step_exactly
+
+    def _method(self, X: Any, matrix: Matrix) -> Step:
+        suits_blocks = X.shape[0] > self._few_rows and self._suits_blocks
         if is_sparse(X):
-            return descend_rows
+            are_keys_enough = self._pack().rounds_keys and not (
+                self.n_levels.any() or np.isnan(matrix.entry_value).any()
+            )
+            is_tall = X.shape[1] <= _FEATURES_PER_SPARSE_ROW * X.shape[0]
+            return descend_chunk if suits_blocks and are_keys_enough and is_tall else descend_rows
         in_place = X.dtype in _AVERAGE_ROWS and X.strides[1] == X.itemsize and X.flags.aligned
         is_wide = in_place and X.shape[1] > _WIDE_FEATURES_PER_TREE * n_trees(self.forest) + BLOCK
-        if X.shape[0] > FEW_ROWS and self._suits_blocks and not is_wide:
+        if suits_blocks and not is_wide:
             return descend_chunk
         return descend_rows_in_place.given(Stored.like(X)) if in_place else descend_rows
+
+    @functools.cached_property
+    def _narrowed(self) -> "tuple[Predictor, np.ndarray] | None":
+        """The forest on just the columns that it splits, and those columns, if they are few of very many."""
+        forest, is_split = self.forest, self.forest.child != 0
+        if forest.n_features < _VERY_MANY_FEATURES or self.n_levels.any() or has_linear_splits(forest):
+            return None
+        columns, places = np.unique(forest.feature[is_split], return_inverse=True)
+        if not 0 < len(columns) <= forest.n_features // 2:
+            return None
+        feature = forest.feature.copy()
+        feature[is_split] = places
+        return Predictor(forest._replace(feature=feature, n_features=len(columns))), columns
 
     @functools.cached_property
     def _suits_blocks(self) -> bool:

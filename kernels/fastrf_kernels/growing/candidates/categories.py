@@ -70,7 +70,7 @@ def _order_levels(orderer: _Orderer, slot: int) -> None:
     n_levels = _tally_narrow(orderer, slot) if node.is_narrow else _tally_wide(orderer, keys)
     if n_levels == 2:
         return
-    if node.n_outputs == 1 and node.n_channels <= 2:
+    if _n_entries(node) == 1 and node.n_channels <= 2:
         highest = _order_by_score(orderer, n_levels)
     elif n_levels <= EXHAUSTIVE_MAX and orderer.can_try_subsets:
         highest = _try_every_subset(orderer, keys, n_levels)
@@ -153,6 +153,17 @@ def _order_by_score(orderer: _Orderer, n_levels: int) -> int:
 
 
 @inline
+def _n_entries(node: Node) -> int:
+    """The channels that each row adds to."""
+    return node.n_channels if node.is_regression else node.n_outputs
+
+
+@inline
+def _channel_of(node: Node, output: int, place: int) -> int:
+    return output if node.is_regression else int64(node.sample.channel[output * node.sample.stride + place])
+
+
+@inline
 def _amount_of(node: Node, entry: int) -> float:
     """What a row's entry for one output adds to its channel."""
     amounts = node.sample.weight if node.n_outputs == 1 and not node.is_regression else node.sample.amount
@@ -199,9 +210,9 @@ def _fill_table(orderer: _Orderer, keys: Int32s, n_levels: int, level_rows: Int6
     zero_bytes(table, 8 * (n_levels + 2) * node.n_channels)
     for i in range(node.size):
         level_rows[line_of[keys[i]]] += 1
-        for output in range(node.n_outputs):
-            channel = node.sample.channel[output * node.size + i]
-            amount = _amount_of(node, output * node.size + i)
+        for output in range(_n_entries(node)):
+            channel = _channel_of(node, output, i)
+            amount = _amount_of(node, output * node.sample.stride + i)
             table[line_of[keys[i]] * node.n_channels + channel] += amount
             table[n_levels * node.n_channels + channel] += amount
 
@@ -211,22 +222,21 @@ def _score_along_first_component(orderer: _Orderer, keys: Int32s, n_levels: int)
     """Power iteration by passes over the rows, so that no table of levels by classes is needed."""
     node = orderer.node
     direction = orderer.direction
-    channels = orderer.node.sample.channel
     for channel in range(node.n_channels):
         direction[channel] = random_fraction(node.seed, streams.DETAILS - channel) - 0.5
     for _ in range(_POWER_ITERATIONS):
         for place in range(n_levels):
             orderer.score[orderer.present[place]] = 0
         total = 0.0
-        for output in range(node.n_outputs):
+        for output in range(_n_entries(node)):
             for i in range(node.size):
-                entry = output * node.size + i
-                projected = _amount_of(node, entry) * direction[channels[entry]]
+                entry = output * node.sample.stride + i
+                projected = _amount_of(node, entry) * direction[_channel_of(node, output, i)]
                 orderer.score[keys[i]] += projected
                 total += projected
         zero_bytes(direction, 8 * node.n_channels)
-        for output in range(node.n_outputs):
+        for output in range(_n_entries(node)):
             for i in range(node.size):
-                entry = output * node.size + i
+                entry = output * node.sample.stride + i
                 deviation = orderer.score[keys[i]] / orderer.weight[keys[i]] - total / node.total_weight
-                direction[channels[entry]] += _amount_of(node, entry) / node.total_weight * deviation
+                direction[_channel_of(node, output, i)] += _amount_of(node, entry) / node.total_weight * deviation

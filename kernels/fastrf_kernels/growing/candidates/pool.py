@@ -21,6 +21,15 @@ def draw_feature(pool: Pool, node_seed: int) -> int:
 
 
 @inline
+def undo_draws(pool: Pool, node_seed: int) -> None:
+    """Put the features back in order, so that later nodes do not depend on how many were drawn."""
+    features = pool.features
+    for place in range(pool.n_drawn - 1, -1, -1):
+        other = place + random_below(node_seed, place, pool.size - place)
+        features[place], features[other] = features[other], features[place]
+
+
+@inline
 def pad_keys(keys: Int32s, size: int) -> None:
     """Searches read whole vectors, so a slot's keys are followed by copies of the first."""
     last = round_down(size - 1, lanes.WIDTH)

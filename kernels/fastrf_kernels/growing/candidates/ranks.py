@@ -122,7 +122,9 @@ def _locate_row(i: int, offsets: Int64s, rows: Int32s, row_bytes: int) -> None:
 
 @inline
 def _prefetch_row(i: int, by_row: Bytes, rows: Int32s, row_bytes: int) -> None:
-    prefetch(by_row + rows[i] * row_bytes)
+    row = by_row + rows[i] * row_bytes
+    prefetch(row)
+    prefetch(row + (row_bytes - 1))  # it may straddle two cache lines
 
 
 @inline

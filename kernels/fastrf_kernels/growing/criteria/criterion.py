@@ -17,7 +17,7 @@ from ...compile.kernel import inline
 from ...compile.structs import Float64s
 from ...simd import lanes
 from ...simd.lanes import Lanes
-from ..state import NO_GAIN, Node
+from ..state import NO_GAIN, Node, Sums
 
 # What a criterion with stages of its own writes for each cut.
 GAIN, LEFT_VALUE, RIGHT_VALUE, CUT_FIELDS = range(4)
@@ -42,8 +42,8 @@ def unscaled(total_weight: float) -> float:
 
 
 @inline
-def admit_all(left: float, total: float) -> bool:
-    return True
+def admit_all(node: Node, left: Lanes, total: Any, sides: Sides) -> Lanes:
+    return sides.left >= 0
 
 
 @inline
@@ -62,24 +62,26 @@ class Criterion:
 
     name: str
     is_regression: bool
-    loss: Callable[
-        ..., float
-    ]  # (target, the node's value), or for classes (its class's weight, the node's): of one row
+    loss: Callable[..., float]  # of one row: (target, the node's value), or (its class's weight, the node's weight)
     term: Callable[..., Any]  # (node, L, T, sides)
     gain: Callable[..., Any] = sum_of_terms  # (sum of the terms, sides)
     gain_scale: Callable[..., float] = unscaled  # (W): what turns a gain into weight times impurity
     impurity_power: int = 0  # the impurity has the unit of y to this power
     may_shift_targets: bool = False  # whether adding a constant to the targets changes no gain
+    impurity_is_variance: bool = False  # so that it needs no pass of `loss` over the rows
     mirrors_two_classes: bool = False  # whether the second of two classes has the same term as the first
     # (node, a histogram's running totals, its stride): no split inside each of 16 buckets gains more.
     # With one, the histogram search serves; without, the sweep does.
     bound: Callable[..., Any] | None = None
-    admits: Callable[..., bool] = admit_all  # (L, T): whether a channel allows the split
+    admits: Callable[..., Any] = admit_all  # (node, L, T, sides): whether a channel allows the split
     may_reach: Callable[..., bool] = always_may_reach  # (node, each L, each T, sides, gain): a cheap test for the sweep
     relabel: Callable[..., None] = keep_targets  # (node, one output's targets): rewrite them before the search
     check_targets: Callable[[np.ndarray], None] | None = None  # plain Python; raises ValueError
     # For a criterion that is no function of sums. It builds two stages from a Workspace, as absolute.py does.
     own_stages: Callable[..., Any] | None = None
+    # What a search is specialised for. `specialised` sets them.
+    has_several_outputs: bool = False
+    is_monotonic: bool = False
     # The types of sums, of gains, and of a gain's bits. `narrowed` sets them.
     has_narrow_sums: bool = False
     sum: Any = np.float64
@@ -91,6 +93,18 @@ class Criterion:
     def narrowed(self) -> "Criterion":
         kinds = {"sum": np.int32, "real": np.float32, "word": np.int32, "mantissa_bits": 23}
         return dataclasses.replace(self, name=f"{self.name}_narrow", has_narrow_sums=True, **kinds)  # type: ignore[arg-type]
+
+    def specialised(self, flag: str) -> "Criterion":
+        return dataclasses.replace(self, name=f"{self.name}_{flag}", **{flag: True})  # type: ignore[arg-type]
+
+    @property
+    def has_several_channels(self) -> bool:
+        return self.has_several_outputs or not self.is_regression
+
+    @property
+    def has_rules(self) -> bool:
+        """Whether anything but the leaf limits can rule a split out."""
+        return self.is_monotonic or self.admits is not admit_all
 
     @property
     def functions(self) -> tuple[Callable[..., Any], ...]:
@@ -119,8 +133,69 @@ def imbalance(node: Node, left: Lanes, total: Any, sides: Sides) -> Lanes:
 
 @inline
 def n_scored_channels(node: Node) -> int:
-    """In a histogram, a target's second channel is only for the bound. A mirrored class is counted in `gain_unit`."""
-    return 1 if node.is_regression or (node.mirrors_two_classes and node.n_channels == 2) else node.n_channels
+    """A mirrored class is counted in `gain_unit`."""
+    if node.is_regression:
+        return node.n_channels if node.has_several_outputs else 1
+    return 1 if node.mirrors_two_classes and node.n_channels == 2 else node.n_channels
+
+
+@inline
+def weight_line(node: Node) -> int:
+    """The lines before it hold amounts, and the one after it counts rows."""
+    return 2 * n_scored_channels(node) if node.is_regression else node.n_channels
+
+
+@inline
+def has_one_amount(node: Node) -> bool:
+    """Whether a side's weight and first amount tell all: for one target, or two classes."""
+    if node.is_regression:
+        return not node.has_several_outputs
+    return node.n_channels == 2
+
+
+@inline
+def obeying_rules(node: Node, gains: Lanes, left_weight: Lanes, left_amount: Lanes, trends: Lanes) -> Lanes:
+    """Rule out the splits that the criterion does not admit, or that break a monotonic constraint."""
+    sides, total = sides_of(node, left_weight), node.totals[0]
+    is_allowed = node.admits(node, left_amount, total, sides)
+    if node.is_monotonic:
+        left_mean = lanes.convert(left_amount, node.real) / sides.left
+        right_mean = lanes.convert(total - left_amount, node.real) / sides.right
+        is_in_order = (right_mean - left_mean) * lanes.convert(trends, node.real) >= 0
+        is_above = lanes.minimum(left_mean, right_mean) >= node.least_mean
+        is_below = lanes.maximum(left_mean, right_mean) <= node.greatest_mean
+        is_allowed &= (trends == 0) | (is_in_order & is_above & is_below)
+    return lanes.where(is_allowed, gains, NO_GAIN)
+
+
+@inline
+def trends_of_slot(node: Node, slot: int) -> Lanes:
+    return lanes.splat(np.int32(node.slot_trends[slot] if node.is_monotonic else 0))
+
+
+@inline
+def imbalance_range(node: Node, sums: Sums, stride: int, channel: int) -> tuple[Lanes, Lanes]:
+    """The least and the greatest imbalance of a split inside each of 16 buckets, from a histogram's running totals.
+
+    Such a split moves some of the bucket's rows to the left. The imbalance is L·W - T·l, which is linear in what moves,
+    so it is greatest when just the rows that raise it have moved, and least when just the others have.
+    """
+    total = node.totals[channel]
+    weights, amounts = sums + weight_line(node) * stride, sums + channel * stride
+    weight_before, weight_after = lanes.load(weights + -1), lanes.load(weights)
+    before, after = lanes.load(amounts + -1), lanes.load(amounts)
+    if node.is_regression:
+        # Targets are centred, so T is small, and the weight that moves can shift the imbalance by only `drift`.
+        negatives = amounts + n_scored_channels(node) * stride
+        negative = lanes.load(negatives) - lanes.load(negatives + -1)
+        drift = lanes.convert(weight_after - weight_before, node.real) * abs(node.real(total))
+        sides = sides_of(node, weight_before)
+        return imbalance(node, before + negative, total, sides) - drift, imbalance(
+            node, after - negative, total, sides
+        ) + drift
+    # The rows of all other classes move, or the class's own.
+    lowest = imbalance(node, before, total, sides_of(node, weight_after - (after - before)))
+    return lowest, imbalance(node, after, total, sides_of(node, weight_before + (after - before)))
 
 
 @inline

@@ -1,19 +1,14 @@
-"""Entropy. A split lowers it by the sum, over classes and sides, of L·log(L / expected L), where l·T/W is expected."""
+"""Entropy. A split lowers it by the deviances, over classes and sides, of each sum L from the expected l·T/W."""
 
 import math
 from typing import Any
 
-import numpy as np
-
 from ...compile.kernel import inline
-from ...compile.structs import Float64s
 from ...simd import lanes
 from ...simd.lanes import Lanes
 from ..state import Node, Sums
 from .criterion import Criterion, Sides, imbalance, sides_of
-
-_LN2 = float(np.log(2))
-_ROUNDING_MARGIN = 1 + 1e-9
+from .deviance import deviance, deviance_may_reach
 
 
 @inline
@@ -22,60 +17,11 @@ def _loss(class_weight: float, weight: float) -> float:
 
 
 @inline
-def divergence(node: Node, left: Lanes, total: Any, sides: Sides) -> Lanes:
-    """One channel's term."""
-    weighted_log = lanes.by_shape(left, _times_log_ratio_of_vectors, _times_log_ratio_of_numbers)
-    share = lanes.by_shape(left, _share_as_vector, _share_as_number)(node, total)
+def _term(node: Node, left: Lanes, total: Any, sides: Sides) -> Lanes:
+    share = total / node.total_weight
     excess = imbalance(node, left, total, sides) * (1 / node.total_weight)
-    on_left = weighted_log(node, lanes.convert(left, node.real), sides.left * share, excess)
-    return on_left + weighted_log(node, lanes.convert(total - left, node.real), sides.right * share, 0 - excess)
-
-
-@inline
-def _share_as_vector(node: Node, total: Any) -> Lanes:
-    return lanes.splat(node.real(total)) * (1 / node.total_weight)
-
-
-@inline
-def _share_as_number(node: Node, total: float) -> float:
-    return total / node.total_weight
-
-
-@inline
-def times_log_ratio(found: float, expected: float) -> float:
-    return found * math.log(found / expected) if found > 0 else 0.0
-
-
-@inline
-def _times_log_ratio_of_numbers(node: Node, found: float, expected: float, excess: float) -> float:
-    return times_log_ratio(found, expected)
-
-
-@inline
-def _times_log_ratio_of_vectors(node: Node, found: Lanes, expected: Lanes, excess: Lanes) -> Lanes:
-    """Processors have no logarithm of a vector. `excess` is found - expected, which is known better than either.
-
-    The floats' exponents give the nearest power of two to the ratio. What remains is (1 + z) / (1 - z) with |z| <= 1/5,
-    whose logarithm is the series 2·(z + z³/3 + ...).
-    """
-    expected_bits = lanes.reinterpret(expected, node.word)
-    half_an_octave = 1 << (node.mantissa_bits - 1)
-    octaves = (lanes.reinterpret(found, node.word) - expected_bits + half_an_octave) >> node.mantissa_bits
-    near = lanes.reinterpret(expected_bits + (octaves << node.mantissa_bits), node.real)
-    z = lanes.where(octaves == 0, excess, found - near) / (found + near)
-    square = z * z
-    series = z * (2 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7 + square * (2 / 9 + square * (2 / 11))))))
-    return lanes.where(found > 0, found * (series + lanes.convert(octaves, node.real) * _LN2), 0)
-
-
-@inline
-def divergence_may_reach(node: Node, left: Float64s, totals: Float64s, sides: Sides, gain: float) -> bool:
-    """x·log(x / e) is at most x·(x - e) / e, and those add up to the chi-square statistic, which needs no logarithm."""
-    ceiling = 0.0
-    for channel in range(node.n_channels):
-        difference = imbalance(node, left[channel], totals[channel], sides)
-        ceiling += difference * difference / totals[channel]
-    return not ceiling * _ROUNDING_MARGIN < gain * sides.left * sides.right
+    on_left = deviance(node, lanes.convert(left, node.real), sides.left * share, excess)
+    return on_left + deviance(node, lanes.convert(total - left, node.real), sides.right * share, 0 - excess)
 
 
 @inline
@@ -101,7 +47,7 @@ def _bound(node: Node, sums: Sums, stride: int) -> Lanes:
             of_class = class_weight * (corner & 1)
             of_others = (bucket_weight - class_weight) * (corner >> 1)
             sides = sides_of(node, weight_before + of_class + of_others)
-            peak = lanes.maximum(peak, divergence(node, before + of_class, node.totals[channel], sides))
+            peak = lanes.maximum(peak, _term(node, before + of_class, node.totals[channel], sides))
         bound += peak
     return bound
 
@@ -110,8 +56,8 @@ ENTROPY = Criterion(
     "entropy",
     is_regression=False,
     loss=_loss,
-    term=divergence,
+    term=_term,
     gain_scale=_bits_per_nat,
     bound=_bound,
-    may_reach=divergence_may_reach,
+    may_reach=deviance_may_reach,
 )

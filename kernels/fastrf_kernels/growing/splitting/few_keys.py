@@ -5,10 +5,19 @@ import numpy as np
 from ...compile.kernel import Stage, inline, step
 from ...simd import lanes
 from ...simd.lanes import WIDTH, Lanes
-from ...simd.numbers import count_bits, int64
-from ..criteria.criterion import allowed_gain, gains_of_one_channel, leaves_enough_rows, sides_of
+from ...simd.numbers import count_bits
+from ..criteria.criterion import (
+    allowed_gain,
+    gains_of_one_channel,
+    has_one_amount,
+    leaves_enough_rows,
+    obeying_rules,
+    sides_of,
+    trends_of_slot,
+)
 from ..state import NO_GAIN, Batch, Best, Node, Sums
 from .best_by_lane import offer
+from .trials import amounts_of_channel
 
 FEW_KEYS_SPAN = 3  # beyond which a histogram is faster
 
@@ -23,15 +32,16 @@ class FewKeys(Stage):
 def search_few_keys(stage: FewKeys, slot: int) -> None:
     node, batch, sample = stage.node, stage.batch, stage.node.sample
     left_weight = _left_sums(stage, slot, sample.weight, 0, node.size)
-    if node.is_regression or node.n_channels == 2:
-        gains = gains_of_one_channel(node, left_weight, _left_sums(stage, slot, sample.amount, 0, node.size))
+    if has_one_amount(node):
+        left_amount = _left_sums(stage, slot, sample.amount, 0, node.size)
+        gains = gains_of_one_channel(node, left_weight, left_amount)
+        if node.has_rules:
+            gains = obeying_rules(node, gains, left_weight, left_amount, trends_of_slot(node, slot))
     else:
-        sides = sides_of(node, left_weight)
-        terms, start = lanes.splat(node.real(0)), 0
+        sides, terms = sides_of(node, left_weight), lanes.splat(node.real(0))
         for channel in range(node.n_channels):
-            stop = int64(sample.channel_stop[channel])
-            terms += node.term(node, _left_sums(stage, slot, sample.weight, start, stop), node.totals[channel], sides)
-            start = stop
+            amounts, start, stop = amounts_of_channel(node, sample, channel)
+            terms += node.term(node, _left_sums(stage, slot, amounts, start, stop), node.totals[channel], sides)
         gains = allowed_gain(node, terms, sides)
     if node.min_leaf_rows > 1:
         left_rows = _left_rows(batch, slot, node.size)

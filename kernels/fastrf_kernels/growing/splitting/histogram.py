@@ -1,7 +1,5 @@
 """Add rows into buckets of consecutive keys.
-
-A histogram has one *line* of buckets for each channel, then one for weight and one for rows.
-"""
+A histogram has a row of buckets for each line of sums."""
 
 from typing import NamedTuple
 
@@ -16,6 +14,7 @@ from ...simd.lanes import WIDTH, Lanes
 from ...simd.lookups import add_at
 from ...simd.numbers import bit_length, count_bits, greater, lesser, pick, round_up
 from ...simd.pointers import on_stack
+from ..criteria.criterion import n_scored_channels, weight_line
 from ..state import Node, Sample, Sums
 
 BUCKETS_MAX = 512
@@ -34,6 +33,15 @@ class Histogram(NamedTuple):
     n_buckets: int  # a multiple of the vector width
     low: int  # bucket b holds the keys from low + (b << shift); bucket 0 has only one that occurs
     shift: int
+
+
+class _Block(NamedTuple):
+    """Some rows of a sample, for one output."""
+
+    keys: Int32s
+    lines: Int32s
+    weights: Sums
+    amounts: Sums
 
 
 class _Entries(NamedTuple):
@@ -73,7 +81,13 @@ def has_copies(histogram: Histogram) -> bool:
 @inline
 def n_filled_lines(node: Node) -> int:
     """Rows are counted only under a limit on them."""
-    return node.n_channels + 1 + (node.min_leaf_rows > 1)
+    return weight_line(node) + 1 + (node.min_leaf_rows > 1)
+
+
+@inline
+def has_both_signs(node: Node, line: int) -> bool:
+    """Such a line is filled with the positive amounts, and the negative ones are added when it is accumulated."""
+    return node.is_regression and line < n_scored_channels(node)
 
 
 @subroutine
@@ -85,26 +99,31 @@ def fill_histogram(node: Node, sample: Sample, keys: Int32s, histogram: Histogra
     listed = _Entries(places, buckets, on_stack(_BLOCK_ROOM, node.sum), on_stack(_BLOCK_ROOM, node.sum))
     common_key = _common_key(node, sample, keys)
     for first in range(0, sample.size, _BLOCK):
-        if common_key < 0:
-            count = _list_all(node, sample, keys, first, histogram, listed)
-            entries = _Entries(places, buckets, sample.weight + first, sample.amount + first)
-        else:
-            count = _list_uncommon(node, sample, keys, first, common_key, histogram, listed)
-            entries = listed
-        _add_entries(node, histogram, entries, count)
+        for output in range(n_scored_channels(node) if node.has_several_outputs else 1):
+            start = output * sample.stride + first
+            block = _Block(keys + first, sample.channel + start, sample.weight + first, sample.amount + start)
+            count = lesser(_BLOCK, sample.size - first)
+            if common_key < 0:
+                _list_all(node, block, count, histogram, listed)
+                entries = _Entries(places, buckets, block.weights, block.amounts)
+            else:
+                count = _list_uncommon(node, block, count, common_key, histogram, listed)
+                entries = listed
+            add_at(histogram.sums, entries.places, entries.amounts if node.is_regression else entries.weights, count)
+            if output == 0:
+                _add_weights_and_rows(node, histogram, entries, count)
     if common_key >= 0:
         _add_what_is_missing(node, histogram, (common_key - histogram.low) >> histogram.shift)
 
 
 @inline
-def _add_entries(node: Node, histogram: Histogram, entries: _Entries, count: int) -> None:
+def _add_weights_and_rows(node: Node, histogram: Histogram, entries: _Entries, count: int) -> None:
     """Rows past the last have no weight. For classes, the line of weights is later summed from theirs."""
-    weight_line = histogram.sums + node.n_channels * histogram.stride
+    weights = histogram.sums + weight_line(node) * histogram.stride
     if node.is_regression:
-        add_at(weight_line, entries.buckets, entries.weights, count)
-    add_at(histogram.sums, entries.places, entries.amounts if node.is_regression else entries.weights, count)
+        add_at(weights, entries.buckets, entries.weights, count)
     for i in range(count if node.min_leaf_rows > 1 else 0):
-        weight_line[histogram.stride + entries.buckets[i]] += 1
+        weights[histogram.stride + entries.buckets[i]] += 1
 
 
 @inline
@@ -114,30 +133,27 @@ def _buckets_of(histogram: Histogram, keys: Lanes) -> Lanes:
 
 
 @inline
-def _list_all(node: Node, sample: Sample, keys: Int32s, first: int, histogram: Histogram, entries: _Entries) -> int:
-    count = lesser(_BLOCK, sample.size - first)
-    keys, channels = keys + first, sample.channel + first
-    for i in range(0, count, WIDTH):
-        bucket = _buckets_of(histogram, lanes.load(keys + i))
-        lanes.store(entries.places + i, bucket + lanes.load(channels + i) * histogram.stride)
+def _list_all(node: Node, block: _Block, size: int, histogram: Histogram, entries: _Entries) -> None:
+    for i in range(0, size, WIDTH):
+        bucket = _buckets_of(histogram, lanes.load(block.keys + i))
+        lanes.store(entries.places + i, bucket + lanes.load(block.lines + i) * histogram.stride)
         if node.is_regression or node.min_leaf_rows > 1:
             lanes.store(entries.buckets + i, bucket)
-    return count
 
 
 @inline
 def _list_uncommon(
-    node: Node, sample: Sample, keys: Int32s, first: int, common_key: int, histogram: Histogram, entries: _Entries
+    node: Node, block: _Block, size: int, common_key: int, histogram: Histogram, entries: _Entries
 ) -> int:
     count = 0
-    for i in range(first, lesser(first + _BLOCK, sample.size), WIDTH):
-        bucket = _buckets_of(histogram, lanes.load(keys + i))
-        is_kept = (lanes.load(keys + i) != common_key) & lanes.first(sample.size - i)
-        store_chosen(entries.places + count, bucket + lanes.load(sample.channel + i) * histogram.stride, is_kept)
+    for i in range(0, size, WIDTH):
+        bucket = _buckets_of(histogram, lanes.load(block.keys + i))
+        is_kept = (lanes.load(block.keys + i) != common_key) & lanes.first(size - i)
+        store_chosen(entries.places + count, bucket + lanes.load(block.lines + i) * histogram.stride, is_kept)
         if node.is_regression or node.min_leaf_rows > 1:
             store_chosen(entries.buckets + count, bucket, is_kept)
-            store_chosen(entries.amounts + count, lanes.load(sample.amount + i), is_kept)
-        count += store_chosen(entries.weights + count, lanes.load(sample.weight + i), is_kept)
+            store_chosen(entries.amounts + count, lanes.load(block.amounts + i), is_kept)
+        count += store_chosen(entries.weights + count, lanes.load(block.weights + i), is_kept)
     lanes.store(entries.places + count, lanes.positions())  # padding adds 0 to distinct places
     lanes.store(entries.buckets + count, lanes.positions())
     lanes.store(entries.weights + count, 0)
@@ -148,7 +164,7 @@ def _list_uncommon(
 @inline
 def _common_key(node: Node, sample: Sample, keys: Int32s) -> int:
     """A key that many of a whole node's rows seem to share, or -1. Those rows need not be added one by one."""
-    if sample.size < _COMMON_ROWS_PER_CHANNEL * node.n_channels or sample.size != node.size:
+    if sample.size < _COMMON_ROWS_PER_CHANNEL * weight_line(node) or sample.size != node.size:
         return -1
     probe = lanes.load(keys + (sample.size >> 1))
     first, second = keys[sample.size >> 1], keys[sample.size >> 2]
@@ -165,10 +181,10 @@ def _add_what_is_missing(node: Node, histogram: Histogram, bucket: int) -> None:
         found = lanes.splat(node.sum(0))
         for i in range(0, histogram.stride - WIDTH, WIDTH):
             found += lanes.load(sums + i)
-        if line < node.n_channels:
-            negative_amounts = node.totals[1] if node.is_regression and line == 0 else 0
+        if line < weight_line(node):
+            negative_amounts = node.totals[line + node.n_channels] if has_both_signs(node, line) else 0
             sums[bucket] += node.totals[line] - negative_amounts - lanes.total(found)
-        elif line > node.n_channels:
+        elif line > weight_line(node):
             sums[bucket] += node.size - lanes.total(found)
         elif node.is_regression:
             sums[bucket] += node.sum(node.total_weight) - lanes.total(found)

@@ -17,7 +17,8 @@ from ...compile.structs import Int32s, Int64s, aligned_empty
 from ...simd.lanes import WIDTH
 from ...simd.numbers import int64
 from ...simd.pointers import is_set, view
-from ..criteria.criterion import Criterion
+from ..criteria.criterion import Criterion, weight_line
+from ..monotonic import Monotonic, new_monotonic, record_middle, set_rules
 from ..state import BATCH_MAX, Batch, Best, Node, Sample, Sums
 from ..workspace import Workspace
 from .all_pairs import Slots, search_all_pairs
@@ -54,7 +55,8 @@ class _Search(Stage):
     node: Node
     batch: Batch
     best: Best
-    few_keys: FewKeys  # optional, like the next
+    monotonic: Monotonic  # optional, like the next two
+    few_keys: FewKeys
     small_sort: SmallSort
     pairs_max: int
     few_keys_span: int
@@ -90,6 +92,7 @@ def _new_scratch(workspace: Workspace) -> _Search:
         node=workspace.node,
         batch=workspace.batch,
         best=workspace.best,
+        monotonic=workspace.shared(new_monotonic),
         windows=new_windows(workspace),
         histograms=aligned_empty((n_slots + 1) * room),
         histogram_room=room,
@@ -105,19 +108,23 @@ def _may_have_few_keys(workspace: Workspace) -> bool:
 @step
 def _search(search: _Search) -> None:
     node, batch = search.node, search.batch
+    if search.is_monotonic:
+        set_rules(search.monotonic, batch)
     spread_over_lanes(search.best)
     if node.size <= search.pairs_max:
         search_all_pairs(node, node.sample, Slots(batch.keys, batch.stride, 0, batch.size), search.best)
     else:
         _search_many_rows(search)
     gather_from_lanes(search.best)
+    if search.is_monotonic:
+        record_middle(search.monotonic, batch, search.best)
 
 
 @inline
 def _search_many_rows(search: _Search) -> None:
     """Histograms that need a look inside their buckets wait until every candidate's edges have raised the bar."""
     node, batch = search.node, search.batch
-    n_lines = node.n_channels + 2
+    n_lines = weight_line(node) + 2
     n_waiting, free = 0, search.histograms
     for slot in range(batch.size):
         low, high = int64(batch.low[slot]), int64(batch.high[slot])
@@ -152,7 +159,7 @@ def _search_edges(
         if is_worth_sorting & suits_small_sort(node, sample.size, high - low):
             run_stage(search.small_sort, sample, keys, low, slot)
             return Histogram(free, 0, 0, 0, 0)
-    histogram = plan_histogram(node.n_channels + 2, search.histogram_room, free, sample.size, low, high)
+    histogram = plan_histogram(weight_line(node) + 2, search.histogram_room, free, sample.size, low, high)
     fill_histogram(node, sample, keys, histogram)
     score_edges(node, sample, histogram, slot, search.best)
     return histogram

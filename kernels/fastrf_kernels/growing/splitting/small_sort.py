@@ -18,7 +18,15 @@ from ...simd.lookups import look_up_masked
 from ...simd.network import VECTOR_COUNTS, sort_vectors
 from ...simd.numbers import INT32_MAX, INT32_MIN, bit_length, greater, low_bits, pick, round_down, round_up
 from ...simd.pointers import on_stack
-from ..criteria.criterion import allowed_gain, leaves_enough_rows, n_scored_channels, sides_of
+from ..criteria.criterion import (
+    allowed_gain,
+    leaves_enough_rows,
+    n_scored_channels,
+    obeying_rules,
+    sides_of,
+    trends_of_slot,
+    weight_line,
+)
 from ..state import NO_GAIN, Best, Node, Sample
 from .best_by_lane import offer
 
@@ -55,7 +63,9 @@ def _tag_bits(node: Node, size: int) -> int:
 @inline
 def suits_small_sort(node: Node, size: int, span: int) -> bool:
     fits_a_word = bit_length(span + 1) + node.bag.weight_bits + _tag_bits(node, size) <= 32
-    return fits_a_word & (size <= pick(node.n_channels < MANY_CLASSES, SORTED_MAX, MANY_CLASSES_SORTED_MAX))
+    return fits_a_word & (
+        size <= pick(node.is_regression | (node.n_channels < MANY_CLASSES), SORTED_MAX, MANY_CLASSES_SORTED_MAX)
+    )
 
 
 @step
@@ -64,8 +74,9 @@ def search_small_sort(stage: SmallSort, sample: Sample, keys: Int32s, low: int, 
     words = _sorted_words(node, sample, keys, low, on_stack(_ROOM, np.int32))
     weights, amounts = _add_up(node, sample, words, on_stack(_ROOM, np.int32), on_stack(_ROOM, np.int32))
     other_terms = on_stack(_ROOM, np.float32)
-    for channel in range(1, n_scored_channels(node)):
-        _add_class(node, sample, channel, words, weights, other_terms)
+    if node.has_several_channels:
+        for channel in range(1, n_scored_channels(node)):
+            _add_channel(node, sample, channel, words, weights, other_terms)
     best_gains = lanes.splat(node.real(NO_GAIN))
     best_words = lanes.positions()
     for i in range(0, words.size, WIDTH):
@@ -76,10 +87,12 @@ def search_small_sort(stage: SmallSort, sample: Sample, keys: Int32s, low: int, 
         word = lanes.load(words.values + i)
         is_allowed = ((word ^ lanes.load(words.values + (i + WIDTH))) >> words.key_shift) != 0  # the next key differs
         if node.min_leaf_rows > 1:
-            rows_in_column = i // WIDTH + 1 + sample.base[node.n_channels + 1]
+            rows_in_column = i // WIDTH + 1 + sample.base[weight_line(node) + 1]
             left_rows = lanes.positions() * (words.size // WIDTH) + rows_in_column
             is_allowed &= leaves_enough_rows(node, left_rows, left_rows)
         gains = allowed_gain(node, terms, sides)
+        if node.has_rules:
+            gains = obeying_rules(node, gains, _total_at(weights, i), _total_at(amounts, i), trends_of_slot(node, slot))
         is_better = is_allowed & (gains > best_gains)
         best_gains = lanes.where(is_better, gains, best_gains)
         best_words = lanes.where(is_better, word, best_words)
@@ -128,20 +141,26 @@ def _add_up(
             left_amount += lanes.where(tags == 0, weight, 0)
         lanes.store(weights + i, left_weight)
         lanes.store(amounts + i, left_amount)
-    return _finished(weights, left_weight, sample.base[node.n_channels]), _finished(
+    return _finished(weights, left_weight, sample.base[weight_line(node)]), _finished(
         amounts, left_amount, sample.base[0]
     )
 
 
 @inline
-def _add_class(
+def _add_channel(
     node: Node, sample: Sample, channel: int, words: _Words, weights: _RunningTotals, terms: Float32s
 ) -> None:
     down_columns = on_stack(_ROOM, np.int32)
     left = lanes.splat(np.int32(0))
+    if node.is_regression:
+        by_place = sample.amount + channel * sample.stride
+        look_up_masked(by_place, words.values, low_bits(words.weight_shift), down_columns, words.size)
     for i in range(0, words.size, WIDTH):
         weight, tags = _weights_and_tags(words, i)
-        left += lanes.where(tags == channel, weight, 0)
+        if node.is_regression:
+            left += lanes.where(weight != 0, lanes.load(down_columns + i), 0)
+        else:
+            left += lanes.where(tags == channel, weight, 0)
         lanes.store(down_columns + i, left)
     amounts = _finished(down_columns, left, sample.base[channel])
     for i in range(0, words.size, WIDTH):

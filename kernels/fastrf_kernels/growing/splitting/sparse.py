@@ -9,7 +9,7 @@ from ...compile.kernel import Stage, inline, step, subroutine
 from ...compile.structs import Bytes, Float64s, Int32s, Int64s
 from ...data.columns import Columns
 from ...data.matrix import Matrix
-from ...data.sorting import UNEVEN_KEYS, float_key, key_float, sort
+from ...data.sorting import UNEVEN_KEYS, Sorter, float_key, key_float, sort
 from ...forest.arrays import NUMERIC
 from ...sampling import streams
 from ...sampling.random import random_below, random_bits
@@ -34,6 +34,7 @@ class _SparseSearch(Stage):
     by_rows_below: int  # the node weight under which reading its rows beats reading columns
     place_of: Int32s  # by row of X: its place in the node, or a stale one
     is_stored: Bytes  # by place in the node
+    is_tried_alone: Bytes  # likewise: whether some candidate has set just this row apart
     n_words: int  # of the next two, which are bit sets of features
     in_pool: Int64s
     touched: Int64s  # empty between uses
@@ -63,6 +64,7 @@ def new_sparse_search(workspace: Workspace) -> Stage:
         by_rows_below=by_rows_below if n_entries < 2**31 else 0,
         place_of=np.zeros(n_rows, np.int32),
         is_stored=np.empty(workspace.room, np.uint8),
+        is_tried_alone=np.empty(workspace.room, np.uint8),
         n_words=n_words,
         in_pool=np.empty(n_words, np.int64),
         touched=np.zeros(n_words, np.int64),
@@ -89,6 +91,7 @@ def _search(search: _SparseSearch) -> None:
     for i in range(node.size):
         search.place_of[node.rows[i]] = i
         weight += node.copies[i]
+    zero_bytes(search.is_tried_alone, node.size)
     wanted = search.max_features
     if weight < search.by_rows_below:
         _search_by_rows(search, wanted)
@@ -191,6 +194,10 @@ def _search_entries(search: _SparseSearch, feature: int, count: int) -> bool:
     size = search.node.size
     if count == 0:
         return False
+    if count == 1 and not is_set(search.sweep.monotonic):
+        if search.is_tried_alone[sorter.items[0]]:  # it would only tie
+            return True
+        search.is_tried_alone[sorter.items[0]] = 1
     n_items = _add_zeros(search, count) if count < size else count
     low = high = sorter.keys[0]
     for i in range(n_items):
@@ -203,7 +210,10 @@ def _search_entries(search: _SparseSearch, feature: int, count: int) -> bool:
         if search.has_random_cuts
         else np.nan
     )
-    sort(sorter, n_items, UNEVEN_KEYS)
+    if n_items == count + 1 and _are_equal(sorter.keys, count):
+        _put_zeros_in_place(sorter, count)
+    else:
+        sort(sorter, n_items, UNEVEN_KEYS)
     zeros = n_items - 1  # the sweep comes from both ends, and stops at the stand-in for the zeros
     while sorter.items[zeros] != size and n_items == count + 1 and not is_set(search.sweep.cuts):
         zeros -= 1
@@ -216,6 +226,22 @@ def _search_entries(search: _SparseSearch, feature: int, count: int) -> bool:
             best.gain, best.feature = gain, feature
             best.cut = cut if search.has_random_cuts else safe_for_float32(midpoint(below, above), below, above)
     return True
+
+
+@inline
+def _are_equal(keys: Int64s, count: int) -> bool:
+    differing = 0
+    for i in range(1, count):
+        differing |= keys[i] ^ keys[0]
+    return differing == 0
+
+
+@inline
+def _put_zeros_in_place(sorter: Sorter, count: int) -> None:
+    """Their stand-in follows some equal keys."""
+    if sorter.keys[0] > 0:
+        sorter.keys[0], sorter.keys[count] = sorter.keys[count], sorter.keys[0]
+        sorter.items[0], sorter.items[count] = sorter.items[count], sorter.items[0]
 
 
 @inline

@@ -10,7 +10,16 @@ from ...simd.lanes import WIDTH
 from ...simd.numbers import lesser
 from ...simd.pointers import is_set, on_stack, zero_bytes
 from ..candidates.missing import MISSING_LEFT
-from ..criteria.criterion import CUT_FIELDS, GAIN, LEFT_VALUE, RIGHT_VALUE, gain_of_one_split, is_large_enough, sides_of
+from ..criteria.criterion import (
+    CUT_FIELDS,
+    GAIN,
+    LEFT_VALUE,
+    RIGHT_VALUE,
+    Sides,
+    gain_of_one_split,
+    is_large_enough,
+    sides_of,
+)
 from ..monotonic import Monotonic, middle_if_in_order, new_monotonic
 from ..state import Batch, Best, Node
 from ..workspace import Workspace
@@ -97,7 +106,7 @@ def sweep_rows(sweep: Sweep, feature: int, first: int, stop: int, barred_key: in
         at = first + (n_moved - 1) * direction
         weight += sample.weight[places[at]]
         for output in range(node.n_outputs):
-            entry = output * node.size + places[at]
+            entry = output * sample.stride + places[at]
             left[sample.channel[entry]] += sample.amount[entry]
         if keys[at] == keys[at + direction] or keys[at] == barred_key or not is_large_enough(node, n_moved, weight):
             continue
@@ -109,7 +118,7 @@ def sweep_rows(sweep: Sweep, feature: int, first: int, stop: int, barred_key: in
             if is_set(sweep.cuts)
             else gain_of_one_split(node, left, node.totals, sides)
         )
-        if gain > best_gain and _is_admitted(node, left):
+        if gain > best_gain and _is_admitted(node, left, sides):
             middle = _middle_of_sides(sweep, weight, at, trend) if trend else 0.0
             if middle == middle:
                 best_gain, best_at, best_middle = gain, at, middle
@@ -119,10 +128,10 @@ def sweep_rows(sweep: Sweep, feature: int, first: int, stop: int, barred_key: in
 
 
 @inline
-def _is_admitted(node: Node, left: Float64s) -> bool:
+def _is_admitted(node: Node, left: Float64s, sides: Sides) -> bool:
     is_admitted = True
     for channel in range(node.n_channels):
-        is_admitted &= node.admits(left[channel], node.totals[channel])
+        is_admitted &= node.admits(node, left[channel], node.totals[channel], sides)
     return is_admitted
 
 

@@ -14,9 +14,9 @@ from ...compile.structs import Int32s, Struct
 from ...simd import lanes
 from ...simd.compress import store_chosen
 from ...simd.lanes import WIDTH
-from ...simd.numbers import INT32_MIN, int64
+from ...simd.numbers import INT32_MIN, greater, int64, round_up
 from ...simd.pointers import is_set, on_stack
-from ..criteria.criterion import leaves_enough_rows
+from ..criteria.criterion import leaves_enough_rows, n_scored_channels, weight_line
 from ..state import Node, Sample, Sums
 from ..workspace import Workspace
 from .histogram import BUCKETS_MAX, Histogram
@@ -63,7 +63,7 @@ def push_windows(windows: Windows, node: Node, histogram: Histogram, rows: Rows,
     """Their rows are copied to the buffers from `start`."""
     promising = on_stack(_BUCKETS_ROOM, np.int32)
     n_promising = _list_promising_buckets(node, histogram, best_gain, promising)
-    i, n_lines = 0, node.n_channels + 2
+    i, n_lines = 0, weight_line(node) + 2
     while i < n_promising:
         first = promising[i]
         while i < n_promising and promising[i] < first + (histogram.n_buckets >> 2):
@@ -87,7 +87,7 @@ def push_windows(windows: Windows, node: Node, histogram: Histogram, rows: Rows,
 def _list_promising_buckets(node: Node, histogram: Histogram, best_gain: float, promising: Int32s) -> int:
     count, bar = 0, best_gain / _BOUND_MARGIN
     for first in range(0, histogram.n_buckets, WIDTH):
-        weights = histogram.sums + (node.n_channels * histogram.stride + first)
+        weights = histogram.sums + (weight_line(node) * histogram.stride + first)
         before, after = lanes.load(weights + -1), lanes.load(weights)
         can_split = (after - before > 1) & (after > node.min_weight) & (before < node.total_weight - node.min_weight)
         if node.min_leaf_rows > 1:
@@ -125,8 +125,9 @@ def pop_window(windows: Windows, node: Node) -> Rows:
     start = windows.start[windows.count]
     rows = Rows(windows.keys + start, windows.places + start, int64(windows.size[windows.count]))
     sample.size = rows.size
-    sample.base = windows.base + windows.count * (node.n_channels + 2)
-    for channel in range(0, node.n_channels, WIDTH):
+    sample.stride = round_up(rows.size, WIDTH) + WIDTH
+    sample.base = windows.base + windows.count * (weight_line(node) + 2)
+    for channel in range(0, weight_line(node), WIDTH):
         lanes.store(sample.channel_stop + channel, 0)
     for i in range(rows.size):
         place = rows.places[i]
@@ -135,10 +136,17 @@ def pop_window(windows: Windows, node: Node) -> Rows:
         sample.amount[i] = whole.amount[place]
         sample.channel[i] = channel
         sample.channel_stop[channel] = i + 1
+    for channel in range(1, 0 if node.is_regression else node.n_channels):  # a class may be absent
+        sample.channel_stop[channel] = greater(sample.channel_stop[channel], sample.channel_stop[channel - 1])
     lanes.store(rows.keys + rows.size, rows.keys[0])
     lanes.store(sample.weight + rows.size, 0)
-    lanes.store(sample.amount + rows.size, 0)
-    lanes.store(sample.channel + rows.size, 0)
+    for output in range(n_scored_channels(node) if node.has_several_outputs else 1):
+        start = output * sample.stride
+        for i in range(rows.size if output else 0):
+            entry = output * whole.stride + rows.places[i]
+            sample.amount[start + i], sample.channel[start + i] = whole.amount[entry], whole.channel[entry]
+        lanes.store(sample.amount + (start + rows.size), 0)
+        lanes.store(sample.channel + (start + rows.size), 0)
     return rows
 
 

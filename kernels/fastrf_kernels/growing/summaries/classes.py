@@ -18,6 +18,7 @@ from .weights import (
     power_of_two_below,
     set_min_weight,
     set_weight_and_impurity,
+    total_copies,
     whole_weights_at,
 )
 
@@ -68,6 +69,7 @@ def _summarise(stage: _Summariser) -> int:
     node.n_channels = leaf.n_values = n_channels
     node.total_weight = leaf.divisor = total
     node.reach = farthest / total
+    node.origin, node.per_amount = 1, -1  # from the first class's share to the second's
     node.is_narrow = stage.has_narrow_sums
     node.gain_unit = node.gain_scale(total) / scale * (2 if node.mirrors_two_classes and n_channels == 2 else 1)
     set_weight_and_impurity(node, total / scale, loss / total)
@@ -77,12 +79,9 @@ def _summarise(stage: _Summariser) -> int:
 
 @inline
 def _summarise_pure(node: Node) -> None:
-    copies = copies_at(node, 0)
-    for i in range(WIDTH, node.size, WIDTH):
-        copies += copies_at(node, i)
     node.leaf.n_values = node.leaf.divisor = node.leaf.amount[0] = 1
     node.leaf.output[0] = node.labels[0]
-    set_weight_and_impurity(node, np.float64(lanes.total(copies)), 0.0)
+    set_weight_and_impurity(node, total_copies(node), 0.0)
 
 
 @inline

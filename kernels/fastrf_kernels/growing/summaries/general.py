@@ -46,7 +46,7 @@ def _summarise(stage: _Summariser) -> int:
         total += weights[i]
     node.total_weight = total
     node.is_narrow = 0
-    node.sample.size = node.size
+    node.sample.size = node.sample.stride = node.size
     loss, is_impure = _enter_targets(stage) if stage.is_regression else _enter_classes(stage)
     node.gain_unit = node.gain_scale(total)
     for _ in range(node.impurity_power):

@@ -1,15 +1,21 @@
-"""One numeric target under squared error, for the histogram search. Small nodes get narrow sums."""
+"""Numeric targets, for the histogram search. Small nodes get narrow sums.
+
+Several outputs of classes come here too, since Gini impurity is the squared error of the classes' indicators. An output
+of two classes needs only the second's, counted twice. A *column* is an output's targets, or one such indicator.
+"""
+
+import math
 
 import numpy as np
 
 from ...compile.kernel import Stage, inline, step
-from ...compile.structs import Float64s, aligned_empty
+from ...compile.structs import Float64s, Int32s, aligned_empty
 from ...simd import lanes
 from ...simd.lanes import WIDTH
 from ...simd.lookups import look_up
-from ...simd.numbers import greater
+from ...simd.numbers import greater, int64, round_down, round_up
 from ...simd.pointers import is_set, view
-from ..state import Node, Targets
+from ..state import Leaf, Node, Targets
 from ..workspace import Workspace
 from .weights import (
     WIDE_SUM,
@@ -19,10 +25,12 @@ from .weights import (
     real_weights_at,
     set_min_weight,
     set_weight_and_impurity,
+    total_copies,
     whole_weights_at,
 )
 
 NARROW_TARGET_WEIGHT_MAX = 512  # beyond this, 31 bits shared among the rows would blur targets by over 1e-6
+_NARROW_RATIO_MAX = 1024  # between positive targets that may not be shifted, or the least would lose its digits
 _NARROW_SUM = float(2**31 - 2**12)
 _CENTRE_GRID = float(2**24)
 _LEAST_SPAN = 1e-280
@@ -31,67 +39,144 @@ _LEAST_SPAN = 1e-280
 class _Summariser(Stage):
     node: Node
     targets: Targets
-    gathered: Float64s  # the node's targets
+    n_columns: int
+    output_of: Int32s  # these three are by column, for classes
+    class_of: Int32s
+    stands_for_two: Int32s
+    gathered: Float64s  # columns by the node's rows. A column is a channel if it varies in the node
+    column_of: Int32s  # these three are by channel
+    centre: Float64s
+    factor: Float64s
+    reach: float  # the farthest that a target, times its factor, lies from its centre
 
 
 def new_target_summariser(workspace: Workspace) -> Stage:
-    gathered = aligned_empty(workspace.room)
-    return _Summariser(run=_summarise, node=workspace.node, targets=workspace.targets, gathered=gathered)
+    targets = workspace.targets
+    stage = _Summariser(run=_summarise.given(workspace.criterion), node=workspace.node, targets=targets)
+    stage.n_columns = targets.n_outputs
+    if targets.labels is not None:
+        output_of = np.repeat(np.arange(targets.n_outputs, dtype=np.int32), targets.n_classes)
+        is_of_two = targets.n_classes[output_of] == 2
+        classes = np.flatnonzero(~is_of_two | (np.diff(output_of, append=-1) != 0)).astype(np.int32)
+        stage.set(n_columns=len(classes), output_of=output_of[classes], class_of=classes)
+        stage.stands_for_two = is_of_two[classes].astype(np.int32)
+    stage.gathered = aligned_empty(stage.n_columns * workspace.room)
+    stage.set(
+        column_of=np.empty(stage.n_columns, np.int32),
+        centre=np.empty(stage.n_columns),
+        factor=np.empty(stage.n_columns),
+    )
+    return stage
 
 
 @step
 def _summarise(stage: _Summariser) -> int:
-    node = stage.node
+    node, leaf = stage.node, stage.node.leaf
     has_real_weights = is_set(node.bag.real_weight)
+    leaf.n_values, leaf.divisor = 0, 1
     if node.size == 1 and not has_real_weights:
-        _describe(stage, np.float64(node.copies[0]), stage.targets.values[node.rows[0]], 0.0)
+        _summarise_one_row(stage)
         return 0
-    low, high, weight = _gather_targets(stage)
+    weight = gather_real_weights(node) if has_real_weights else total_copies(node)
     node.is_narrow = weight <= NARROW_TARGET_WEIGHT_MAX and not has_real_weights
-    if has_real_weights:
-        weight = gather_real_weights(node)
-    mean_above_low, variance = _moments(stage, low, weight) if low != high else (0.0, 0.0)
-    _describe(stage, weight, low + mean_above_low, variance)
-    if low == high:
+    node.sample.size, node.sample.stride = node.size, round_up(node.size, WIDTH) + WIDTH
+    node.n_channels = stage.reach = 0
+    for column in range(stage.n_columns if stage.has_several_outputs else 1):  # all first, so that their reads overlap
+        _gather(stage, column)
+    impurity = 0.0
+    for column in range(stage.n_columns if stage.has_several_outputs else 1):
+        impurity += _summarise_column(stage, column, weight)
+    set_weight_and_impurity(node, weight, impurity / node.n_outputs if stage.has_several_outputs else impurity)
+    if node.n_channels == 0:
         return 0
-    # The order of the rows shows in the mean's last bits, so amounts are measured from a point on a grid near it.
-    span = greater(high - low, _LEAST_SPAN)
-    centre = low + np.rint(mean_above_low / span * _CENTRE_GRID) * (span / _CENTRE_GRID)
-    _fill_sample(stage, weight, centre, greater(greater(high - centre, centre - low), span / 2))
+    _fill_sample(stage, weight)
     return 1
 
 
 @inline
-def _describe(stage: _Summariser, weight: float, mean: float, variance: float) -> None:
-    leaf = stage.node.leaf
-    leaf.n_values = leaf.divisor = 1
-    leaf.output[0] = 0
-    leaf.amount[0] = mean * stage.targets.value_unit
-    set_weight_and_impurity(stage.node, weight, variance)
+def _summarise_one_row(stage: _Summariser) -> None:
+    node, targets = stage.node, stage.targets
+    for output in range(node.n_outputs if stage.has_several_outputs else 1):
+        cell = output * targets.n_rows + node.rows[0]
+        if stage.has_several_outputs and is_set(targets.labels):
+            _add_to_leaf(node.leaf, targets.labels[cell], 1.0)
+        else:
+            _add_to_leaf(node.leaf, output, targets.values[cell] * targets.value_unit)
+    set_weight_and_impurity(node, np.float64(node.copies[0]), 0.0)
 
 
 @inline
-def _gather_targets(stage: _Summariser) -> tuple[float, float, float]:
-    """Give the lowest, the highest, and the number of copies."""
-    node, targets = stage.node, stage.gathered
-    look_up(stage.targets.values, node.rows, targets, node.size)
-    lanes.store(targets + node.size, targets[0])
-    low = high = lanes.load(targets)
-    copies = copies_at(node, 0)
-    for i in range(WIDTH, node.size, WIDTH):
+def _summarise_column(stage: _Summariser, column: int, weight: float) -> float:
+    """Add its prediction to the leaf, make it a channel if it varies, and give its impurity."""
+    node, channel = stage.node, stage.node.n_channels
+    targets = stage.gathered + column * node.sample.stride
+    low, high = _range_of(stage, column, targets)
+    mean_above_low, impurity = _moments(node, targets, low, weight) if low != high else (0.0, 0.0)
+    mean, times = low + mean_above_low, 1
+    if stage.has_several_outputs and is_set(stage.class_of):
+        times += stage.stands_for_two[column]
+        if times == 2 and mean < 1:
+            _add_to_leaf(node.leaf, stage.class_of[column] - 1, 1 - mean)
+        if mean > 0:
+            _add_to_leaf(node.leaf, stage.class_of[column], mean)
+    else:
+        _add_to_leaf(node.leaf, column, mean * stage.targets.value_unit)
+    if low == high:
+        return 0.0
+    if not stage.impurity_is_variance:
+        impurity = _mean_loss(node, targets, mean, weight)
+    if not stage.may_shift_targets:
+        node.is_narrow &= int64(_least_positive(targets, node.size) * _NARROW_RATIO_MAX >= high)
+    # The order of the rows shows in the mean's last bits, so amounts are measured from a point on a grid near it.
+    span = greater(high - low, _LEAST_SPAN)
+    centre = stage.centre[channel] = low + np.rint(mean_above_low / span * _CENTRE_GRID) * (span / _CENTRE_GRID)
+    factor = stage.factor[channel] = math.sqrt(2) if times == 2 else 1.0
+    stage.reach = greater(stage.reach, factor * greater(greater(high - centre, centre - low), span / 2))
+    stage.column_of[channel] = column
+    node.n_channels = channel + 1
+    return times * impurity
+
+
+@inline
+def _add_to_leaf(leaf: Leaf, output: int, amount: float) -> None:
+    leaf.output[leaf.n_values], leaf.amount[leaf.n_values] = output, amount
+    leaf.n_values += 1
+
+
+@inline
+def _gather(stage: _Summariser, column: int) -> None:
+    """A column of classes gets their labels for now, in the room of the sample's lines."""
+    node, n_rows, start = stage.node, stage.targets.n_rows, column * stage.node.sample.stride
+    if stage.has_several_outputs and is_set(stage.class_of):
+        labels = stage.targets.labels + stage.output_of[column] * n_rows
+        look_up(labels, node.rows, node.sample.channel + start, node.size)
+    else:
+        look_up(stage.targets.values + column * n_rows, node.rows, stage.gathered + start, node.size)
+
+
+@inline
+def _range_of(stage: _Summariser, column: int, targets: Float64s) -> tuple[float, float]:
+    """Also pads the targets with copies of the first."""
+    node = stage.node
+    if stage.has_several_outputs and is_set(stage.class_of):
+        labels = node.sample.channel + column * node.sample.stride
+        for i in range(0, node.size, WIDTH):
+            lanes.store(targets + i, lanes.convert(lanes.load(labels + i) == stage.class_of[column], np.float64))
+    last = round_down(node.size - 1, WIDTH)
+    low = high = lanes.where(lanes.first(node.size - last), lanes.load(targets + last), targets[0])
+    lanes.store(targets + last, low)
+    for i in range(0, last, WIDTH):
         low = lanes.minimum(low, lanes.load(targets + i))
         high = lanes.maximum(high, lanes.load(targets + i))
-        copies += copies_at(node, i)
-    return lanes.smallest(low), lanes.largest(high), np.float64(lanes.total(copies))
+    return lanes.smallest(low), lanes.largest(high)
 
 
 @inline
-def _moments(stage: _Summariser, origin: float, weight: float) -> tuple[float, float]:
+def _moments(node: Node, targets: Float64s, origin: float, weight: float) -> tuple[float, float]:
     """The mean above `origin`, and the variance."""
-    node = stage.node
     sums = squares = lanes.splat(0.0)
     for i in range(0, node.size, WIDTH):
-        offset = lanes.load(stage.gathered + i) - origin
+        offset = lanes.load(targets + i) - origin
         weighted = offset * lanes.convert(copies_at(node, i), np.float64)
         if is_set(node.bag.real_weight):
             weighted *= lanes.load(view(node.sample.weight, np.float64) + i)
@@ -102,40 +187,80 @@ def _moments(stage: _Summariser, origin: float, weight: float) -> tuple[float, f
 
 
 @inline
-def _fill_sample(stage: _Summariser, weight: float, centre: float, reach: float) -> None:
-    """`reach` is the farthest that a target lies from the centre. Amounts are scaled so that their sum just fits."""
-    node, sample = stage.node, stage.node.sample
+def _mean_loss(node: Node, targets: Float64s, mean: float, weight: float) -> float:
+    """Without real weights."""
+    loss = 0.0
+    for i in range(node.size):
+        loss += node.copies[i] * node.loss(targets[i], mean)
+    return greater(loss / weight, 0)
+
+
+@inline
+def _least_positive(targets: Float64s, size: int) -> float:
+    least = lanes.splat(np.inf)
+    for i in range(0, size, WIDTH):
+        least = lanes.minimum(least, lanes.where(lanes.load(targets + i) > 0, lanes.load(targets + i), np.inf))
+    return lanes.smallest(least)
+
+
+@inline
+def _fill_sample(stage: _Summariser, weight: float) -> None:
+    """Amounts are scaled so that their sum just fits."""
+    node = stage.node
     amount_scale = _NARROW_SUM / weight if node.is_narrow else power_of_two_below(WIDE_SUM / weight)
     weight_scale = 1.0 if node.is_narrow else amount_scale
-    per_reach = 1 / reach
-    weights = amounts = negative_amounts = lanes.splat(0.0)
+    per_reach = 1 / stage.reach
+    for channel in range(node.n_channels if stage.has_several_outputs else 1):
+        _fill_amounts(stage, channel, stage.factor[channel] * per_reach, amount_scale)
+    node.total_weight = _fill_weights(node, weight, weight_scale)
+    node.reach = amount_scale / weight_scale + 1
+    node.origin, node.per_amount = stage.centre[0], stage.reach / amount_scale * weight_scale
+    if not stage.may_shift_targets:  # rounded as the amount of a target of 0 is
+        node.amount_offset = np.rint(stage.centre[0] * per_reach * amount_scale) / weight_scale
+    node.gain_unit = node.gain_scale(node.total_weight) / (weight_scale * node.n_outputs)
+    for _ in range(node.impurity_power):
+        node.gain_unit *= node.per_amount
+    set_min_weight(node, weight_scale)
+
+
+@inline
+def _fill_amounts(stage: _Summariser, channel: int, per_reach: float, amount_scale: float) -> None:
+    node, sample, start = stage.node, stage.node.sample, channel * stage.node.sample.stride
+    centre, negative_line = stage.centre[channel], channel + node.n_channels
+    targets = stage.gathered + stage.column_of[channel] * sample.stride
+    amounts = negative_amounts = lanes.splat(0.0)
     for i in range(0, node.size, WIDTH):
-        copies = copies_at(node, i)
-        offset = (lanes.load(stage.gathered + i) - centre) * per_reach * amount_scale
+        copies = lanes.convert(copies_at(node, i), np.float64)
+        offset = (lanes.load(targets + i) - centre) * per_reach * amount_scale
         if node.is_narrow:
-            amount = lanes.rounded(offset) * lanes.convert(copies, np.float64)
-            lanes.store(view(sample.weight, np.int32) + i, copies)
-            lanes.store(view(sample.amount, np.int32) + i, lanes.convert(amount, np.int32))
+            amount = lanes.rounded(offset) * copies
+            lanes.store(view(sample.amount, np.int32) + (start + i), lanes.convert(amount, np.int32))
         else:
-            amount = lanes.rounded(offset * real_weights_at(node, i)) * lanes.convert(copies, np.float64)
-            whole_weights = whole_weights_at(node, i, weight_scale)
-            weights += whole_weights
-            lanes.store(view(sample.weight, np.float64) + i, whole_weights)
-            lanes.store(view(sample.amount, np.float64) + i, amount)
-        lanes.store(sample.channel + i, lanes.convert(amount < 0, np.int32))
+            amount = lanes.rounded(offset * real_weights_at(node, i)) * copies
+            lanes.store(view(sample.amount, np.float64) + (start + i), amount)
+        lanes.store(
+            sample.channel + (start + i), lanes.where(amount < 0, lanes.splat(np.int32(negative_line)), channel)
+        )
         amounts += amount
         negative_amounts += lanes.minimum(amount, 0)
     if node.is_narrow:
-        node.total_weight = weight
-        view(node.totals, np.int32)[0] = lanes.total(amounts)
-        view(node.totals, np.int32)[1] = lanes.total(negative_amounts)
+        view(node.totals, np.int32)[channel] = lanes.total(amounts)
+        view(node.totals, np.int32)[negative_line] = lanes.total(negative_amounts)
     else:
-        node.total_weight = lanes.total(weights)
-        view(node.totals, np.float64)[0] = lanes.total(amounts)
-        view(node.totals, np.float64)[1] = lanes.total(negative_amounts)
-    sample.size = node.size
-    node.n_channels = 2
-    node.reach = amount_scale / weight_scale + 1
-    per_amount = reach / amount_scale
-    node.gain_unit = per_amount * per_amount / weight
-    set_min_weight(node, weight_scale)
+        view(node.totals, np.float64)[channel] = lanes.total(amounts)
+        view(node.totals, np.float64)[negative_line] = lanes.total(negative_amounts)
+
+
+@inline
+def _fill_weights(node: Node, weight: float, weight_scale: float) -> float:
+    """Give their total."""
+    if node.is_narrow:
+        for i in range(0, node.size, WIDTH):
+            lanes.store(view(node.sample.weight, np.int32) + i, copies_at(node, i))
+        return weight
+    total = lanes.splat(0.0)
+    for i in range(0, node.size, WIDTH):
+        whole_weights = whole_weights_at(node, i, weight_scale)
+        lanes.store(view(node.sample.weight, np.float64) + i, whole_weights)
+        total += whole_weights
+    return lanes.total(total)

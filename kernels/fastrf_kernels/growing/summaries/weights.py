@@ -39,6 +39,14 @@ def copies_at(node: Node, first: int) -> Lanes:
 
 
 @inline
+def total_copies(node: Node) -> float:
+    copies = copies_at(node, 0)
+    for i in range(lanes.WIDTH, node.size, lanes.WIDTH):
+        copies += copies_at(node, i)
+    return np.float64(lanes.total(copies))
+
+
+@inline
 def gather_real_weights(node: Node) -> float:
     """Put the weight of one copy of each row in the sample, and give the node's total."""
     weights = view(node.sample.weight, np.float64)

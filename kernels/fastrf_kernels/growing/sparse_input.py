@@ -1,0 +1,40 @@
+"""Grow on the columns of sparse X that hold anything, and as a dense table if that is not much larger."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..forest.arrays import ForestArrays
+from .plan import Inputs, Settings, usable_features
+
+_DENSE_COLUMNS_MAX = 128
+_DENSE_SHARE_MIN = 1 / 8  # of the cells that are stored, from which a dense table is at most four times as large
+
+
+def compacted(inputs: Inputs, settings: Settings) -> tuple[Inputs, Settings, np.ndarray]:
+    """Also gives the columns that are kept.
+
+    An empty column uses up its share of the draws, as if it had been drawn and found wanting. Otherwise a node of a
+    million hashed columns would search a thousand real ones.
+    """
+    X, usable = inputs.X.tocsr(), usable_features(inputs, settings)
+    is_stored = np.zeros(X.shape[1], bool)
+    is_stored[X.indices] = True
+    kept = usable[is_stored[usable]] if is_stored[usable].any() else usable[:1]
+    share = len(kept) / len(usable)
+    X = X if len(kept) == X.shape[1] else X[:, kept]
+    if len(kept) <= _DENSE_COLUMNS_MAX or X.nnz >= _DENSE_SHARE_MIN * X.shape[0] * len(kept):
+        X = X.toarray()
+    changed: dict[str, Any] = {
+        "max_features": math.ceil(settings.max_features * share),
+        "subspace": settings.subspace and math.ceil(settings.subspace * share),
+        "monotonic": None if settings.monotonic is None else np.asarray(settings.monotonic)[kept],
+    }
+    return Inputs(X, threads=inputs.threads), settings._replace(features=None, plain_midpoints=None, **changed), kept
+
+
+def with_all_columns(forest: ForestArrays, kept: np.ndarray, n_features: int) -> ForestArrays:
+    splits = np.flatnonzero(forest.child)
+    forest.feature[splits] = kept[forest.feature[splits]]
+    return forest._replace(n_features=n_features)
