@@ -9,6 +9,7 @@ import fastrf
 from fastrf.analysis import dependence, importance, report, tuning
 from fastrf.glossary import SHARED_ENTRIES
 from fastrf.proximity import matrix, prototypes
+from fastrf.survival import curves
 from fastrf.trees import view
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -19,6 +20,7 @@ RESULTS = [
     dependence.Dependence,
     prototypes.Prototypes,
     matrix.ProximityMatrix,
+    curves.StepFunction,
     view.TreeView,
 ]
 INTRODUCTION = """# Reference

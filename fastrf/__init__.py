@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from .analysis.importance import oob_importance as oob_importance
     from .analysis.report import oob_report as oob_report
     from .analysis.selection import OOBFeatureSelector as OOBFeatureSelector
+    from .analysis.shapley import shap_explanation as shap_explanation
     from .analysis.shapley import shap_values as shap_values
+    from .analysis.standard_errors import standard_error as standard_error
     from .analysis.tuning import tune_max_features as tune_max_features
     from .estimators.multiway import C45Classifier as C45Classifier
     from .estimators.multiway import ID3Classifier as ID3Classifier
@@ -29,8 +31,9 @@ if TYPE_CHECKING:
     from .merging import merge as merge
     from .proximity.proximity import Proximity as Proximity
     from .proximity.unsupervised import UnsupervisedForest as UnsupervisedForest
+    from .survival.forest import RandomSurvivalForest as RandomSurvivalForest
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that a script that only fits and predicts starts quickly.
 _HOMES = {
@@ -39,10 +42,13 @@ _HOMES = {
     "oob_report": "analysis.report",
     "OOBFeatureSelector": "analysis.selection",
     "shap_values": "analysis.shapley",
+    "shap_explanation": "analysis.shapley",
+    "standard_error": "analysis.standard_errors",
     "tune_max_features": "analysis.tuning",
     "C45Classifier": "estimators.multiway",
     "ID3Classifier": "estimators.multiway",
     "RandomForestQuantileRegressor": "estimators.quantile",
+    "RandomSurvivalForest": "survival.forest",
     "load": "files",
     "merge": "merging",
     "ForestImputer": "imputing.chained",

@@ -7,8 +7,9 @@ from typing import TypeVar
 Documented = TypeVar("Documented")
 
 _SHARED = """
-X : array, sparse matrix or frame
-    Rows by columns. A pandas, polars or Arrow table may hold text, categories, dates and missing values.
+X : array, sparse matrix, frame, dict or list of dicts
+    Rows by columns. A pandas, polars or Arrow table may hold text, categories, dates and missing values. A dict is one
+    row.
 y : array or series
     The target of each row, or rows by outputs.
 sample_weight : array or None
@@ -23,6 +24,8 @@ labels : array or None
     A class, cluster or quantity for each row, to colour it by.
 report : OOBReport
     The result of `fastrf.oob_report`.
+groups : array, series or None
+    The group of each row, such as its customer. Bags then draw whole groups, and out-of-bag results speak of new ones.
 check_input : bool
     Ignored: input is always checked. scikit-learn's ensembles pass it.
 forest : fastrf forest
@@ -52,8 +55,9 @@ min_impurity_decrease : float
     A split must lower the tree's weighted impurity by at least this.
 bootstrap : bool
     Whether each tree grows on a random bag of the rows, or on all of them.
-oob_score : bool or callable
-    Whether to score each training row by the trees that did not see it. A callable is `metric(y, predicted)`.
+oob_score : bool, str or callable
+    Whether to score each training row by the trees that did not see it. It may also be a scikit-learn scorer, by name
+    or as an object, or a bare `metric(y, predicted)`.
 n_jobs : int or None
     The number of threads. None and -1 are all that this process may use, and -2 is all but one.
 random_state : int, RandomState or None
@@ -68,7 +72,7 @@ class_weight : dict, list of dicts, "balanced", "balanced_subsample" or None
 ccp_alpha : float
     Prune each subtree that lowers the impurity by no more than this for each leaf that it adds.
 max_samples : int, float or None
-    The number of draws in a bag, or their share of the rows. None is as many as there are rows.
+    The number of draws in a bag, or their share of the rows (or groups). None is as many as there are rows.
 monotonic_cst : array, dict or None
     For each feature, or by name: 1 if the prediction may only rise with it, -1 if it may only fall, and otherwise 0.
     For two classes, the prediction is the second one's probability.
@@ -80,6 +84,8 @@ categorical_splits : "auto" or "exact"
 sampling : "uniform", "stratified" or "balanced"
     Draw each bag from all rows; from each class, or each tenth of a numeric y, in proportion; or from each class down
     to the rarest one's size.
+replace : bool
+    Whether a bag may hold a row twice. If not, it has 0.632 of the rows, unless `max_samples` says otherwise.
 voting : "soft" or "hard"
     Average the leaves' class shares, or give each tree one vote.
 combined_features : int
@@ -88,6 +94,15 @@ subspace : int, float or None
     The number or share of the features that each tree may use.
 top_features : int
     Choose each split at random among this many best candidates.
+feature_weights : array, dict or None
+    Each feature's chance of being a candidate; 0 is never. A dict gives them by name, and the others have 1.
+always_features : names, positions, a mask or None
+    Features that are candidates in every node, besides the `max_features` that are drawn.
+redraw_constant : bool
+    Whether a drawn feature that is constant in the node is replaced. If not, a node whose draws are all constant is a
+    leaf, as in Breiman's code.
+standardize : bool
+    Whether Forest-RC divides its inputs by their standard deviations.
 initial_strategy : "median" or "mean"
     The rough fill of numbers that the rounds start from. Levels start from the commonest.
 """

@@ -9,6 +9,7 @@ from .estimators.bagged import Forest
 from .estimators.base import adopt, model_of
 from .fitting.steps import AnyForest
 from .model import join_models
+from .recoding import with_shared_levels
 
 
 def merge(forests: Iterable[AnyForest]) -> AnyForest:
@@ -19,14 +20,14 @@ def merge(forests: Iterable[AnyForest]) -> AnyForest:
     Parameters
     ----------
     forests : iterable of fitted forests
-        They must be of one class, with the same columns, levels, classes and voting.
+        They must be of one class, with the same columns, classes and voting.
     """
     forests = list(forests)
     if not forests or not isinstance(forests[0], Forest) or len({type(forest) for forest in forests}) > 1:
         raise ValueError(f"merge needs fastrf forests of one class, not {sorted({type(f).__name__ for f in forests})}")
     if len({getattr(forest, "voting", None) for forest in forests}) > 1:
         raise ValueError("the forests differ in voting")
-    model = join_models([model_of(forest) for forest in forests])
+    model = join_models(with_shared_levels([model_of(forest) for forest in forests]))
     if model.training and len(np.unique(model.seeds)) < len(model.seeds):
         raise ValueError("the forests repeat each other's bags; fit each with its own random_state")
     merged = clone(forests[0]).set_params(n_estimators=len(model.seeds), oob_score=False)

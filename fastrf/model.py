@@ -32,6 +32,7 @@ class Data(NamedTuple):
     response: Response
     schema: Schema
     classes: Classes
+    groups: np.ndarray | None = None  # a code for each row
 
 
 class Training(NamedTuple):
@@ -57,17 +58,21 @@ class KeptTargets(NamedTuple):
     order: np.ndarray  # the row of each
     values: np.ndarray
     leaves: np.ndarray  # trees by targets
+    events: np.ndarray | None = None  # if they are times: whether each is that of an event
 
     def check(self, n_rows: int, node_start: np.ndarray) -> None:
         require_array(self.order, np.int32, (n_rows,), "the targets' order")
         require_array(self.values, np.float64, (n_rows,), "the targets")
         require_array(self.leaves, np.int32, (len(node_start) - 1, n_rows), "the targets' leaves")
-        require(np.isfinite(self.values).all(), "a target")
+        require(np.isfinite(self.values).all() and np.all(self.values[1:] >= self.values[:-1]), "a target")
+        if self.events is not None:
+            require_array(self.events, np.bool_, (n_rows,), "the events")
         require(np.array_equal(np.sort(self.order), np.arange(n_rows)), "the targets' order")
         require(self.leaves.min() >= 0 and np.all(self.leaves.max(axis=1) < np.diff(node_start)), "a target's leaf")
 
 
-def checksum(y: np.ndarray) -> int:
+def checksum(y: np.ndarray, events: np.ndarray | None = None) -> int:
+    y = y if events is None else np.c_[y, events]
     return zlib.crc32(np.ascontiguousarray(y, "<f8").data)
 
 
@@ -156,6 +161,7 @@ class Model:
             validate_sampling(self.training.sampling, self.training.weight)
         if self.targets:
             require(self.training and self.n_outputs == 1, "a target")
+            require((self.targets.events is not None) == (self.criterion == "log_rank"), "the events")
             self.targets.check(self.training.sampling.n_rows if self.training else 0, self.arrays.node_start)
         return self
 

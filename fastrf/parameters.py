@@ -1,7 +1,6 @@
 """An estimator keeps its parameters exactly as they were given, as scikit-learn requires, and reads them from here."""
 
 from numbers import Integral
-from types import SimpleNamespace
 from typing import Any
 
 from sklearn.utils import check_random_state
@@ -38,9 +37,17 @@ def check_parameters(estimator: Any) -> None:
     validate_parameter_constraints(estimator._parameter_constraints, given, type(estimator).__name__)
 
 
-def plain_parameters(estimator: Any) -> SimpleNamespace:
+class _PlainParameters:
+    def __init__(self, estimator: Any) -> None:
+        self._estimator = estimator
+
+    def __getattr__(self, name: str) -> Any:
+        return plain_number(getattr(self._estimator, name))
+
+
+def plain_parameters(estimator: Any) -> Any:
     """With Python's numbers, since arithmetic on a narrow NumPy scalar would wrap round or lose digits."""
-    return SimpleNamespace(**{name: plain_number(value) for name, value in vars(estimator).items()})
+    return _PlainParameters(estimator)
 
 
 def whole_seed(random_state: Seed) -> int:

@@ -1,7 +1,7 @@
 """The types in public signatures."""
 
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -15,11 +15,13 @@ class Shaped(Protocol):
     def shape(self) -> Any: ...
 
 
-Table: TypeAlias = Shaped | ArrayLike  # rows by columns
+Table: TypeAlias = Shaped | ArrayLike | Mapping[Any, Any] | Sequence[Mapping[Any, Any]]  # rows by columns
 Values: TypeAlias = Shaped | ArrayLike  # one for each row, or rows by outputs
 Feature: TypeAlias = Hashable  # a column's name or position
 Features: TypeAlias = Sequence[Feature] | NDArray[Any]  # or a mask
 Trends: TypeAlias = ArrayLike | Mapping[Any, int]
+FeatureWeights: TypeAlias = ArrayLike | Mapping[Any, float]
+Scorer: TypeAlias = str | Callable[..., float]  # scikit-learn's, by name or as an object; or a bare metric
 ClassWeight: TypeAlias = str | Mapping[Any, float] | Sequence[Mapping[Any, float]]
 Seed: TypeAlias = int | np.random.RandomState | None
 FilePath: TypeAlias = str | os.PathLike[str]

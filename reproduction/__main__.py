@@ -34,14 +34,16 @@ def standard_error(values: list[float]) -> float:
 
 
 def cell(values: list[float], theirs: float | None, rule: str) -> str:
-    """Ours ± its standard error (theirs), in bold if it is further above theirs than the rule allows."""
+    """Ours ± its standard error (theirs), in bold if far above theirs by the rule, and in italics if far below."""
     mean, error = np.mean(values), standard_error(values)
     digits = max(0, 2 - int(np.log10(mean) // 1)) if rule in ("share", "digits") else 1
     text = f"{mean:,.{digits}f}" + (f" ± {error:,.{digits}f}" if len(values) > 1 else "")
     if theirs is None:
         return text
     missed = is_miss(values, theirs) if rule == "points" else rule == "share" and mean > 1.1 * theirs
-    return f"{f'**{text}**' if missed else text} ({theirs:,.6g})"
+    beaten = mean < theirs - max(1, 2 * error) if rule == "points" else rule == "share" and mean < 0.9 * theirs
+    mark = "**" if missed else "*" if beaten else ""
+    return f"{mark}{text}{mark} ({theirs:,.6g})"
 
 
 def print_table(
@@ -76,12 +78,12 @@ def look_again(found: dict[int, dict[str, Columns]], folder: Path | None) -> Non
             if folder and any(map(is_miss, map(found[size][name].get, ("selection", "fewer")), theirs[name]))
         ]
         for name, own in run(experiments.second_look, missed, folder, lambda _, size=size: (size,)).items():
-            cells = [cell(own[column], None, "") for column in ("ours", "other")]
+            cells = [cell(own[column], None, "") for column in ("ours",)]
             rows.append(f"| {name}, Forest-{'RI' if size == RI else 'RC'} | {theirs[name][1]} | {' | '.join(cells)} |")
     if rows:
         print("\n## The misses again, with the fewer features\n")
-        print("| data | published | 1,000 repeats | RI: scikit-learn, 100 repeats; RC: not standardised, 1,000 |")
-        print("| --- | --- | --- | --- |", *rows, sep="\n", flush=True)
+        print("| data | published | 1,000 repeats |")
+        print("| --- | --- | --- |", *rows, sep="\n", flush=True)
 
 
 def classification(folder: Path | None) -> None:
@@ -148,6 +150,7 @@ def main() -> None:
         parser.error(f"{options.folder} has no published_results.csv")
     classification(options.folder)
     columns = {"forest": ("forest", 6, "forest", "share"), "bagging": ("bagging", 6, "bagging", "share")}
+    columns["adaptive bagging"] = ("adaptive_bagging", 6, "adaptive_bagging", "share")
     columns |= {
         name: (own, 7, own, "digits")
         for name, own in {"out of bag": "oob_error", "one tree": "pe_tree", "correlation": "correlation"}.items()
@@ -158,6 +161,13 @@ def main() -> None:
         columns,
         options.folder,
     )
+    counts = [1, 2, 5, 10, 25, 50]
+    print(f"\n## Regression against max_features\n\n| data | measure | {' | '.join(map(str, counts))} |")
+    print("|" + " --- |" * (len(counts) + 2))
+    found = run(experiments.regression_curves, ["boston_housing", "friedman_1"], options.folder, lambda _: (counts,))
+    for name, points in found.items():
+        for measure, values in zip(("correlation", "one tree", "forest"), points.T):
+            print(f"| {name} | {measure} | {' | '.join(f'{value:.3g}' for value in values)} |")
     draw(run(experiments.curves, list(CURVES), options.folder, CURVES.get), options.figure)
     print(f"\nThe curves are in {options.figure}. This took {time.perf_counter() - start:.0f} s.")
 

@@ -1,16 +1,16 @@
 """Each experiment gives, for one data set, every column's value in every repeat."""
 
+import itertools
 import math
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import sklearn.ensemble
 from sklearn.ensemble import AdaBoostClassifier
 
 from fastrf import DecisionTreeClassifier, RandomForestClassifier, RandomForestRegressor, oob_report
-from fastrf.fitting.reading import read_data
-from fastrf.fitting.steps import fit_data
 
 from .data import LARGE, Split, categorical_columns, splits
 
@@ -22,6 +22,8 @@ def forest(name: str, split: Split, combined: int, n_candidates: int) -> RandomF
     options = {
         "categorical_features": categorical_columns(name),
         "voting": "hard",
+        "redraw_constant": False,
+        "standardize": name != "sonar",  # the paper standardises only inputs on different scales
         "n_jobs": 1,
         "random_state": split.seed,
     }
@@ -68,25 +70,14 @@ def selection(name: str, folder: Path | None, combined: int) -> Columns:
     return columns
 
 
-class _Unstandardised(RandomForestClassifier):
-    def fit(self, X, y):
-        data = read_data(self, X, y, None)
-        vars(data.inputs)["standardisation"] = np.zeros(data.schema.n_features), np.ones(data.schema.n_features)
-        return fit_data(self, data)
-
-
 def second_look(name: str, folder: Path | None, combined: int) -> Columns:
-    """Ten times the repeats; and scikit-learn's forest for Forest-RI, or raw inputs for Forest-RC."""
-    columns: Columns = defaultdict(list)
-    for split in splits(name, folder, 1_000):
-        ours = forest(name, split, combined, candidate_counts(name, split, combined)[0])
-        columns["ours"].append(split.error(ours))
-        if combined == RC:
-            columns["other"].append(split.error(_Unstandardised(**ours.get_params()).fit(split.X, split.y)))
-        elif split.seed < 100:
-            peer = sklearn.ensemble.RandomForestClassifier(max_features=1, random_state=split.seed)
-            columns["other"].append(split.error(peer.fit(split.X, split.y)))
-    return columns
+    """Ten times the repeats."""
+    repeats = splits(name, folder, 1_000)
+    return {
+        "ours": [
+            split.error(forest(name, split, combined, candidate_counts(name, split, combined)[0])) for split in repeats
+        ]
+    }
 
 
 def boosting(name: str, folder: Path | None) -> Columns:
@@ -123,9 +114,35 @@ def regression(name: str, folder: Path | None) -> Columns:
         )
         report = oob_report(model, split.X, split.y)
         found = {"bagging": split.error(bagging), "forest": split.error(model), "oob_error": report.error}
+        found["adaptive_bagging"] = adaptive_bagging(split, options)
         for column, value in {**found, "pe_tree": report.tree_errors.mean(), "correlation": report.correlation}.items():
             columns[column].append(value)
     return columns
+
+
+def adaptive_bagging(split: Split, options: dict[str, Any]) -> float:
+    """Bag the out-of-bag residuals of the stages so far, until their mean square stops falling."""
+    residuals, predicted, least = split.y, np.zeros(len(split.y_test)), np.inf
+    for stage in itertools.count():
+        seeded = {**options, "random_state": 1_000 * stage + split.seed}
+        model = RandomForestRegressor(**seeded, oob_score=True).fit(split.X, residuals)
+        residuals = residuals - model.oob_prediction_
+        if not np.mean(residuals**2) < least:
+            break
+        predicted, least = predicted + model.predict(split.X_test), np.mean(residuals**2)
+    return float(np.mean((predicted - split.y_test) ** 2))
+
+
+def regression_curves(name: str, folder: Path | None, counts: list[int]) -> np.ndarray:
+    """Counts by (mean correlation, one tree's error, the forest's test error), as means over the repeats."""
+
+    def point(split: Split, count: int) -> list[float]:
+        options = {"combined_features": 2, "min_samples_split": 5, "n_jobs": 1, "random_state": split.seed}
+        model = RandomForestRegressor(max_features=count, **options).fit(split.X, split.y)
+        report = oob_report(model, split.X, split.y)
+        return [report.correlation, report.tree_errors.mean(), split.error(model)]
+
+    return np.mean([[point(split, count) for count in counts] for split in splits(name, folder, 20)], axis=0)
 
 
 def curves(name: str, folder: Path | None, combined: int, counts: list[int]) -> np.ndarray:

@@ -8,6 +8,7 @@ import dask.dataframe as dd
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
+from sklearn.base import clone
 
 import fastrf
 from fastrf.dask import layout
@@ -36,6 +37,16 @@ def test_spreading_gives_the_same_forest(client, n_classes):
         spread = fastrf.dask.fit(forest_for(n_classes, 30, oob_score=True), given, y)
         assert same_trees(spread, local)
         assert spread.oob_score_ == local.oob_score_
+
+
+def test_groups_and_survival_on_the_cluster(client, monkeypatch):
+    (X, y), groups = numbers(6000), np.arange(6000) // 3
+    outcomes = np.rec.fromarrays([y > 0, np.abs(X[:, 0])])
+    for forest, given in (forest_for(3, replace=False), y), (fastrf.RandomSurvivalForest(6, random_state=0), outcomes):
+        assert same_trees(fastrf.dask.fit(clone(forest), X, given, groups=groups), forest.fit(X, given, groups=groups))
+    monkeypatch.setattr(layout, "_USABLE", 2.5e-4)
+    with pytest.raises(ValueError, match="groups needs all of the rows"):
+        fastrf.dask.fit(forest_for(3), da.from_array(X, (1000, 5)), y, groups=groups)
 
 
 @pytest.mark.parametrize("options", [{}, {"sampling": "balanced"}, {"class_weight": "balanced"}])

@@ -40,5 +40,5 @@ def test_example(name, printed, capsys):
 
 def test_links_between_pages():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\(([\w./]+)", page.read_text("utf-8")):
+        for target in re.findall(r"\]\(([\w./-]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"

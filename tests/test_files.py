@@ -28,6 +28,7 @@ def estimators():
         "linear": forest_for(0, 2, combined_features=2, max_depth=3, categorical_features=np.array(["colour"])),
         "quantile": fastrf.RandomForestQuantileRegressor(3, max_depth=3, random_state=np.random.RandomState(0)),
         "scored": forest_for(0, 3, categorical_features=["age"]),
+        "survival": fastrf.RandomSurvivalForest(3, max_depth=3, replace=False),
         "c45": fastrf.C45Classifier(),
         "selector": fastrf.OOBFeatureSelector(forest_for(3, 3, max_depth=3), n_features=2),
         "unsupervised": fastrf.UnsupervisedForest(2, max_depth=3),
@@ -41,7 +42,15 @@ def table():
     return X.assign(noise=pd.date_range("2024-01-01", periods=60)), y
 
 
+def fitted(estimator, X, y):
+    if isinstance(estimator, fastrf.RandomSurvivalForest):
+        return estimator.fit(X, pd.DataFrame({"event": y > 0, "time": range(len(y))}), groups=np.arange(len(y)) // 2)
+    return estimator.fit(X, y)
+
+
 def results(estimator, X):
+    if isinstance(estimator, fastrf.RandomSurvivalForest):
+        return estimator.predict_survival_function(X, return_array=True)
     method = next(
         name for name in ("predict_proba", "predict", "score_samples", "transform") if hasattr(estimator, name)
     )
@@ -52,7 +61,7 @@ def results(estimator, X):
 @pytest.mark.parametrize("name", estimators())
 def test_round_trips(name, tmp_path):
     X, y = table()
-    estimator = estimators()[name].fit(X, y)
+    estimator = fitted(estimators()[name], X, y)
     expected = results(estimator, X)
     estimator.save(tmp_path / "model")
     joblib.dump(estimator, tmp_path / "job")
@@ -109,7 +118,7 @@ def test_the_format_page_names_every_field(tmp_path):
             collect(item)
 
     for estimator in estimators().values():
-        estimator.fit(*table()).save(tmp_path / "model")
+        fitted(estimator, *table()).save(tmp_path / "model")
         collect(read_document(tmp_path / "model")[1])
     assert len(names) > 50
     assert not [name for name in names if f"`{name}`" not in page]

@@ -36,7 +36,7 @@ ESTIMATORS = [
 
 def expected_failures(estimator):
     """The same that scikit-learn's own bagged forests have."""
-    is_bagged = getattr(getattr(estimator, "estimator", estimator), "bootstrap", False)
+    is_bagged = getattr(estimator.get_params().get("estimator", estimator), "bootstrap", False)
     names = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
     return dict.fromkeys(names if is_bagged else [], "a bootstrap draws a weighted row as one row")
 
@@ -53,12 +53,12 @@ def test_the_interface_covers_scikit_learns(name):
     assert theirs.get_params().items() - {("categorical_features", None)} <= ours.get_params().items()
     for estimator in ours, theirs:
         estimator.fit(pd.DataFrame({"a": [0, 1, 2]}), [0, 1, 1])
-    for attribute in set(dir(theirs)) - {"estimator", "estimator_params", "class_weight"}:
+    for attribute in set(dir(theirs)) - {"class_weight"}:
         if not attribute.startswith("_"):
             own, other = getattr(ours, attribute), getattr(theirs, attribute)
-            assert not inspect.ismethod(other) or list(inspect.signature(other).parameters) == list(
-                inspect.signature(own).parameters
-            )
+            if inspect.ismethod(other):
+                names = [name for name in inspect.signature(own).parameters if name != "groups"]
+                assert names == list(inspect.signature(other).parameters)
 
 
 def test_meta_estimators_and_inspection():

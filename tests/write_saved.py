@@ -7,7 +7,7 @@ import pandas as pd
 
 import fastrf
 from fastrf.files import FORMAT_VERSION
-from test_files import SAVED, estimators, results
+from test_files import SAVED, estimators, fitted, results
 
 if __name__ == "__main__":
     folder, first = SAVED / f"format{FORMAT_VERSION}", SAVED / "format1"
@@ -15,7 +15,7 @@ if __name__ == "__main__":
     X = pd.read_csv(shutil.copy(first / "rows.csv", folder), parse_dates=["noise"])
     expected = {"y": np.load(first / "results.npz")["y"]}
     for name, estimator in estimators().items():
-        estimator.fit(X, expected["y"]).save(folder / f"{name}.fastrf")
+        fitted(estimator, X, expected["y"]).save(folder / f"{name}.fastrf")
         expected[name] = results(estimator, X)
     expected["tree_errors"] = fastrf.oob_report(fastrf.load(folder / "forest.fastrf"), X, expected["y"]).tree_errors
     np.savez_compressed(folder / "results.npz", **expected)

@@ -1,7 +1,7 @@
 """Partial dependence on one or two features."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,14 +17,15 @@ from ..progress import progress_bar
 from ..tables.reading import read_array
 from ..tables.schema import Schema
 from ..tables.sources import dense
+from ..tabular import Tabular, unused_name
 from ..typing import Feature, Features, Table, Values
 
-POINTS_MAX = 10_000_000
+POINTS_MAX, CURVE_VALUES_MAX = 10_000_000, 250_000_000
 _PERCENTILES = (0.05, 0.95)
 
 
 @dataclass(frozen=True, eq=False)
-class Dependence:
+class Dependence(Tabular):
     """The result of `partial_dependence`. Its fields can also be read as keys, like scikit-learn's.
 
     Attributes
@@ -39,6 +40,8 @@ class Dependence:
         Whether each grid holds levels, and whether its order means anything.
     other_class : str or None
         With two classes, the first.
+    individual : array or None
+        If it was asked for: outputs by rows by the grids.
     """
 
     average: np.ndarray
@@ -48,6 +51,13 @@ class Dependence:
     is_categorical: list[bool]
     is_ordered: list[bool]
     other_class: str | None = None
+    individual: np.ndarray | None = None
+
+    def _columns(self) -> dict[str, Any]:
+        columns = dict(zip(self.feature_names, map(np.ravel, np.meshgrid(*self.grid_values, indexing="ij"))))
+        for name, means in zip(self.output_names or ["prediction"], self.average):
+            columns[unused_name(name, columns)] = means.ravel()
+        return columns
 
     def __getitem__(self, name: str) -> Any:
         return getattr(self, name)
@@ -59,6 +69,7 @@ def partial_dependence(
     X: Table,
     features: Feature | Features,
     *,
+    kind: str = "average",
     grid_resolution: int = 100,
     custom_values: Mapping[Any, Values | Sequence[Any]] | None = None,
     verbose: int = 0,
@@ -71,6 +82,8 @@ def partial_dependence(
         A fitted model.
     features : name, position, or a pair of them
         The columns to vary.
+    kind : "average", "individual" or "both"
+        The last two also give each row's own curve.
     grid_resolution : int
         A column with more distinct values gets this many even steps, from its 5th to its 95th percentile.
     custom_values : dict or None
@@ -91,11 +104,16 @@ def partial_dependence(
             f"the grid has {n_points:,} points, over the limit of {POINTS_MAX:,}; pass fewer custom_values"
         )
     grid = np.column_stack([each.ravel() for each in np.meshgrid(*axes, indexing="ij")]).astype(np.float64)
-    average = _average(forest, X, indices, grid, verbose).T.reshape(-1, *map(len, axes))
+    if kind not in ("average", "individual", "both"):
+        raise ValueError(f'kind must be "average", "individual" or "both", not {kind!r}')
+    curves = None if kind == "average" else _curves(forest, X, indices, grid, verbose)
+    average = _average(forest, X, indices, grid, verbose).T if curves is None else curves.mean(axis=1)
+    average = average.reshape(-1, *map(len, axes))
     names = [str(label) for labels in model.classes for label in labels] or [f"output {i}" for i in range(len(average))]
     shown = slice(model.n_classes == (2,), None)
     return Dependence(
         average=average[shown],
+        individual=None if curves is None else curves[shown].reshape(-1, X.shape[0], *map(len, axes)),
         grid_values=[schema.column(index).decode_all(axis) for axis, index in zip(axes, indices)],
         feature_names=schema.labels[indices].tolist(),
         output_names=names[shown] if model.classes or len(names) > 1 else [],
@@ -124,11 +142,21 @@ def _average(forest: Any, X: Any, indices: list[int], grid: np.ndarray, verbose:
         with progress_bar(verbose, n_groups_for(arrays, len(grid)), "tree") as progress:
             return average_on_grid(arrays, X, indices, grid, threads_of(forest), progress)
     # A split that mixes grid features with others has to see each pair of a row and a point.
-    changed, means = np.array(dense(X), np.float64), []
+    return np.array([means.mean(axis=0) for means in _predictions(forest, X, indices, grid, verbose)])
+
+
+def _curves(forest: Any, X: Any, indices: list[int], grid: np.ndarray, verbose: int) -> np.ndarray:
+    """Values by rows by points."""
+    if (size := X.shape[0] * len(grid) * model_of(forest).arrays.n_values) > CURVE_VALUES_MAX:
+        raise ValueError(f"the curves have {size:,} values, over the limit of {CURVE_VALUES_MAX:,}; pass fewer rows")
+    return np.array(list(_predictions(forest, X, indices, grid, verbose))).T
+
+
+def _predictions(forest: Any, X: Any, indices: list[int], grid: np.ndarray, verbose: int) -> Iterator[np.ndarray]:
+    changed = np.array(dense(X), np.float64)
     with progress_bar(verbose, len(grid), "point") as progress:
         for point in grid:
             changed[:, indices] = point
-            means.append(average_encoded(forest, changed).mean(axis=0))
+            yield average_encoded(forest, changed)
             if progress:
                 progress(1)
-    return np.array(means)

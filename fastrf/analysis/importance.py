@@ -1,10 +1,12 @@
 """Breiman's permutation importance, tree by tree on out-of-bag rows."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fastrf_kernels.analysis.permutation import Scoring, rises_by_row, rises_by_tree
 from fastrf_kernels.data.fingerprint import fingerprint
@@ -12,26 +14,32 @@ from fastrf_kernels.data.matrix import as_matrix
 
 from ..estimators.bagged import Forest
 from ..estimators.base import model_of
+from ..fitting.out_of_bag import OutOfBag
+from ..fitting.reading import is_survival
+from ..fitting.scorers import loss_of
 from ..glossary import documented
 from ..model import Model
 from ..progress import progress_bar
+from ..tables.schema import Schema
+from ..tabular import Tabular
 from ..threads import thread_count
-from ..typing import Table, Values
-from .training import out_of_bag_scoring, squared_unit
+from ..typing import Features, Scorer, Table, Values
+from .training import out_of_bag_scoring, refuse_scorer_for_survival, squared_unit, training_rows
 
 _FEATURES_PRINTED = 20
+_PERMUTATIONS = 5  # of each feature, for a scorer
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Importance:
-    """The rise in a tree's out-of-bag loss when a feature is permuted.
+class Importance(Tabular):
+    """The rise in out-of-bag loss when a feature, or a set of them, is permuted.
 
     Attributes
     ----------
     mean, std_error : array
-        Over the trees, for each feature.
+        For each feature: over the trees, or with a scorer over the permutations.
     per_class : array or None
-        Classes by features; None for regression.
+        Classes by features; None for regression, and with a scorer.
     feature_names : array
         In the order of the others.
     """
@@ -40,17 +48,23 @@ class Importance:
     std_error: np.ndarray
     per_class: np.ndarray | None
     feature_names: np.ndarray
-    _by_row: Callable[[], np.ndarray]
+    _by_row: Callable[[], np.ndarray] | None
 
     @functools.cached_property
     def per_case(self) -> np.ndarray:
         """Rows by features; NaN for a row never out of bag. It is as large as X, so it is made on first use."""
+        if self._by_row is None:
+            raise ValueError("a scorer judges all rows together, so there is no importance by case")
         return self._by_row()
 
     @property
     def scaled(self) -> np.ndarray:
         """The mean in standard errors."""
         return self.mean / np.where(self.std_error > 0, self.std_error, 1)
+
+    def _columns(self) -> dict[str, Any]:
+        columns = {"feature": self.feature_names, "mean": self.mean, "std_error": self.std_error, "scaled": self.scaled}
+        return {name: column[np.argsort(-self.mean, kind="stable")] for name, column in columns.items()}
 
     def __repr__(self) -> str:
         order = np.argsort(-self.mean, kind="stable")
@@ -63,24 +77,98 @@ class Importance:
 
 @documented
 def oob_importance(
-    forest: Forest, X: Table, y: Values, *, scoring: str | None = None, random_state: int = 0, verbose: int = 0
+    forest: Forest,
+    X: Table,
+    y: Values,
+    *,
+    scoring: Scorer | None = None,
+    features: Mapping[Any, Features] | None = None,
+    random_state: int = 0,
+    verbose: int = 0,
 ) -> Importance:
-    """The rise in each tree's out-of-bag loss when a feature is permuted. X and y must be the training rows, in order.
+    """The rise in out-of-bag loss when a feature is permuted. X and y must be the training rows, in order.
 
     Parameters
     ----------
-    scoring : None or "error"
-        By default the loss is the squared error, or half the Brier loss with each class counting equally. "error" is
-        the error rate over all rows, as Breiman has it, which a rare class hardly moves.
+    scoring : None, "error", or a scikit-learn scorer or metric
+        By default each tree's loss is the squared error, or half the Brier loss with each class counting equally.
+        "error" is its error rate over all rows, as Breiman has it, which a rare class hardly moves. A scorer judges
+        the whole forest's out-of-bag predictions instead, over five permutations. So does Harrell's C, for survival.
+    features : dict or None
+        Maps names of your choice to sets of columns, each of which is permuted together. By default, each column alone.
     random_state : int
-        The permutations follow from the forest's seed and this one.
+        The seed of the permutations.
     """
-    if scoring not in (None, "error"):
-        raise ValueError(f'scoring must be None or "error", not {scoring!r}')
+    model = model_of(forest)
+    sets = None if features is None else _sets_of(features, model.schema)
+    refuse_scorer_for_survival(forest, scoring)
+    if scoring not in (None, "error") or is_survival(forest):
+        sets = sets or {label: [index] for index, label in enumerate(model.schema.labels)}
+        return _by_scorer(forest, training_rows(forest, X, y), scoring, sets, random_state, verbose)
     rows = out_of_bag_scoring(forest, X, y)
-    return importance_of(
-        model_of(forest), rows._replace(brier=rows.brier and not scoring), forest.n_jobs, random_state, verbose
-    )
+    measure = functools.partial(importance_of, model, n_jobs=forest.n_jobs, seed=random_state, verbose=verbose)
+    rows = rows._replace(brier=rows.brier and not scoring)
+    return measure(rows) if sets is None else _of_sets(measure, rows, sets)
+
+
+def _sets_of(features: Mapping[Any, Features], schema: Schema) -> dict[str, list[int]]:
+    if not isinstance(features, Mapping):
+        raise TypeError('features must map names to sets of columns, such as {"size": ["height", "width"]}')
+    listed = {name: [columns] if np.isscalar(columns) else columns for name, columns in features.items()}
+    sets = {str(name): sorted(set(schema.indices(columns, "features"))) for name, columns in listed.items()}
+    if not (sets and all(sets.values())):
+        raise ValueError("features needs at least one set, and a column in each")
+    return sets
+
+
+def _of_sets(measure: Callable[[Scoring], Importance], rows: Scoring, sets: dict[str, list[int]]) -> Importance:
+    """Sets that share no column are measured in one pass, each under its first column."""
+    passes: list[list[list[int]]] = [[]]
+    places = []
+    for columns in sets.values():
+        if any(set(columns) & set(earlier) for earlier in passes[-1]):
+            passes.append([])
+        passes[-1].append(columns)
+        places.append((len(passes) - 1) * rows.forest.n_features + columns[0])
+    found = []
+    for together in passes:
+        set_of = np.arange(rows.forest.n_features)
+        for columns in together:
+            set_of[columns] = columns[0]
+        found.append(measure(rows._replace(set_of=set_of)))
+    chosen = functools.partial(_chosen, found, places)
+    per_class = chosen("per_class") if rows.is_classifier else None
+    names = np.array(list(sets), object)
+    return Importance(chosen("mean"), chosen("std_error"), per_class, names, functools.partial(chosen, "per_case"))
+
+
+def _chosen(found: list[Importance], places: list[int], field: str) -> np.ndarray:
+    return np.concatenate([getattr(each, field) for each in found], axis=-1)[..., places]
+
+
+def _by_scorer(
+    forest: Forest, rows: tuple[Any, np.ndarray], scorer: Any, sets: dict[str, list[int]], seed: int, verbose: int
+) -> Importance:
+    (X, y), model, rng = rows, model_of(forest), np.random.default_rng(seed)
+    if sparse.issparse(X):
+        raise ValueError('importance by a scorer needs dense X; scoring=None and "error" take sparse X too')
+    out_of_bag, changed = OutOfBag(forest, model), X.copy()
+    scored = out_of_bag.are_scored(out_of_bag.means(X))
+
+    def loss() -> float:
+        return loss_of(scorer, model, y[scored], out_of_bag.means(changed)[scored])
+
+    rises = np.full((_PERMUTATIONS, len(sets)), -loss())
+    with progress_bar(verbose, len(sets), "feature") as progress:
+        for place, columns in enumerate(sets.values()):
+            for repeat in range(_PERMUTATIONS):
+                changed[:, columns] = X[:, columns][rng.permutation(len(y))]
+                rises[repeat, place] += loss()
+            changed[:, columns] = X[:, columns]
+            if progress:
+                progress(1)
+    std_error = rises.std(axis=0, ddof=1) / np.sqrt(_PERMUTATIONS)
+    return Importance(rises.mean(axis=0), std_error, None, np.array(list(sets), object), None)
 
 
 def importance_of(model: Model, scoring: Scoring, n_jobs: int | None, seed: int = 0, verbose: int = 0) -> Importance:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 from fastrf_kernels.analysis.permutation import Scoring
 from fastrf_kernels.forest.arrays import ForestArrays
@@ -14,6 +15,9 @@ from fastrf_kernels.sampling.bags import out_of_bag_bits
 from ..estimators.bagged import Forest
 from ..estimators.base import model_of, predictor_of, threads_of
 from ..glossary import documented
+from ..tables.diagnosis import warn_if_reordered
+from ..tables.targets import check_weights
+from ..tabular import Tabular
 from ..typing import Table, Values
 from .training import out_of_bag_scoring, squared_unit
 
@@ -21,7 +25,7 @@ _CLASSES_PRINTED = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class OOBReport:
+class OOBReport(Tabular):
     """The result of `oob_report`. Errors are rates for classes, and mean squares for numbers.
 
     Attributes
@@ -38,12 +42,20 @@ class OOBReport:
         On the generalisation error; infinite unless the strength is positive.
     n_scored : int
         The rows that were out of bag at least once.
+    baseline : float
+        The error of always predicting the commonest class, or the mean.
+    r2 : float or None
+        R², for regression.
+    auc, brier_score : float or None
+        For classes. With over two, the mean AUC of each against the rest, and half the squared error of all shares.
+    class_errors : array or None
+        The error rate within each class.
     strength : float or None
         The mean margin. This and the rest are None for regression.
     margins : array or None
         For each row, its class's share of the votes less that of the strongest rival; NaN if it was never out of bag.
     confusion : array or None
-        True classes by predicted classes.
+        True classes by predicted classes: their rows, or their weight.
     classes : array or None
         In the order of `confusion`.
     """
@@ -54,26 +66,47 @@ class OOBReport:
     correlation: float
     bound: float
     n_scored: int
+    baseline: float
+    r2: float | None = None
+    auc: float | None = None
+    brier_score: float | None = None
+    class_errors: np.ndarray | None = None
     strength: float | None = None
     margins: np.ndarray | None = None
     confusion: np.ndarray | None = None
     classes: np.ndarray | None = None
 
-    def __repr__(self) -> str:
+    def _measures(self) -> list[tuple[str, float, str]]:
+        """Each with its format. A bound that is no better than the baseline says nothing, and is left out."""
         form, name = (".4g", "mean squared error") if self.classes is None else (".2%", "error")
-        lines = [
-            f"Out-of-bag report: {len(self.tree_errors)} trees, {self.n_scored:,} rows",
-            f"  {name:<20}{self.error:{form}}",
-            f"  {'one tree':<20}{np.nanmean(self.tree_errors):{form}}",
-            *([] if self.strength is None else [f"  {'strength':<20}{self.strength:.3f}"]),
-            f"  {'mean correlation':<20}{self.correlation:.3f}",
-            f"  {'bound':<20}{self.bound:{form}}",
+        measures = [
+            (name, self.error, form),
+            ("with no inputs", self.baseline, form),
+            ("R²", self.r2, ".3f"),
+            ("AUC", self.auc, ".3f"),
+            ("Brier score", self.brier_score, ".4f"),
+            ("one tree", float(np.nanmean(self.tree_errors)), form),
+            ("strength", self.strength, ".3f"),
+            ("mean correlation", self.correlation, ".3f"),
+            ("bound", self.bound if self.bound < self.baseline else None, form),
         ]
+        return [(name, value, form) for name, value, form in measures if value is not None]
+
+    def _columns(self) -> dict[str, Any]:
+        pairs = [(name, value) for name, value, _ in self._measures()]
+        if self.classes is not None and self.class_errors is not None:
+            pairs += [(f"error in class {label}", error) for label, error in zip(self.classes, self.class_errors)]
+        return {"measure": [name for name, _ in pairs], "value": [value for _, value in pairs]}
+
+    def __repr__(self) -> str:
+        lines = [f"Out-of-bag report: {len(self.tree_errors)} trees, {self.n_scored:,} rows"]
+        lines += [f"  {name:<20}{value:{form}}" for name, value, form in self._measures()]
         if self.classes is not None and self.confusion is not None and len(self.classes) <= _CLASSES_PRINTED:
-            table = [
-                ["true \\ predicted", *self.classes],
-                *([label, *row] for label, row in zip(self.classes, self.confusion)),
-            ]
+            table = [["true \\ predicted", *self.classes, "error"]]
+            for label, row in zip(self.classes, self.confusion):
+                table.append(
+                    [label, *(f"{cell:.7g}" for cell in row), f"{1 - row[len(table) - 1] / (row.sum() or np.nan):.1%}"]
+                )
             widths = [max(len(str(cell)) for cell in column) for column in zip(*table)]
             lines += [
                 "",
@@ -83,35 +116,61 @@ class OOBReport:
 
 
 @documented
-def oob_report(forest: Forest, X: Table, y: Values) -> OOBReport:
-    """Error, margins, strength and correlation of a fitted forest. X and y must be its training rows, in order."""
-    scoring = out_of_bag_scoring(forest, X, y)
-    trees = _OutOfBag(forest, scoring)
+def oob_report(forest: Forest, X: Table, y: Values, sample_weight: Values | None = None) -> OOBReport:
+    """Error, margins, strength and correlation of a fitted forest. X and y must be its training rows, in order.
+
+    Parameters
+    ----------
+    sample_weight : array or None
+        How much each row counts in the report. By default they count equally, whatever the forest was fitted with.
+    """
+    scoring, unit = out_of_bag_scoring(forest, X, y), squared_unit(model_of(forest))
+    warn_if_reordered(X, sample_weight=sample_weight)
+    weight = check_weights(sample_weight, len(scoring.y))
+    trees = _OutOfBag(forest, scoring, np.ones(len(scoring.y), np.int64) if weight is None else weight)
     with np.errstate(invalid="ignore", divide="ignore"):
-        curve, tree_errors, predicted = _errors(scoring, trees, predictor_of(forest).forest)
-        scored = ~np.isnan(predicted)
-        unit = squared_unit(model_of(forest))
+        curve, tree_errors, means = _errors(scoring, trees, predictor_of(forest).forest)
+        scored = ~np.isnan(means[:, 0])
         if not scored.any():
             raise ValueError("no row was ever out of bag; grow more trees or lower max_samples")
+        truth, weight = scoring.y[scored], trees.weight[scored]
         if scoring.is_classifier:
-            classes = model_of(forest).classes[0]
-            pairs = (scoring.y * len(classes) + predicted)[scored].astype(np.int64)
-            confusion = np.bincount(pairs, minlength=len(classes) ** 2).reshape(len(classes), -1)
-            theory = {**_strength_and_correlation(scoring, trees), "confusion": confusion, "classes": classes}
+            fields = _of_classes(truth.astype(np.int64), means[scored], weight)
+            fields |= {**_strength_and_correlation(scoring, trees), "classes": model_of(forest).classes[0]}
         else:
-            correlation = curve[-1] / np.nanmean(np.sqrt(tree_errors)) ** 2
-            theory = {"correlation": correlation, "bound": np.nan_to_num(correlation) * np.nanmean(tree_errors) * unit}
-        return OOBReport(
-            float(curve[-1]) * unit, curve * unit, tree_errors * unit, n_scored=int(scored.sum()), **theory
-        )
+            variance, correlation = _variance(truth, weight), curve[-1] / np.nanmean(np.sqrt(tree_errors)) ** 2
+            fields = {"baseline": variance * unit, "r2": float(1 - curve[-1] / variance), "correlation": correlation}
+            fields["bound"] = np.nan_to_num(correlation) * np.nanmean(tree_errors) * unit
+    return OOBReport(float(curve[-1]) * unit, curve * unit, tree_errors * unit, n_scored=int(scored.sum()), **fields)
+
+
+def _variance(values: np.ndarray, weight: np.ndarray) -> float:
+    return float(np.average((values - np.average(values, weights=weight)) ** 2, weights=weight))
+
+
+def _of_classes(truth: np.ndarray, shares: np.ndarray, weight: np.ndarray) -> dict[str, Any]:
+    n_classes = shares.shape[1]
+    confusion = np.bincount(truth * n_classes + shares.argmax(axis=1), weight, n_classes**2).reshape(n_classes, -1)
+    totals, squares = confusion.sum(axis=1), np.sum(shares**2, axis=1) - 2 * shares[np.arange(len(truth)), truth] + 1
+    present = np.flatnonzero(totals)
+    areas = [
+        roc_auc_score(truth == code, shares[:, code], sample_weight=weight) for code in present if len(present) > 1
+    ]
+    return {
+        "confusion": confusion.astype(weight.dtype),
+        "class_errors": 1 - np.diag(confusion) / totals,
+        "baseline": float(1 - totals.max() / totals.sum()),
+        "auc": float(np.mean(areas)) if areas else None,
+        "brier_score": float(np.average(squares, weights=weight) / 2),
+    }
 
 
 class _OutOfBag:
     """For each tree, its out-of-bag rows and their leaves."""
 
-    def __init__(self, forest: Any, scoring: Scoring) -> None:
-        self.starts = scoring.forest.node_start
-        self.counted = scoring.groups >= 0
+    def __init__(self, forest: Any, scoring: Scoring, weight: np.ndarray) -> None:
+        self.starts, self.weight = scoring.forest.node_start, weight
+        self.counted = (scoring.groups >= 0) & (weight > 0)
         self.leaves = model_of(forest).soft.leaves(scoring.X, threads_of(forest))
         self.marks = out_of_bag_bits(scoring.sampling, scoring.seeds, threads_of(forest))
 
@@ -141,9 +200,11 @@ def _errors(scoring: Scoring, trees: _OutOfBag, voters: ForestArrays) -> tuple[n
             sums[rows, 0] += scoring.outcomes[nodes]
             predicted[rows] = sums[rows, 0] / n_votes[rows]
         loss[rows] = losses(predicted[rows], scoring.y[rows])
-        curve.append(loss.sum() / np.count_nonzero(n_votes))
-        tree_errors.append(losses(scoring.outcomes[nodes], scoring.y[rows]).sum() / np.float64(len(rows)))
-    return np.array(curve), np.array(tree_errors), predicted
+        curve.append(loss @ trees.weight / trees.weight[n_votes > 0].sum())
+        tree_errors.append(
+            losses(scoring.outcomes[nodes], scoring.y[rows]) @ trees.weight[rows] / np.float64(trees.weight[rows].sum())
+        )
+    return np.array(curve), np.array(tree_errors), sums / n_votes[:, None]
 
 
 def _strength_and_correlation(scoring: Scoring, trees: _OutOfBag) -> dict[str, Any]:
@@ -159,10 +220,13 @@ def _strength_and_correlation(scoring: Scoring, trees: _OutOfBag) -> dict[str, A
     deviations = []
     for rows, nodes in trees:
         if rows.size:
-            right, rival = (np.mean(scoring.outcomes[nodes] == each[rows]) for each in (truth, rivals))
+            right, rival = (
+                np.average(scoring.outcomes[nodes] == each[rows], weights=trees.weight[rows])
+                for each in (truth, rivals)
+            )
             deviations.append(np.sqrt(right + rival - (right - rival) ** 2))
-    strength = float(np.nanmean(margins))
-    variance = np.nanvar(margins)
+    known, weight = margins[n_votes > 0], trees.weight[n_votes > 0]
+    strength, variance = float(np.average(known, weights=weight)), _variance(known, weight)
     correlation = variance / np.mean(deviations) ** 2 if variance else 0.0
     bound = correlation * (1 - strength**2) / strength**2 if strength > 0 else np.inf
     return {"margins": margins, "strength": strength, "correlation": float(correlation), "bound": float(bound)}

@@ -17,11 +17,10 @@ from ..estimators.base import Estimator, describe_columns
 from ..fitting.reading import read_data
 from ..fitting.steps import fit_data
 from ..glossary import documented
-from ..model import Data
 from ..parameters import at_least, check_parameters
 from ..tables.diagnosis import warn
 from ..tables.schema import Schema
-from ..tables.sources import ArraySource, FrameSource, as_source
+from ..tables.sources import ArraySource, FrameSource, RecordSource, as_source
 from ..typing import Floats, Table, Values
 from .shadows import copy_for_columns, fitted_importance, select_against_shadows
 from .tuning import bagged_copy
@@ -49,6 +48,9 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
         Fitted on those. Its out-of-bag error is optimistic, because the same rows chose the columns.
     importances_, std_errors_ : array
         From a forest on all of the features.
+    p_values_ : array
+        For each feature, the chance of so many hits if it beat the best copy only half of the time; NaN with
+        `n_features`.
     n_iter_ : int
         The rounds that were run.
     """
@@ -57,6 +59,7 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
     estimator_: Forest | Any
     importances_: Floats
     std_errors_: Floats
+    p_values_: Floats
     n_iter_: int
     schema_: Schema
 
@@ -76,7 +79,7 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
         self.max_iter = max_iter
 
     @documented
-    def fit(self, X: Table, y: Values, sample_weight: Values | None = None) -> Self:
+    def fit(self, X: Table, y: Values, sample_weight: Values | None = None, groups: Values | None = None) -> Self:
         """Select the columns, and fit `estimator_` on them."""
         check_parameters(self)
         if not self.n_features and self.threshold > np.sqrt(self.max_iter):
@@ -84,14 +87,15 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
                 f"no column can pass threshold={self.threshold} in max_iter={self.max_iter} rounds; it takes its square"
             )
         first = bagged_copy(self.estimator, oob_score=False)
-        data = read_data(first, X, y, sample_weight)
+        data = read_data(first, X, y, sample_weight, groups)
         importance, n_rounds = fitted_importance(first, data), 1
+        p_values = np.full(data.schema.n_features, np.nan)
         if self.n_features:
             kept = np.sort(np.argsort(-importance.mean, kind="stable")[: self.n_features])
         else:
-            kept, n_rounds = select_against_shadows(first, data, self.threshold, self.max_iter)
+            kept, p_values, n_rounds = select_against_shadows(first, data, self.threshold, self.max_iter)
         if kept.size:
-            lean = Data(data.inputs.select(kept), data.response, data.schema.select(kept), data.classes)
+            lean = data._replace(inputs=data.inputs.select(kept), schema=data.schema.select(kept))
             second = fit_data(copy_for_columns(self.estimator, data, kept), lean)
         else:
             warn(
@@ -99,7 +103,14 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
                 UserWarning,
             )
             constant = data._replace(inputs=Inputs(_constant_column(len(data.response.y))), schema=Schema(1))
-            second = copy_for_columns(self.estimator, constant, np.zeros(1, int), monotonic_cst=None)
+            second = copy_for_columns(
+                self.estimator,
+                constant,
+                np.zeros(1, int),
+                monotonic_cst=None,
+                feature_weights=None,
+                always_features=None,
+            )
             fit_data(second, constant)
         describe_columns(self, data.schema)
         self.schema_ = data.schema
@@ -107,6 +118,7 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
         self.n_iter_ = n_rounds
         self.support_ = np.isin(np.arange(data.schema.n_features), kept)
         self.importances_, self.std_errors_ = importance.mean, importance.std_error
+        self.p_values_ = p_values
         return self
 
     def _get_support_mask(self) -> np.ndarray:
@@ -124,6 +136,9 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
         columns = kept.tolist() if order is None else [order[index] for index in kept]
         if isinstance(source, FrameSource):
             return nw.to_native(source.frame[:, columns])
+        if isinstance(source, RecordSource):
+            labels = [source.labels[index] for index in columns]
+            return [{label: record[label] for label in labels} for record in source.records]
         return source.array[:, columns] if isinstance(source, ArraySource) else X.tocsr()[:, columns]
 
     def _lean_input(self, X: Any) -> Any:

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.stats import binom
 
 from fastrf_kernels.growing.plan import Inputs
 
 from ..estimators.bagged import training_of
 from ..estimators.base import model_of
-from ..fitting.settings import subspace_size, trends_of
+from ..fitting.settings import feature_weights_of, subspace_size, trends_of
 from ..fitting.steps import fit_data
 from ..model import Data
 from ..parameters import plain_parameters, whole_seed
@@ -23,8 +24,10 @@ from .tuning import bagged_copy
 _SHADOWS_MIN = 10  # the best of fewer would be too easy to beat
 
 
-def select_against_shadows(forest: Any, data: Data, threshold: float, max_rounds: int) -> tuple[np.ndarray, int]:
-    """The columns that are confirmed, and the rounds that it took.
+def select_against_shadows(
+    forest: Any, data: Data, threshold: float, max_rounds: int
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """The columns that are confirmed, each column's p-value, and the rounds that it took.
 
     A column scores a hit in each round in which it beats the best shadow. It is confirmed or dropped once its hits
     are `threshold` standard errors from half of the rounds. Dropped columns leave the forest, but their shadows stay:
@@ -32,7 +35,7 @@ def select_against_shadows(forest: Any, data: Data, threshold: float, max_rounds
     """
     n_features = data.schema.n_features
     rng = np.random.default_rng(whole_seed(forest.random_state))
-    hits, n_rounds = np.zeros(n_features), 0
+    (hits, trials), n_rounds = np.zeros((2, n_features)), 0
     confirmed, dropped = np.zeros((2, n_features), bool)
     while n_rounds < max_rounds and not np.all(confirmed | dropped):
         real = np.flatnonzero(~dropped)
@@ -40,11 +43,12 @@ def select_against_shadows(forest: Any, data: Data, threshold: float, max_rounds
         trial = copy_for_columns(forest, data, columns, random_state=int(rng.integers(2**31)))
         scores = fitted_importance(trial, with_shadows).scaled
         hits[real] += scores[: len(real)] > max(0, scores[len(real) :].max())
+        trials[real] += 1
         n_rounds += 1
         lead = (hits - n_rounds / 2) / (np.sqrt(n_rounds) / 2)
         confirmed |= ~dropped & (lead >= threshold)
         dropped |= ~confirmed & (lead <= -threshold)
-    return np.flatnonzero(confirmed), n_rounds
+    return np.flatnonzero(confirmed), binom.sf(hits - 1, trials, 0.5), n_rounds
 
 
 def _with_shadows(data: Data, real: np.ndarray, rng: np.random.Generator) -> tuple[Data, np.ndarray]:
@@ -69,6 +73,10 @@ def copy_for_columns(forest: Any, data: Data, columns: np.ndarray, **parameters:
     trends = trends_of(copy, data.schema)
     categorical = copy.categorical_features
     subspace = plain_parameters(copy).subspace
+    weights = feature_weights_of(copy, data.schema)
+    if weights is not None:
+        is_always = np.isinf(weights[columns])
+        copy.set_params(feature_weights=np.where(is_always, 1, weights[columns]), always_features=is_always)
     copy.set_params(
         monotonic_cst=None if trends is None else trends[columns],
         categorical_features=categorical

@@ -15,9 +15,13 @@ from ..progress import progress_bar
 from ..tables.sources import as_source, dense
 from ..typing import Floats, Table
 
+BYTES_MAX = 4 * 10**9
+
 
 @documented
-def shap_values(forest: TreeModel, X: Table, *, return_expected: bool = False, verbose: int = 0) -> Floats | Any:
+def shap_values(
+    forest: TreeModel, X: Table, *, interactions: bool = False, return_expected: bool = False, verbose: int = 0
+) -> Floats | Any:
     """Path-dependent TreeSHAP: rows by X's columns, by classes or outputs if there are several.
 
     A row's values sum to its prediction minus the expected value.
@@ -26,6 +30,8 @@ def shap_values(forest: TreeModel, X: Table, *, return_expected: bool = False, v
     ----------
     forest : fastrf forest or tree
         A fitted model.
+    interactions : bool
+        Whether to share each value out among pairs of columns: rows by columns by columns.
     return_expected : bool
         Whether to give a pair: the values, and the expected value.
     """
@@ -34,16 +40,47 @@ def shap_values(forest: TreeModel, X: Table, *, return_expected: bool = False, v
     X = forest.encode(X)
     if has_linear_splits(arrays):
         raise ValueError("SHAP values are not defined for splits on linear combinations (combined_features above 1)")
+    if interactions and (size := 8 * max(X.shape[0], WIDTH) * X.shape[1] ** 2 * arrays.n_values) > BYTES_MAX:
+        raise ValueError(
+            f"these interactions need {size / 1e9:,.1f} GB, over the limit of 4; pass fewer rows at a time"
+        )
     X = np.ascontiguousarray(dense(X), np.float64)  # no larger than the result
     if forest.spreads_missing and np.isnan(X).any():
         raise ValueError("SHAP values are not defined for C4.5's fractional rows; X must have no missing value")
     depths = np.maximum.reduceat(model.ancestry[1], arrays.node_start[:-1])
     with progress_bar(verbose, -(-len(X) // WIDTH), "block") as progress:
-        values = tree_shap(arrays, depths, X, threads_of(forest), progress)
+        values = tree_shap(arrays, depths, X, threads_of(forest), progress, bool(interactions))
     if order is not None:
         values = values[:, np.argsort(order)]
+        values = values[:, :, np.argsort(order)] if interactions else values
     outputs = 0 if arrays.n_values == 1 and not model.classes else slice(None)
     return (values[..., outputs], _expected(arrays)[outputs]) if return_expected else values[..., outputs]
+
+
+@documented
+def shap_explanation(forest: TreeModel, X: Table) -> Any:
+    """`shap_values` as a `shap.Explanation`, for the shap package's figures. Take a class by `[..., position]`.
+
+    Parameters
+    ----------
+    forest : fastrf forest or tree
+        A fitted model.
+    """
+    import shap
+
+    (values, expected), model = shap_values(forest, X, return_expected=True), model_of(forest)
+    schema, encoded = model.schema, np.array(dense(forest.encode(X)), np.float64)
+    order = np.argsort(schema.order_in(as_source(X), type(forest).__name__) or range(schema.n_features))
+    shown = np.array([list(schema.column(index).decode_all(encoded[:, index])) for index in order], object).T
+    encoded[:, schema.n_levels > 0] = np.nan  # or the figures would colour levels from low to high
+    return shap.Explanation(
+        values,
+        base_values=np.broadcast_to(expected, (len(values), *np.shape(expected))).copy(),
+        data=encoded[:, order],
+        display_data=shown,
+        feature_names=schema.labels[order].tolist(),
+        output_names=[str(label) for labels in model.classes for label in labels] or None,
+    )
 
 
 def _expected(forest: ForestArrays) -> np.ndarray:

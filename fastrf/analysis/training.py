@@ -9,9 +9,11 @@ from fastrf_kernels.data.fingerprint import fingerprint
 from fastrf_kernels.data.matrix import as_matrix
 from fastrf_kernels.forest.editing import votes
 
-from ..estimators.bagged import Forest, bagged_training_of, require_bootstrap
+from ..estimators.bagged import Forest, bagged_training_of, require_bootstrap, training_of
 from ..estimators.base import model_of, threads_of
+from ..fitting.reading import is_survival
 from ..model import Model, Training, checksum
+from ..tables.outcomes import read_outcomes
 from ..tables.targets import encode_outputs
 
 
@@ -25,20 +27,40 @@ def bags_of(forest: Any, X: Any) -> Training:
     return training
 
 
-def out_of_bag_scoring(forest: Any, X: Any, y: Any) -> Scoring:
+def training_rows(forest: Any, X: Any, y: Any) -> tuple[Any, np.ndarray]:
+    """X and y encoded, once they are known to be the forest's training rows."""
     model = model_of(forest)
     X = forest.encode(X)
     training = bags_of(forest, X)
-    y = encode_outputs(y, X.shape[0], model.classes)
+    y = (
+        np.column_stack(read_outcomes(y, X.shape[0]))
+        if is_survival(forest)
+        else encode_outputs(y, X.shape[0], model.classes)
+    )
     if training.sampling.n_rows != len(y):
         raise ValueError("an unsupervised forest's synthetic rows are not kept, so it has no out-of-bag error")
     if checksum(y) != training.y_print:
         raise ValueError("y is not the training targets in their order, which anything out of bag needs")
-    return scoring_of(model, training, X, y)
+    return X, y
+
+
+def refuse_scorer_for_survival(forest: Any, scoring: object) -> None:
+    if is_survival(forest) and scoring is not None:
+        raise ValueError("a survival forest is judged by Harrell's C alone; leave scoring as None")
+
+
+def out_of_bag_scoring(forest: Any, X: Any, y: Any) -> Scoring:
+    X, y = training_rows(forest, X, y)
+    return scoring_of(model_of(forest), training_of(forest), X, y)
 
 
 def scoring_of(model: Model, training: Training, X: Any, y: np.ndarray) -> Scoring:
     """Targets are in the model's unit, so that their squares cannot overflow."""
+    if model.criterion == "log_rank":
+        raise ValueError(
+            "oob_report and OOBFeatureSelector need each tree's error, which a survival forest lacks; it has "
+            "oob_score=True, oob_brier_score() and oob_importance"
+        )
     if model.n_outputs > 1:
         raise ValueError("out-of-bag analysis needs y with one output")
     if model.classes:

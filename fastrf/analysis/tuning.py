@@ -8,18 +8,23 @@ import numpy as np
 from sklearn.base import clone
 
 from ..estimators.bagged import Forest, require_bootstrap, require_forest
-from ..fitting.reading import read_data
+from ..estimators.base import model_of
+from ..fitting.out_of_bag import OutOfBag
+from ..fitting.reading import is_survival, read_data
+from ..fitting.scorers import loss_of, scored_y
 from ..fitting.settings import subspace_size
 from ..fitting.steps import fit_data
 from ..glossary import documented
 from ..model import Data
 from ..parameters import check_parameters
 from ..progress import progress_bar
-from ..typing import Table, Values
+from ..tabular import Tabular
+from ..typing import Scorer, Table, Values
+from .training import refuse_scorer_for_survival
 
 
 @dataclass(frozen=True, eq=False)
-class Tuning:
+class Tuning(Tabular):
     """The result of `tune_max_features`.
 
     Attributes
@@ -29,12 +34,15 @@ class Tuning:
     max_features : array
         The values that were tried, in increasing order.
     errors : array
-        Their out-of-bag error rates or mean squared errors.
+        Their out-of-bag error rates or mean squared errors; with a scorer, their distances from a perfect score.
     """
 
     best: int
     max_features: np.ndarray
     errors: np.ndarray
+
+    def _columns(self) -> dict[str, Any]:
+        return {"max_features": self.max_features, "error": self.errors}
 
 
 def bagged_copy(forest: Any, **parameters: Any) -> Any:
@@ -53,6 +61,8 @@ def tune_max_features(
     y: Values,
     *,
     sample_weight: Values | None = None,
+    groups: Values | None = None,
+    scoring: Scorer | None = None,
     n_estimators: int = 50,
     improve: float = 0.05,
     verbose: int = 0,
@@ -63,22 +73,26 @@ def tune_max_features(
     ----------
     forest : fastrf forest
         It gives the other parameters, need not be fitted, and is not changed.
+    scoring : scikit-learn scorer or metric, or None
+        By default, the error rate or the mean squared error.
     n_estimators : int
         The trees of each trial.
     improve : float
         The share by which the out-of-bag error must fall for the search to go on.
     """
-    trial = bagged_copy(forest, n_estimators=n_estimators, oob_score=True, verbose=0)
-    data = read_data(trial, X, y, sample_weight)
+    trial = bagged_copy(forest, n_estimators=n_estimators, oob_score=False, verbose=0)
+    data = read_data(trial, X, y, sample_weight, groups)
+    refuse_scorer_for_survival(trial, scoring)
+    scoring = scoring or ("accuracy" if data.classes else "neg_mean_squared_error")
     most = subspace_size(trial, data.schema.n_features)
-    start = max(1, math.isqrt(most) if data.classes else most // 3)
+    start = max(1, math.isqrt(most) if data.classes or is_survival(trial) else most // 3)
     with progress_bar(verbose, None, "forest") as progress:
-        errors = {start: _error(trial, data, start, progress)}
+        errors = {start: _error(trial, data, start, scoring, progress)}
         reference = errors[start]
         for move in (lambda count: -(-count // 2), lambda count: min(most, 2 * count)):
             count = start
             while (count := move(count)) not in errors:
-                errors[count] = _error(trial, data, count, progress)
+                errors[count] = _error(trial, data, count, scoring, progress)
                 if not errors[count] < (1 - improve) * reference:
                     break
                 reference = errors[count]
@@ -86,12 +100,11 @@ def tune_max_features(
     return Tuning(min(tried, key=errors.__getitem__), np.array(tried), np.array([errors[count] for count in tried]))
 
 
-def _error(trial: Any, data: Data, max_features: int, progress: Any) -> float:
-    fit_data(trial.set_params(max_features=max_features, oob_score=True if data.classes else _mean_square), data)
+def _error(trial: Forest, data: Data, max_features: int, scoring: Any, progress: Any) -> float:
+    model = model_of(fit_data(trial.set_params(max_features=max_features), data))
+    out_of_bag = OutOfBag(trial, model)
+    means = out_of_bag.means(data.inputs.X)
+    scored = out_of_bag.are_scored(means)
     if progress:
         progress(1)
-    return 1 - trial.oob_score_ if data.classes else trial.oob_score_
-
-
-def _mean_square(y: np.ndarray, predicted: np.ndarray) -> float:
-    return float(np.mean((y - predicted) ** 2))
+    return loss_of(scoring, model, scored_y(data.response)[scored], means[scored])

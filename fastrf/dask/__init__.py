@@ -9,6 +9,7 @@ from distributed import Client, get_client
 
 from ..estimators.bagged import require_forest
 from ..estimators.base import TreeModel, model_of
+from ..fitting.reading import read_data
 from ..fitting.steps import AnyForest
 from ..glossary import documented
 from ..model import Model
@@ -23,7 +24,13 @@ __all__ = ["fit", "predict"]
 
 @documented
 def fit(
-    forest: AnyForest, X: Table, y: Values, client: Client | None = None, *, sample_weight: Values | None = None
+    forest: AnyForest,
+    X: Table,
+    y: Values,
+    client: Client | None = None,
+    *,
+    sample_weight: Values | None = None,
+    groups: Values | None = None,
 ) -> AnyForest:
     """Fit the forest on the cluster, and give it back.
 
@@ -44,9 +51,11 @@ def fit(
     client = client or get_client()
     with client.as_current():
         if dask.is_dask_collection(X) and sum((layout := Layout(X, client)).lengths) > layout.most_rows:
+            if groups is not None:
+                raise ValueError("groups needs all of the rows on one worker, and these do not fit")
             return fit_on_partitions(forest, layout, y, sample_weight)
-        X, y, sample_weight = dask.compute(X, y, sample_weight, scheduler=client, traverse=False)
-        return fit_by_spreading(forest, X, y, sample_weight, client)
+        X, y, sample_weight, groups = dask.compute(X, y, sample_weight, groups, scheduler=client, traverse=False)
+        return fit_by_spreading(forest, read_data(forest, X, y, sample_weight, groups), client)
 
 
 @documented

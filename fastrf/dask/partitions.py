@@ -66,10 +66,11 @@ def fit_on_partitions(forest: Any, layout: Layout, y: Any, sample_weight: Any) -
 def _refuse_what_needs_all_rows(forest: Any) -> None:
     refusals = {
         "oob_score": forest.oob_score,
+        "replace=False": not forest.replace,
         "bootstrap=False": not forest.bootstrap,
         "warm_start (use fastrf.merge)": earlier_model(forest),
         "stratified regression": forest.sampling != "uniform" and not is_classifier(forest),
-        "a quantile forest": forest.keeps_targets,
+        "a quantile or survival forest": forest.keeps_targets,
     }
     for what, applies in refusals.items():
         if applies:

@@ -11,16 +11,15 @@ from fastrf_kernels.forest.arrays import join_forests
 from fastrf_kernels.growing.rounds import grow_forest
 from fastrf_kernels.parallel.tasks import Progress
 
-from ..fitting.reading import read_data
 from ..fitting.steps import as_model, finish, plan_forest
+from ..model import Data
 from ..progress import progress_bar
 
 _TASKS_PER_THREAD = 2
 _ATTEMPTS = 3
 
 
-def fit_by_spreading(forest: Any, X: Any, y: Any, sample_weight: Any, client: Client) -> Any:
-    data = read_data(forest, X, y, sample_weight)
+def fit_by_spreading(forest: Any, data: Data, client: Client) -> Any:
     plan = plan_forest(forest, data)
     n_tasks = min(len(plan.seeds), _TASKS_PER_THREAD * max(1, sum(client.nthreads().values())))
     if not n_tasks:

@@ -1,6 +1,6 @@
 """What all forests share: their fit, their trees and their bags."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -17,7 +17,8 @@ from ..glossary import documented
 from ..model import Training, join_models
 from ..parameters import at_least, check_parameters
 from ..tables.diagnosis import warn_if_column
-from ..typing import Table, Values
+from ..trees.paths import decision_paths
+from ..typing import Scorer, Table, Values
 from .base import adopt, model_of, threads_of
 from .cart import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 from .growth import GROWTH_CONSTRAINTS, Grown
@@ -30,12 +31,13 @@ class Forest(Grown):
 
     n_estimators: int
     bootstrap: bool
-    oob_score: bool | Callable[..., float]
+    oob_score: bool | Scorer
     n_jobs: int | None
     verbose: int
     warm_start: bool
     max_samples: float | None
     sampling: str
+    replace: bool
     categorical_splits: str
     oob_score_: float
 
@@ -44,7 +46,8 @@ class Forest(Grown):
         **GROWTH_CONSTRAINTS,
         "n_estimators": [Interval(Integral, 1, TREES_MAX, closed="both")],
         "bootstrap": ["boolean"],
-        "oob_score": ["boolean", callable],
+        "oob_score": ["boolean", str, callable],
+        "replace": ["boolean"],
         "n_jobs": [Integral, None],
         "verbose": ["verbose"],
         "warm_start": ["boolean"],
@@ -54,10 +57,10 @@ class Forest(Grown):
     }
 
     @documented
-    def fit(self, X: Table, y: Values, sample_weight: Values | None = None) -> Self:
+    def fit(self, X: Table, y: Values, sample_weight: Values | None = None, groups: Values | None = None) -> Self:
         """Grow the forest. A failed or interrupted fit leaves the estimator as it was."""
         check_parameters(self)
-        data = read_data(self, X, y, sample_weight)
+        data = read_data(self, X, y, sample_weight, groups)
         warn_if_column(y)
         return fit_data(self, data)
 
@@ -69,14 +72,23 @@ class Forest(Grown):
     @documented
     def decision_path(self, X: Table) -> tuple[sparse.csr_matrix, np.ndarray]:
         """A sparse matrix of rows by nodes that marks each row's path, and the first column of each tree."""
-        return self._paths(X), model_of(self).arrays.node_start.copy()
+        return decision_paths(model_of(self), self.encode(X), threads_of(self)), model_of(self).arrays.node_start.copy()
+
+    @property
+    def estimator(self) -> DecisionTree:
+        """An unfitted tree of the forest's kind, with default parameters."""
+        return (DecisionTreeClassifier if is_classifier(self) else DecisionTreeRegressor)(splitter=self.splitter)
+
+    @property
+    def estimator_params(self) -> tuple[str, ...]:
+        """The parameters that the forest hands to its trees."""
+        return tuple(GROWTH_CONSTRAINTS)
 
     @property
     def estimator_(self) -> DecisionTree:
         """An unfitted tree with the forest's parameters."""
         model_of(self)  # raises before a fit
-        kind = DecisionTreeClassifier if is_classifier(self) else DecisionTreeRegressor
-        return kind(**{name: getattr(self, name) for name in GROWTH_CONSTRAINTS}, splitter=self.splitter)
+        return self.estimator.set_params(**{name: getattr(self, name) for name in self.estimator_params})
 
     @property
     def estimators_(self) -> tuple[DecisionTree, ...]:

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
@@ -11,7 +10,6 @@ from sklearn.utils import Tags
 from fastrf_kernels.analysis.impurity import impurity_importance
 from fastrf_kernels.growing.multiway import average_over_branches
 from fastrf_kernels.predicting.packing import PackedForest
-from fastrf_kernels.predicting.paths import paths_to
 from fastrf_kernels.predicting.predictor import Predictor
 
 from ..glossary import documented
@@ -21,6 +19,10 @@ from ..tables.schema import Schema
 from ..tables.sources import dense
 from ..threads import thread_count
 from ..typing import Features, FilePath, Floats, Table, Values
+
+if TYPE_CHECKING:
+    import onnx
+    import treelite
 
 Fitted = TypeVar("Fitted", bound="TreeModel")
 
@@ -73,16 +75,6 @@ class TreeModel(MultiOutputMixin, Estimator):
                 return means
         return average_encoded(self, self.encode(X))
 
-    def _paths(self, X: Table) -> sparse.csr_matrix:
-        model, threads = model_of(self), threads_of(self)
-        leaves = np.add(model.soft.leaves(self.encode(X), threads).T, model.arrays.node_start[:-1], order="C")
-        nodes, row_start = paths_to(leaves, *model.ancestry, threads)
-        paths = sparse.csr_matrix((len(leaves), len(model.arrays.kind)), dtype=np.int64)
-        paths.data = np.ones(len(nodes), np.int64)
-        paths.indices = nodes
-        paths.indptr = row_start  # with no copy
-        return paths
-
     @property
     def arrays_(self) -> PackedForest:
         """The flat arrays of every tree, for `fastrf.embed.predict_row`."""
@@ -101,9 +93,21 @@ class TreeModel(MultiOutputMixin, Estimator):
 
     def to_sklearn(self) -> BaseEstimator | Any:
         """The same model as scikit-learn's own estimator, for tools that accept no other."""
-        from ..export import to_sklearn
+        from ..exports.to_sklearn import to_sklearn
 
         return to_sklearn(self)
+
+    def to_onnx(self) -> "onnx.ModelProto":
+        """The model as an ONNX graph, with an input for each raw column. It needs the `onnx` extra."""
+        from ..exports.to_onnx import to_onnx
+
+        return to_onnx(self)
+
+    def to_treelite(self) -> "treelite.Model":
+        """The model for treelite, on the numbers that `encode` gives. It needs the `treelite` extra."""
+        from ..exports.to_treelite import to_treelite
+
+        return to_treelite(self)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)

@@ -14,7 +14,7 @@ from ..fitting.steps import grow, plan_tree
 from ..glossary import documented
 from ..parameters import check_parameters, keep_parameters
 from ..trees.pruning import pruning_path
-from ..typing import ClassWeight, Features, Floats, Seed, Table, Trends, Values
+from ..typing import ClassWeight, Features, FeatureWeights, Floats, Seed, Table, Trends, Values
 from .base import Classifier, Regressor, adopt, model_of
 from .growth import GROWTH_CONSTRAINTS, Grown
 from .tree import SingleTree
@@ -84,6 +84,10 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
         combined_features: int = 1,
         subspace: float | None = None,
         top_features: int = 1,
+        feature_weights: FeatureWeights | None = None,
+        always_features: Features | None = None,
+        redraw_constant: bool = True,
+        standardize: bool = True,
     ) -> None:
         keep_parameters(locals())
 
@@ -121,6 +125,10 @@ class DecisionTreeRegressor(Regressor, DecisionTree):
         combined_features: int = 1,
         subspace: float | None = None,
         top_features: int = 1,
+        feature_weights: FeatureWeights | None = None,
+        always_features: Features | None = None,
+        redraw_constant: bool = True,
+        standardize: bool = True,
     ) -> None:
         keep_parameters(locals())
 

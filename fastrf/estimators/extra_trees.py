@@ -1,10 +1,8 @@
 """Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006)."""
 
-from collections.abc import Callable
-
 from ..glossary import documented
 from ..parameters import keep_parameters
-from ..typing import ClassWeight, Features, Seed, Trends
+from ..typing import ClassWeight, Features, FeatureWeights, Scorer, Seed, Trends
 from .forests import RandomForestClassifier, RandomForestRegressor
 
 
@@ -27,7 +25,7 @@ class ExtraTreesClassifier(RandomForestClassifier):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = False,
-        oob_score: bool | Callable[..., float] = False,
+        oob_score: bool | Scorer = False,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -39,10 +37,15 @@ class ExtraTreesClassifier(RandomForestClassifier):
         categorical_features: str | Features | None = "from_dtype",
         categorical_splits: str = "auto",
         sampling: str = "uniform",
+        replace: bool = True,
         voting: str = "soft",
         combined_features: int = 1,
         subspace: float | None = None,
         top_features: int = 1,
+        feature_weights: FeatureWeights | None = None,
+        always_features: Features | None = None,
+        redraw_constant: bool = True,
+        standardize: bool = True,
     ) -> None:
         keep_parameters(locals())
 
@@ -66,7 +69,7 @@ class ExtraTreesRegressor(RandomForestRegressor):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = False,
-        oob_score: bool | Callable[..., float] = False,
+        oob_score: bool | Scorer = False,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -77,8 +80,13 @@ class ExtraTreesRegressor(RandomForestRegressor):
         categorical_features: str | Features | None = "from_dtype",
         categorical_splits: str = "auto",
         sampling: str = "uniform",
+        replace: bool = True,
         combined_features: int = 1,
         subspace: float | None = None,
         top_features: int = 1,
+        feature_weights: FeatureWeights | None = None,
+        always_features: Features | None = None,
+        redraw_constant: bool = True,
+        standardize: bool = True,
     ) -> None:
         keep_parameters(locals())

@@ -1,12 +1,10 @@
 """Random forests. Parameters that scikit-learn's also have come first, in its order, and mean the same."""
 
-from collections.abc import Callable
-
 from sklearn.utils._param_validation import StrOptions
 
 from ..glossary import documented
 from ..parameters import keep_parameters
-from ..typing import ClassWeight, Features, Floats, Seed, Trends
+from ..typing import ClassWeight, Features, FeatureWeights, Floats, Scorer, Seed, Trends
 from .bagged import Forest
 from .base import Classifier, Regressor
 
@@ -51,7 +49,7 @@ class RandomForestClassifier(Classifier, Forest):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
-        oob_score: bool | Callable[..., float] = False,
+        oob_score: bool | Scorer = False,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -63,10 +61,15 @@ class RandomForestClassifier(Classifier, Forest):
         categorical_features: str | Features | None = "from_dtype",
         categorical_splits: str = "auto",
         sampling: str = "uniform",
+        replace: bool = True,
         voting: str = "soft",
         combined_features: int = 1,
         subspace: float | None = None,
         top_features: int = 1,
+        feature_weights: FeatureWeights | None = None,
+        always_features: Features | None = None,
+        redraw_constant: bool = True,
+        standardize: bool = True,
     ) -> None:
         keep_parameters(locals())
 
@@ -100,7 +103,7 @@ class RandomForestRegressor(Regressor, Forest):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
-        oob_score: bool | Callable[..., float] = False,
+        oob_score: bool | Scorer = False,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -111,8 +114,13 @@ class RandomForestRegressor(Regressor, Forest):
         categorical_features: str | Features | None = "from_dtype",
         categorical_splits: str = "auto",
         sampling: str = "uniform",
+        replace: bool = True,
         combined_features: int = 1,
         subspace: float | None = None,
         top_features: int = 1,
+        feature_weights: FeatureWeights | None = None,
+        always_features: Features | None = None,
+        redraw_constant: bool = True,
+        standardize: bool = True,
     ) -> None:
         keep_parameters(locals())

@@ -5,7 +5,7 @@ from numbers import Real
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from ..parameters import FRACTION, at_least
-from ..typing import Seed, Trends
+from ..typing import Features, FeatureWeights, Seed, Trends
 from .base import TreeModel
 
 TABLE_CONSTRAINTS = {"categorical_features": [StrOptions({"from_dtype"}), "array-like", None]}
@@ -25,6 +25,10 @@ GROWTH_CONSTRAINTS = {
     "combined_features": [at_least(1)],
     "subspace": [at_least(1), FRACTION, None],
     "top_features": [at_least(1)],
+    "feature_weights": ["array-like", dict, None],
+    "always_features": ["array-like", None],
+    "redraw_constant": ["boolean"],
+    "standardize": ["boolean"],
 }
 
 
@@ -46,3 +50,7 @@ class Grown(TreeModel):
     combined_features: int
     subspace: float | None
     top_features: int
+    feature_weights: FeatureWeights | None
+    always_features: Features | None
+    redraw_constant: bool
+    standardize: bool

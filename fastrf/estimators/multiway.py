@@ -9,11 +9,12 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 
 from fastrf_kernels.growing.plan import units_of
+from fastrf_kernels.scalars import plain_number
 
 from ..fitting.reading import read_data
 from ..glossary import documented
 from ..model import Data, Model
-from ..parameters import at_least, check_parameters, keep_parameters, plain_parameters
+from ..parameters import at_least, check_parameters, keep_parameters
 from ..tables.diagnosis import warn_if_column
 from ..tables.schema import ALL_COLUMNS
 from ..trees.flattening import flattened
@@ -41,7 +42,7 @@ class MultiwayTree(Classifier, SingleTree):
         if len(data.classes) > 1:
             raise ValueError(f"{type(self).__name__} needs y with one output")
         warn_if_column(y)
-        given = vars(plain_parameters(self))
+        given = {name: plain_number(value) for name, value in self.get_params().items()}
         weight = np.ones(len(data.response.y)) if data.response.weight is None else data.response.weight
         rows = Rows(np.flatnonzero(weight), weight[weight > 0])
         grower = Quinlan(data.inputs, data.response.y[:, 0], len(data.classes[0]), rows, given.get("min_samples_leaf"))

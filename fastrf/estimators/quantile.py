@@ -1,7 +1,5 @@
 """Quantile regression forests."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
@@ -14,7 +12,7 @@ from ..glossary import documented
 from ..model import KeptTargets
 from ..parameters import keep_parameters, plain_number
 from ..tables.diagnosis import warn
-from ..typing import Features, Floats, Seed, Table, Trends
+from ..typing import Features, FeatureWeights, Floats, Scorer, Seed, Table, Trends
 from .bagged import bagged_training_of, training_of
 from .base import model_of, threads_of
 from .forests import RandomForestRegressor
@@ -28,8 +26,8 @@ _CALIBRATION_ROWS = 10_000  # enough to know a coverage within half a point
 class RandomForestQuantileRegressor(RandomForestRegressor):
     """A `RandomForestRegressor` that keeps its targets and their leaves, and so predicts any quantile.
 
-    Every training row in a leaf counts, in the bag or not, by its `sample_weight`. Importance, SHAP values and
-    `oob_score_` describe the forest's mean.
+    Every training row in a leaf counts, in the bag or not, by its `sample_weight`; with groups, only those in the bag.
+    Importance, SHAP values and `oob_score_` describe the forest's mean.
 
     Parameters
     ----------
@@ -55,7 +53,7 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
-        oob_score: bool | Callable[..., float] = False,
+        oob_score: bool | Scorer = False,
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -66,9 +64,14 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         categorical_features: str | Features | None = "from_dtype",
         categorical_splits: str = "auto",
         sampling: str = "uniform",
+        replace: bool = True,
         combined_features: int = 1,
         subspace: float | None = None,
         top_features: int = 1,
+        feature_weights: FeatureWeights | None = None,
+        always_features: Features | None = None,
+        redraw_constant: bool = True,
+        standardize: bool = True,
         calibrate: bool = True,
     ) -> None:
         keep_parameters(locals())
@@ -158,7 +161,8 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
     def _left_out(self, ranks: np.ndarray) -> LeftOut:
         sampling = bagged_training_of(self).sampling
         rows = self._targets.order[ranks]
-        return LeftOut(ranks.astype(np.int32), out_of_bag_flags(sampling, self._model.seeds, rows, threads_of(self)))
+        flags = out_of_bag_flags(sampling, self._model.seeds, rows, threads_of(self))
+        return LeftOut(np.full(len(ranks), -1, np.int32) if sampling.groups.size else ranks.astype(np.int32), flags)
 
     def _quantiles(self, leaves: np.ndarray, quantiles: ArrayLike, left_out: LeftOut | None = None) -> np.ndarray:
         levels = np.array(quantiles, ndmin=1)
@@ -173,6 +177,13 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
     def _targets_by_leaf(self) -> TargetsByLeaf:
         leaves = np.ascontiguousarray(self._targets.leaves)
         weight = training_of(self).weight
+        sampling = training_of(self).sampling
+        if (
+            sampling.groups.size
+        ):  # a row's group would give its target away, so those out of bag are set aside at the root
+            leaves = np.where(
+                out_of_bag_flags(sampling, self._model.seeds, self._targets.order, threads_of(self)), 0, leaves
+            )
         members = group_by_leaf(leaves, self._model.arrays.node_start, threads_of(self))
         if weight is None:
             return TargetsByLeaf(members)

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from ..glossary import documented
 from ..tables.diagnosis import warn_if_reordered
+from ..trees.paths import decision_paths
 from ..trees.pruning import prune_on_validation
 from ..trees.view import TreeView
 from ..typing import Table, Values
@@ -29,7 +30,7 @@ class SingleTree(TreeModel):
     @documented
     def decision_path(self, X: Table, check_input: bool = True) -> sparse.csr_matrix:
         """A sparse matrix of rows by nodes that marks each row's path."""
-        return self._paths(X)
+        return decision_paths(model_of(self), self.encode(X), threads_of(self))
 
     def get_depth(self) -> int:
         """The most splits on a path from the root to a leaf."""

@@ -16,6 +16,8 @@ from typing import Any
 
 import numpy as np
 
+from .labels import label_fields, label_from
+
 FORMAT_VERSION = 2
 _MAGIC, _PREFIX, _CHECKSUM = b"FASTRF\r\n", struct.Struct("<8sIQ"), struct.Struct("<I")
 _NARROWER = ("u1", "<u2", "<i4", "<f4")
@@ -108,6 +110,8 @@ def _encode(value: Any, body: _Body) -> Any:
         return {"dict": _encode(list(value.items()), body)}
     if isinstance(value, np.random.RandomState):
         return {"random_state": _encode(value.get_state(legacy=False), body)}
+    if fields := label_fields(value):
+        return {"label": _encode(fields, body)}
     if not hasattr(value, "__array__"):
         raise TypeError(f"a model file cannot hold {value!r}, a {type(value).__name__}; pickle can")
     array = np.asarray(value)
@@ -122,6 +126,8 @@ def _decode(node: Any, body: memoryview) -> Any:
             return [_decode(item, body) for item in node]
         case {"tuple": items}:
             return tuple(_decode(items, body))
+        case {"label": fields}:
+            return label_from(*_decode(fields, body))
         case {"dict": items}:
             return dict(_decode(items, body))
         case {"objects": items, "shape": shape}:

@@ -10,6 +10,7 @@ from fastrf_kernels.forest.validation import require, require_array
 from ..analysis.selection import OOBFeatureSelector
 from ..estimators.bagged import Forest
 from ..estimators.base import Estimator, TreeModel, adopt, describe_columns, model_of
+from ..fitting.reading import is_survival
 from ..imputing.base import Imputer, adopt_filler, filler_of
 from ..parameters import check_parameters
 from ..proximity.unsupervised import UnsupervisedForest
@@ -33,6 +34,7 @@ _RESULTS = {
     "oob_errors": "oob_errors_",
     "importances": "importances_",
     "std_errors": "std_errors_",
+    "p_values": "p_values_",
     "n_iter": "n_iter_",
     "output_config": "_sklearn_output_config",
 }
@@ -76,6 +78,7 @@ def estimator_from(record: Record) -> Any:
         model = model_from(record["model"], record.get("targets"))
         require(bool(model.classes) == hasattr(estimator, "predict_proba"), "the number of classes")
         require(bool(model.targets) == getattr(estimator, "keeps_targets", False), "the targets")
+        require(model.criterion == "log_rank" or not is_survival(estimator), "the criterion")
         adopt(estimator, model)
     if isinstance(estimator, Imputer):
         adopt_filler(estimator, filler_from(record["filler"]))

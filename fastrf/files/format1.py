@@ -29,7 +29,7 @@ def migrated(old: Record) -> Record:
         record["model"] = _model(state["_model"]["fields"])
     if "target_order_" in state:
         record["targets"] = Record(
-            order=state["target_order_"], values=state["sorted_targets_"], leaves=state["target_leaves_"]
+            order=state["target_order_"], values=state["sorted_targets_"], leaves=state["target_leaves_"], events=None
         )
     if "donors_" in state:
         record["filler"] = _filler(state)
@@ -90,6 +90,8 @@ def _training(training: Record) -> Record:
         **training["sampling"]["fields"],
         tickets=np.empty(0, np.int64),
         takes_turns=False,
+        replace=True,
+        groups=np.empty(0, np.int32),
         weight=training["weight"],
         weight_scales_rows=training["weight"] is not None,
         balanced_by_bag=training["reweighed"],

@@ -47,6 +47,8 @@ _SAMPLING = {
     "draws": "draws",
     "tickets": "tickets",
     "takes_turns": "takes_turns",
+    "replace": "replace",
+    "groups": "groups",
 }
 _TRAINING = {
     "weight": "weight",
@@ -55,7 +57,7 @@ _TRAINING = {
     "x_fingerprint": "x_print",
     "y_checksum": "y_print",
 }
-_TARGETS = {"order": "order", "values": "values", "leaves": "leaves"}
+_TARGETS = {"order": "order", "values": "values", "leaves": "leaves", "events": "events"}
 _UNITS = {"weight_unit": "weight", "value_unit": "value"}
 _DONORS = {"donor_start": "start", "donor_rows": "rows", "donor_copies": "copies", "most_donors": "most"}
 _MATCHING = {"predictions": "predictions", "values": "values"}

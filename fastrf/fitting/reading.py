@@ -13,21 +13,25 @@ from fastrf_kernels.growing.plan import Inputs, Response
 from ..estimators.base import TreeModel, model_of, threads_of
 from ..model import Data, Model
 from ..tables.diagnosis import DataWarning, warn_if_reordered, warn_of_ids
+from ..tables.outcomes import read_outcomes
 from ..tables.schema import Schema
-from ..tables.targets import as_outputs, check_weights, encode_labels, encode_targets, with_class_weights
+from ..tables.targets import as_outputs, check_weights, encode_groups, encode_labels, encode_targets, with_class_weights
 from ..typing import Table, Values
 
 
-def read_data(estimator: TreeModel, X: Table, y: Values, sample_weight: Values | None) -> Data:
+def read_data(
+    estimator: TreeModel, X: Table, y: Values, sample_weight: Values | None, groups: Values | None = None
+) -> Data:
     """Under a warm start, the columns and classes are those of the earlier trees."""
     earlier = earlier_model(estimator)
     if earlier:
         schema, matrix = earlier.schema, _encode_like(earlier.schema, X)
     else:
         schema, matrix = Schema.learn(X, estimator.categorical_features, _takes_sparse(estimator))
-    outputs = as_outputs(y, matrix.shape[0])
+    given, events = read_outcomes(y, matrix.shape[0]) if is_survival(estimator) else (y, None)
+    outputs = as_outputs(given, matrix.shape[0])
     weight = check_weights(sample_weight, matrix.shape[0])
-    warn_if_reordered(X, y=y, sample_weight=sample_weight)
+    warn_if_reordered(X, y=y, sample_weight=sample_weight, groups=groups)
     if sparse.issparse(matrix) and np.isnan(matrix.data).any():
         raise ValueError("sparse X contains NaN; missing values need dense X")
     if is_classifier(estimator):
@@ -40,14 +44,21 @@ def read_data(estimator: TreeModel, X: Table, y: Values, sample_weight: Values |
         warn_of_ids(schema.n_levels, schema.name, len(outputs))
     if weight is not None and not weight.any():
         raise ValueError("every row's weight is zero")
-    response = Response(outputs, tuple(map(len, classes)), weight)
-    return Data(Inputs(matrix, schema.n_levels, threads_of(estimator)), response, schema, classes)
+    if events is not None and not events[slice(None) if weight is None else weight > 0].any():
+        raise ValueError("y has no event: every row is censored, so there is nothing to learn")
+    response = Response(outputs, tuple(map(len, classes)), weight, events)
+    inputs = Inputs(matrix, schema.n_levels, threads_of(estimator))
+    return Data(inputs, response, schema, classes, None if groups is None else encode_groups(groups, len(outputs)))
 
 
 def earlier_model(estimator: TreeModel) -> Model | None:
     """The trees that a warm start adds to."""
     is_warm = getattr(estimator, "warm_start", False) and estimator.__sklearn_is_fitted__()
     return model_of(estimator) if is_warm else None
+
+
+def is_survival(estimator: TreeModel) -> bool:
+    return hasattr(estimator, "predict_survival_function")
 
 
 def scores_levels(estimator: TreeModel) -> bool:

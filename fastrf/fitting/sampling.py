@@ -8,6 +8,7 @@ from fastrf_kernels.growing.plan import Response
 from fastrf_kernels.sampling.bags import Sampling
 
 _TARGET_STRATA = 10
+_SUBSAMPLE = 0.632  # the share of distinct rows in a bootstrap
 
 
 def plan_sampling(
@@ -31,6 +32,28 @@ def plan_sampling(
         return sampling._replace(draws=draws_by_stratum(sizes, sizes, max_samples, kind))
     masses = np.add.reduceat((weight[members] if members.size else weight) / weight.max(), np.cumsum(sizes) - sizes)
     return sampling._replace(draws=draws_by_stratum(sizes, masses, max_samples, kind)).weighted(weight)
+
+
+def plan_subsampling(response: Response, max_samples: float | None, kind: str) -> Sampling:
+    """Without replacement. A row is then in a bag once or not at all, so weights cannot act on the draw."""
+    counted = response._replace(weight=None if response.weight is None else np.sign(response.weight))
+    sampling = plan_sampling(counted, True, max_samples or _SUBSAMPLE, kind)
+    if np.any(sampling.draws > np.diff(sampling.stratum_stop, prepend=0)):
+        raise ValueError(f"with replace=False, max_samples={max_samples} asks for more than there are to draw")
+    return sampling._replace(replace=False)
+
+
+def plan_groups(groups: np.ndarray, weight: np.ndarray | None, max_samples: float | None, replace: bool) -> Sampling:
+    """Whole groups are drawn, with equal chances."""
+    is_counted, codes = np.ones(len(groups), bool) if weight is None else weight > 0, np.full(len(groups), -1, np.int32)
+    present, codes[is_counted] = np.unique(groups[is_counted], return_inverse=True)
+    if len(present) < 2:
+        raise ValueError("groups has only one group, so no row could ever be out of bag")
+    as_rows = Response(np.empty((len(present), 1)))
+    sampling = (
+        plan_sampling(as_rows, True, max_samples) if replace else plan_subsampling(as_rows, max_samples, "uniform")
+    )
+    return sampling._replace(n_rows=len(groups), groups=codes)
 
 
 def is_uniform(weight: np.ndarray) -> bool:

@@ -22,14 +22,19 @@ def settings_of(estimator: Grown, data: Data, n_rows: int | None = None) -> Sett
     """`n_rows` is what shares refer to, if the data is only a part."""
     given, schema = plain_parameters(estimator), data.schema
     n_rows = n_rows or len(data.response.y)
-    subspace = subspace_size(estimator, schema.n_features)
-    _require_features("subspace", subspace, schema.n_features)
+    weights = feature_weights_of(estimator, schema)
+    n_usable, n_always = (
+        (schema.n_features, 0) if weights is None else (np.count_nonzero(weights), np.isinf(weights).sum())
+    )
+    subspace = subspace_size(estimator, int(n_usable))
+    _require_features("subspace", subspace, int(n_usable))
+    _require_features("len(always_features)", n_always, subspace)
     _require_features("combined_features", given.combined_features, subspace)
     if estimator.criterion == "friedman_mse":
         warn('criterion="friedman_mse" is deprecated; "squared_error" is the same', FutureWarning)
     return Settings(
         criterion=_SYNONYMS.get(estimator.criterion, estimator.criterion),
-        max_features=n_candidates(estimator, subspace),
+        max_features=n_candidates(estimator, subspace) + int(n_always),
         max_depth=given.max_depth,
         min_split_rows=_count(given.min_samples_split, n_rows, math.ceil),
         min_leaf_rows=_count(given.min_samples_leaf, n_rows, math.ceil),
@@ -41,8 +46,12 @@ def settings_of(estimator: Grown, data: Data, n_rows: int | None = None) -> Sett
         random_cuts=estimator.splitter == "random",
         balance_bags=getattr(estimator, "class_weight", None) == "balanced_subsample",
         combined=given.combined_features,
-        subspace=subspace if subspace < schema.n_features else None,
+        subspace=subspace if subspace < n_usable else None,
         top_features=given.top_features,
+        features=None if weights is None else np.flatnonzero(weights),
+        feature_weights=weights,
+        redraw_constant=bool(given.redraw_constant),
+        standardise=bool(given.standardize),
         score_levels=scores_levels(estimator),
         plain_midpoints=np.array([index for index, column in schema.special.items() if not column.levels], int),
     )
@@ -70,6 +79,27 @@ def trends_of(estimator: Grown, schema: Schema) -> np.ndarray | None:
     if trends.shape != (schema.n_features,) or not np.isin(trends, (-1, 0, 1)).all():
         raise ValueError(f"monotonic_cst must hold -1, 0 or 1 for each of the {schema.n_features} features")
     return trends.astype(np.int32) if trends.any() else None
+
+
+def feature_weights_of(estimator: Grown, schema: Schema) -> np.ndarray | None:
+    """Those of `always_features` are infinite."""
+    given, always = estimator.feature_weights, estimator.always_features
+    if given is None and always is None:
+        return None
+    weights = np.ones(schema.n_features)
+    if given is not None and hasattr(given, "items"):  # a dict, or a series by column name
+        by_name = dict(given.items())
+        weights[schema.indices(by_name, "feature_weights")] = list(by_name.values())
+    elif given is not None:
+        weights = np.array(given, np.float64)
+    if weights.shape != (schema.n_features,) or not np.all((weights >= 0) & (weights < np.inf)):
+        raise ValueError(
+            f"feature_weights must hold a finite number, at least 0, for each of the {schema.n_features} features"
+        )
+    weights[schema.indices([] if always is None else always, "always_features")] = np.inf
+    if not weights.any():
+        raise ValueError("every feature's weight is zero")
+    return weights
 
 
 def _require_features(parameter: str, count: int, most: int) -> None:

@@ -19,7 +19,7 @@ from ..progress import progress_bar
 from ..tables.diagnosis import warn
 from .out_of_bag import out_of_bag_attributes
 from .reading import earlier_model
-from .sampling import is_uniform, plan_sampling
+from .sampling import is_uniform, plan_groups, plan_sampling, plan_subsampling
 from .settings import settings_of
 
 if TYPE_CHECKING:
@@ -55,11 +55,24 @@ def plan_forest(forest: "Forest", data: Data) -> Plan:
         raise ValueError("oob_score needs the same number of classes in each output of y")
     if forest.keeps_targets and data.response.y.shape[1] > 1:
         raise ValueError(f"{type(forest).__name__} needs y with one output")
-    sampling = plan_sampling(data.response, forest.bootstrap, plain_parameters(forest).max_samples, forest.sampling)
-    weight = data.response.weight
-    scales_rows = not forest.bootstrap and weight is not None and not is_uniform(weight)
+    sampling, weight = _sampling_of(forest, data), data.response.weight
+    is_drawn_by_weight = forest.bootstrap and forest.replace and data.groups is None
+    scales_rows = not is_drawn_by_weight and weight is not None and not is_uniform(weight)
     response = data.response if scales_rows else data.response._replace(weight=None)
     return Plan(response, settings_of(forest, data), sampling, new_seeds(forest, in_rounds=sampling.takes_turns))
+
+
+def _sampling_of(forest: "Forest", data: Data) -> Sampling:
+    max_samples = plain_parameters(forest).max_samples
+    if not forest.bootstrap and (data.groups is not None or not forest.replace):
+        raise ValueError("groups and replace=False say how bags are drawn, so they need bootstrap=True")
+    if data.groups is not None and forest.sampling != "uniform":
+        raise ValueError(f'sampling="{forest.sampling}" draws single rows, so it cannot be used with groups')
+    if data.groups is not None:
+        return plan_groups(data.groups, data.response.weight, max_samples, bool(forest.replace))
+    if not forest.replace:
+        return plan_subsampling(data.response, max_samples, forest.sampling)
+    return plan_sampling(data.response, forest.bootstrap, max_samples, forest.sampling)
 
 
 def new_seeds(forest: "Forest", in_rounds: bool = False) -> np.ndarray:
@@ -94,7 +107,7 @@ def finish(forest: AnyForest, data: Data, plan: Plan, grown: Model | None) -> An
         return adopt(forest, model)
     if earlier and not _training(data, plan).equals(model.training):
         raise ValueError("oob_score under warm_start needs the same rows, weights and sampling as the earlier trees")
-    return adopt(forest, model, **out_of_bag_attributes(forest, model, plan.sampling, data))
+    return adopt(forest, model, **out_of_bag_attributes(forest, model, data))
 
 
 def _training(data: Data, plan: Plan) -> Training:
@@ -103,7 +116,7 @@ def _training(data: Data, plan: Plan) -> Training:
         weight=data.response.weight,
         scales_rows=plan.response.weight is not None,
         x_print=fingerprint(data.inputs.matrix, data.inputs.threads),
-        y_print=checksum(data.response.y),
+        y_print=checksum(data.response.y, data.response.events),
         reweighed=plan.settings.balance_bags,
     )
 
@@ -111,4 +124,5 @@ def _training(data: Data, plan: Plan) -> Training:
 def _kept_targets(model: Model, data: Data) -> KeptTargets:
     order = np.argsort(data.response.y[:, 0], kind="stable").astype(np.int32)
     leaves = np.take(model.training_leaves(data.inputs.X, data.inputs.threads), order, axis=1)
-    return KeptTargets(order, data.response.y[order, 0], leaves)
+    events = None if data.response.events is None else data.response.events[order]
+    return KeptTargets(order, data.response.y[order, 0], leaves, events)

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 from dataclasses import dataclass
 from numbers import Integral, Real
-from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
@@ -71,7 +70,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
         return self
 
     @documented
-    def fit_transform(self, X: Table, y: Values | None = None) -> np.ndarray | Any:
+    def fit_transform(self, X: Table, y: Values | None = None) -> Any:
         """X with its gaps filled. This is quicker than `fit` and then `transform`.
 
         Parameters
@@ -83,7 +82,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
         return with_gaps_filled(X, self._filler.schema, self._filler.snapped(filled, gaps), gaps)
 
     @documented
-    def transform(self, X: Table) -> np.ndarray | Any:
+    def transform(self, X: Table) -> Any:
         """New rows with their gaps filled from the training rows. A frame stays the same kind of frame."""
         check_is_fitted(self)
         schema = self._filler.schema
@@ -107,7 +106,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
         filler = Filler(
             schema, observed, rough, np.array(list(map(_pair_of, observed))), seed=whole_seed(self.random_state)
         )
-        filler = dataclasses.replace(filler, n_matched=vars(plain_parameters(self)).get("matching") or 0)
+        filler = dataclasses.replace(filler, n_matched=getattr(plain_parameters(self), "matching", None) or 0)
         with progress_bar(self.verbose, None, "tree") as progress:
             panels, learned = self._refine(Job(self, filler, table, gaps, np.random.default_rng(filler.seed), progress))
         adopt_filler(
@@ -143,7 +142,7 @@ class Job:
     progress: Progress
 
     @functools.cached_property
-    def given(self) -> SimpleNamespace:
+    def given(self) -> Any:
         return plain_parameters(self.imputer)
 
     @property

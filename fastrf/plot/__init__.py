@@ -3,6 +3,7 @@
 from .dependence import partial_dependence
 from .maps import embedding, outliers
 from .out_of_bag import error_curve, importance, margins, tuning_curve
+from .survival import survival_curves
 from .trees import tree
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "margins",
     "outliers",
     "partial_dependence",
+    "survival_curves",
     "tree",
     "tuning_curve",
 ]

@@ -13,7 +13,7 @@ from ..tables.reading import is_missing
 from .common import add_legend, axes_for, literal, require_result
 
 _LINE_INCHES, _NUMBER_INCHES = 0.2, 0.6  # the room that a tick's name needs down an axis, and along it
-_NAME_LENGTH_MAX = 24
+_NAME_LENGTH_MAX, _ROWS_DRAWN = 24, 200
 _DURATION_UNITS = {"days": "D", "hours": "h", "minutes": "m", "seconds": "s", "ms": "ms", "µs": "us", "ns": "ns"}
 
 
@@ -37,7 +37,17 @@ def partial_dependence(result: Dependence, ax: Axes | None = None, output: int |
     else:
         draw = _dots if result.is_categorical[0] else _curves
         add_legend(ax, draw(ax, result, average, quantity), names)
+        if result.individual is not None and draw is _curves and len(average) == 1:
+            _rows_curves(ax, result, result.individual, output)
     return ax
+
+
+def _rows_curves(ax: Axes, result: Dependence, curves: np.ndarray, output: int | None) -> None:
+    curves = np.concatenate([1 - curves, curves]) if result.other_class is not None else curves
+    curves, values = curves[-1 if output is None else output], _readable(result, 0)[0]
+    known = np.array([not is_missing(value) for value in values])
+    shown = curves[_evenly_spaced(len(curves), _ROWS_DRAWN)]
+    ax.plot(values[known], shown[:, known].T, color="0.5", alpha=0.25, linewidth=0.5, zorder=1)
 
 
 def _chosen_outputs(result: Dependence, output: int | None) -> tuple[np.ndarray, list[str]]:

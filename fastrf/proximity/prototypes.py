@@ -9,6 +9,7 @@ from ..tables.columns import Column
 from ..tables.schema import Schema
 from ..tables.sources import dense
 from ..tables.targets import rows_by_code
+from ..tabular import Tabular, unused_name
 from .matrix import ProximityMatrix
 
 _NEIGHBORS_MAX = 50
@@ -16,7 +17,7 @@ _CANDIDATES_MAX = 2_000
 
 
 @dataclass(frozen=True, eq=False)
-class Prototypes:
+class Prototypes(Tabular):
     """The result of `Proximity.prototypes`.
 
     Attributes
@@ -33,6 +34,9 @@ class Prototypes:
     classes: np.ndarray
     feature_names: np.ndarray
     rows: np.ndarray
+
+    def _columns(self) -> dict[str, Any]:
+        return {unused_name("class", self.feature_names): self.classes, **dict(zip(self.feature_names, self.values.T))}
 
 
 def find(

@@ -13,9 +13,10 @@ from .columns import PLAIN, Column
 from .diagnosis import warn_if_unsplit
 from .levels import are_plain, plain_name
 from .reading import EMPTY, NUMBER, ORDERED, Found
-from .sources import FrameSource, Source, as_source, dense
+from .sources import FrameSource, RecordSource, Source, as_source, dense
 
 _FEW_ROWS = 1024  # up to which a look-up for each cell beats reading columns in full
+_PLAIN_NUMBERS, _GAP = {float, int, bool}, {None: np.nan}
 ALL_COLUMNS = "all"
 _KERNEL_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
@@ -57,6 +58,8 @@ class Schema:
             return X
         if isinstance(X, Encoded):
             return X.matrix
+        if (rows := self._encode_records([X] if type(X) is dict else X)) is not None:
+            return rows
         source = as_source(X)
         order = self.order_in(source, owner)
         if source.numbers is not None and not self.special:
@@ -64,6 +67,26 @@ class Schema:
         if isinstance(source, FrameSource) and source.shape[0] <= _FEW_ROWS:
             return self._encode_few(source, order or range(self.n_features))
         return self._encode_columns([source.read(index) for index in order or range(self.n_features)])
+
+    def _encode_records(self, records: Any) -> np.ndarray | None:
+        """None unless these are dicts with the right keys, of plain numbers, known text and gaps."""
+        if type(records) is not list or not records or self.names is None:
+            return None
+        if not all(type(record) is dict and len(record) == self.n_features for record in records):
+            return None
+        try:
+            cells = [
+                cell if codes is None and type(cell) in _PLAIN_NUMBERS else (codes or _GAP)[cell]
+                for record in records
+                for cell, codes in zip(map(record.__getitem__, self.names), self._text_codes)
+            ]
+            return np.array(cells, np.float64).reshape(len(records), -1)
+        except (KeyError, TypeError, OverflowError):
+            return None
+
+    @functools.cached_property
+    def _text_codes(self) -> list[dict[Any, float] | None]:
+        return [self.special[index].text_codes if index in self.special else None for index in range(self.n_features)]
 
     def _encode_few(self, source: FrameSource, places: Sequence[int]) -> np.ndarray:
         """Plain numbers and known text go straight in. Any other column is read in full."""
@@ -102,6 +125,8 @@ class Schema:
 
     def order_in(self, source: Source, owner: str) -> list[int] | None:
         """Where the source has each of the columns, or None if they are in order."""
+        if self.names is None and isinstance(source, RecordSource):
+            raise ValueError(f"{owner} was fitted without column names, so the keys of a dict match nothing")
         if self.names is None or source.names is None:
             if source.shape[1] != self.n_features:
                 raise ValueError(

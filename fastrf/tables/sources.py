@@ -1,6 +1,7 @@
 """Whatever was passed as X, checked and seen as named columns."""
 
 import sys
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -104,6 +105,23 @@ class FrameSource(Source):
         return read_series(self.frame.get_column(self.labels[index]))
 
 
+class RecordSource(Source):
+    """Dicts of one row each, as a web service receives them."""
+
+    def __init__(self, records: Sequence[Mapping[Any, Any]]) -> None:
+        self.records, self.labels = records, list(records[0])
+        self.names, self.shape = list(map(plain_name, self.labels)), (len(records), len(self.labels))
+        for place, record in enumerate(records):
+            if not isinstance(record, Mapping):
+                raise TypeError(f"record {place} is a {type(record).__name__}, but the first is a dict")
+            if differing := record.keys() ^ records[0].keys():
+                raise ValueError(f"records 0 and {place} differ in the keys {sorted(differing, key=str)[:5]}")
+
+    def read(self, index: int) -> Found:
+        label = self.labels[index]
+        return read_array(np.fromiter((record[label] for record in self.records), object), label)
+
+
 def _plain_cells(column: Any) -> np.ndarray | list[Any] | None:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return column.values
@@ -137,6 +155,8 @@ def as_source(X: Any) -> Source:
         raise TypeError("X is a lazy frame; collect() it first")
     if "dask" in sys.modules and hasattr(X, "__dask_graph__"):
         raise TypeError("X is a Dask collection; use fastrf.dask.fit and fastrf.dask.predict, or compute() it first")
+    if isinstance(X, Mapping) or (isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)):
+        return RecordSource([X] if isinstance(X, Mapping) else X)
     return FrameSource(X) if nw.dependencies.is_into_dataframe(X) else ArraySource(X)
 
 

@@ -118,6 +118,20 @@ def _distinct_labels(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return labels, codes
 
 
+def encode_groups(groups: Any, n_rows: int) -> np.ndarray:
+    """A code for each row."""
+    if isinstance(groups, str):
+        raise ValueError(f"groups must hold a value for each row, not a column's name: pass X[{groups!r}]")
+    values = np.asarray(groups)
+    if values.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(f"groups must hold one value for each of the {n_rows} rows, but has shape {values.shape}")
+    values = np.array(groups, object) if isinstance(groups, list | tuple) else values  # or NaN could become text
+    codes = factorize(values.ravel().tolist(), "groups")[0]
+    if codes.min() < 0:
+        raise ValueError(f"groups has a missing value in row {codes.argmin()}; give such rows a group each")
+    return codes
+
+
 def rows_by_code(codes: np.ndarray, n_codes: int = 0) -> list[np.ndarray]:
     return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=n_codes))[:-1])
 

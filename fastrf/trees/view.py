@@ -3,11 +3,16 @@
 import functools
 
 import numpy as np
+from scipy import sparse
 
+from fastrf_kernels.analysis.impurity import impurity_importance
 from fastrf_kernels.forest.arrays import CATEGORY, LINEAR, MISSING_LEVEL, MULTIWAY, NUMERIC, SCORED, read_only
 from fastrf_kernels.forest.editing import family_of, listed_levels, n_children, node_values
 
+from ..glossary import documented
 from ..model import Model
+from ..typing import Table
+from .paths import decision_paths
 
 NO_CHILD, UNDEFINED = -1, -2
 
@@ -56,6 +61,34 @@ class TreeView:
         values[:, np.arange(self.max_n_classes) < self.n_classes[:, None]] = node_values(self._model.arrays)
         values.flags.writeable = False
         return values
+
+    @documented
+    def apply(self, X: Table) -> np.ndarray:
+        """The index of each row's leaf."""
+        return self._model.soft.leaves(self._model.schema.encode(X))[0].astype(np.intp)
+
+    @documented
+    def predict(self, X: Table) -> np.ndarray:
+        """The `value` of each row's leaf, without the axis of outputs if there is one."""
+        values = self.value[self.apply(X)]
+        return values[:, 0] if self.n_outputs == 1 else values
+
+    @documented
+    def decision_path(self, X: Table) -> sparse.csr_matrix:
+        """A sparse matrix of rows by nodes that marks each row's path."""
+        return decision_paths(self._model, self._model.schema.encode(X), threads=1)
+
+    def compute_feature_importances(self, normalize: bool = True) -> np.ndarray:
+        """The fall in impurity at each feature's splits.
+
+        Parameters
+        ----------
+        normalize : bool
+            Whether to give shares of the whole fall, or falls for each unit of the root's weight.
+        """
+        shares, losses = impurity_importance(self._model.arrays), self.impurity * self.weighted_n_node_samples
+        fall = (losses[0] - losses[self.children_left == NO_CHILD].sum()) / self.weighted_n_node_samples[0]
+        return shares if normalize else shares * fall
 
     def left_levels(self, node: int) -> list[object]:
         """The levels that a categorical split sends left. None stands for missing.

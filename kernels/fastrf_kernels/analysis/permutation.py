@@ -48,6 +48,7 @@ class Scoring(NamedTuple):
     groups: np.ndarray  # by row: the class, 0 for regression, or -1 to leave the row out
     is_classifier: bool
     brier: bool = False  # whether classes are scored by half the Brier loss, each class counting equally
+    set_of: np.ndarray | None = None  # by feature: the one that stands for the set with which it is permuted
 
 
 class _Detours(Struct):
@@ -55,8 +56,8 @@ class _Detours(Struct):
 
     place: Int32s  # in the block
     node: Int32s
-    feature: Int32s
-    value: Float64s
+    feature: Int32s  # the one that stands for its set
+    donor: Int32s  # the row that lends
     moving: Int32s
 
 
@@ -84,7 +85,8 @@ class _Permuter(Worker):
     permute: Address
     circle: Int32s
     n_circle: int
-    distance: Int32s  # by feature
+    set_of: Int32s  # these two are by feature
+    distance: Int32s
     block: Int32s  # places in the circle
     nodes: Int32s
     moving: Int32s
@@ -97,6 +99,7 @@ def _permuters(scoring: Scoring, seed: int, count: int, **results: Any) -> list[
     forest, n_features = scoring.forest, scoring.forest.n_features
     shared = {name: getattr(scoring, name) for name in ("seeds", "outcomes", "y", "groups", "is_classifier", "brier")}
     shared.update(forest=as_nodes(forest), matrix=as_matrix(scoring.X), seed=seed, stop_row=len(scoring.y), **results)
+    shared["set_of"] = np.array(range(n_features) if scoring.set_of is None else scoring.set_of, np.int32)
     shared["permute"] = _permute_tree.given(Stored.like(np.empty(0) if is_sparse(scoring.X) else scoring.X))
 
     def integers(size: int, *names: str) -> dict[str, np.ndarray]:
@@ -107,7 +110,7 @@ def _permuters(scoring: Scoring, seed: int, count: int, **results: Any) -> list[
         _Permuter(
             tree=Nodes(),
             bagger=new_bagger(scoring.sampling),
-            detours=_Detours(value=np.empty(room), **integers(room, "place", "node", "feature", "moving")),
+            detours=_Detours(**integers(room, "place", "node", "feature", "donor", "moving")),
             x=np.empty(n_features),
             **integers(len(scoring.y), "circle"),
             **integers(room, "distance", "block", "nodes", "moving", "turned"),
@@ -216,21 +219,21 @@ def _inputs_of(job: _Permuter, node: int) -> tuple[Float64s, int]:
 
 
 @inline
-def _child(job: _Permuter, node: int, row: int, changed: int, borrowed: float) -> int:
+def _child(job: _Permuter, node: int, row: int, changed: int, donor: int) -> int:
     tree = job.tree
     kind, feature = tree.kind[node], tree.feature[node]
     if kind > (NUMERIC | DEFAULT_RIGHT):
-        return _child_by_table(job, node, row, changed, borrowed)
-    value = pick(feature == changed, borrowed, _value(job, row, feature))
+        return _child_by_table(job, node, row, changed, donor)
+    value = _value(job, pick(job.set_of[feature] == changed, donor, row), feature)
     return tree.child[node] + ((value > tree.threshold[node]) | ((value != value) & (kind & DEFAULT_RIGHT)))
 
 
 @subroutine
-def _child_by_table(job: _Permuter, node: int, row: int, changed: int, borrowed: float) -> int:
+def _child_by_table(job: _Permuter, node: int, row: int, changed: int, donor: int) -> int:
     terms, n_inputs = _inputs_of(job, node)
     for i in range(n_inputs):
         feature = int64(terms[i * LINEAR_TERM]) if is_set(terms) else job.tree.feature[node]
-        job.x[feature] = borrowed if feature == changed else _value(job, row, feature)
+        job.x[feature] = _value(job, donor if job.set_of[feature] == changed else row, feature)
     return job.tree.child[node] + branch(
         job.forest, job.index, np.uint64(job.forest.node_start[job.index] + node), job.x
     )
@@ -253,15 +256,15 @@ def _descend_block(job: _Permuter, size: int) -> int:
             node, place = job.nodes[i], job.block[i]
             row = job.circle[place]
             (terms, n_inputs) = _inputs_of(job, node)
-            followed = _child(job, node, row, -1, 0.0)
+            followed = _child(job, node, row, -1, row)
             for term in range(n_inputs):
-                feature = int64(terms[term * LINEAR_TERM]) if is_set(terms) else tree.feature[node]
-                donor = place + job.distance[feature]
-                borrowed = _value(job, job.circle[donor - job.n_circle * (donor >= job.n_circle)], feature)
-                other = _child(job, node, row, feature, borrowed)
+                feature = job.set_of[int64(terms[term * LINEAR_TERM]) if is_set(terms) else tree.feature[node]]
+                further = place + job.distance[feature]
+                donor = job.circle[further - job.n_circle * (further >= job.n_circle)]
+                other = _child(job, node, row, feature, donor)
                 turned = job.turned + (i * job.forest.n_features + feature)
                 detours.place[n_detours], detours.node[n_detours] = i, other
-                detours.feature[n_detours], detours.value[n_detours] = feature, borrowed
+                detours.feature[n_detours], detours.donor[n_detours] = feature, donor
                 begins = (other != followed) & (turned[0] == 0)
                 turned[0], n_detours = turned[0] | begins, n_detours + begins
             job.nodes[i], moving[kept] = followed, i
@@ -284,7 +287,7 @@ def _finish_detours(job: _Permuter, n_detours: int) -> None:
         for at in range(n_moving):
             i = moving[at]
             node = _child(
-                job, detours.node[i], job.circle[job.block[detours.place[i]]], detours.feature[i], detours.value[i]
+                job, detours.node[i], job.circle[job.block[detours.place[i]]], detours.feature[i], detours.donor[i]
             )
             detours.node[i], moving[kept] = node, i
             kept += children[node] != 0

@@ -143,7 +143,7 @@ def _find_leaves(job: _Ranker, row: int) -> int:
     job.left_out = job.ranks[row] if is_set(job.out_of_bag) else -1
     size = 0
     for tree in range(job.members.n_trees):
-        if job.left_out < 0 or job.out_of_bag[tree * job.n_rows + row]:
+        if not is_set(job.out_of_bag) or job.out_of_bag[tree * job.n_rows + row]:
             span = job.spans + 2 * (row % _CHUNK * job.members.n_trees + tree)
             first, stop = span[0], span[1]
             weight = _weight_before(job, first, stop) - (_weight_of(job, job.left_out) if job.left_out >= 0 else 0.0)

@@ -6,12 +6,13 @@ if they all let the row through. With f(t) = z·(1 - t) + o·t for each distinct
     the leaf adds to a feature's value:  amount · ∫ (o - z) / f(t) · G(t) dt  over [0, 1].
 
 The integrand is a polynomial, so q points are exact for 2q features. Every factor is positive, so nothing cancels.
+The interaction of two features is half of the same integral, with the ratio (o - z) / f(t) of each.
 """
 
 import numpy as np
 
-from ..compile.kernel import inline, step
-from ..compile.structs import Float64s, Int32s, Int64s, Struct, aligned_empty
+from ..compile.kernel import call, inline, step
+from ..compile.structs import Address, Float64s, Int32s, Int64s, Struct, aligned_empty
 from ..forest.arrays import LEAF, ForestArrays, Nodes, as_nodes, point_at_tree, starts_of
 from ..parallel.tasks import Progress, Worker, run
 from ..predicting.routing import branch, n_branches
@@ -43,8 +44,12 @@ class _Explainer(Worker):
     tree: Nodes
     x: Float64s  # rows by features
     n_rows: int
-    out: Float64s  # rows by features by values
-    sums: Float64s  # features by values by 16 rows
+    n_cells: int  # the features, or their pairs, with each feature's own value on the diagonal
+    diagonal_step: int
+    out: Float64s  # rows by cells by values
+    sums: Float64s  # cells by values by 16 rows
+    add_pairs: Address  # optional, like the next
+    ratios: Float64s  # the path's features by points by rows
     rule_start: Int64s  # by tree: where its points start, in all_points and all_weights
     all_points: Float64s
     all_weights: Float64s
@@ -54,18 +59,30 @@ class _Explainer(Worker):
 
 
 def tree_shap(
-    forest: ForestArrays, depths: np.ndarray, X: np.ndarray, threads: int, progress: Progress = None
+    forest: ForestArrays,
+    depths: np.ndarray,
+    X: np.ndarray,
+    threads: int,
+    progress: Progress = None,
+    pairs: bool = False,
 ) -> np.ndarray:
-    """Rows by features by values, from each tree's depth and C-ordered float64 rows. Progress counts 16 rows as one."""
+    """Rows by features by values, from each tree's depth and C-ordered float64 rows. Progress counts 16 rows as one.
+
+    With `pairs`: rows by features by features by values.
+    """
     n_points = np.maximum((np.minimum(depths, forest.n_features) + 1) // 2, 1)
     rules = {count: np.polynomial.legendre.leggauss(count) for count in set(n_points.tolist())}
     points, weights = (np.concatenate([rules[count][part] for count in n_points]) / 2 for part in (0, 1))
-    out = np.empty((len(X), forest.n_features, forest.n_values))
+    out = np.empty((len(X), *[forest.n_features] * (1 + pairs), forest.n_values))
     shared = {"x": X, "n_rows": len(X), "out": out, "rule_start": starts_of(n_points), "all_points": points + 0.5}
     explainers = [
         _Explainer(
             forest=as_nodes(forest),
             tree=Nodes(),
+            n_cells=out[0].size // forest.n_values,
+            diagonal_step=1 + pairs * forest.n_features,
+            add_pairs=_add_pairs if pairs else None,
+            ratios=aligned_empty(int(2 * n_points.max() ** 2 * WIDTH)),
             all_weights=weights,
             sums=aligned_empty(out[0].size * WIDTH),
             path=_new_path(int(depths.max()) + 1, int(n_points.max()), forest.n_features),
@@ -74,6 +91,13 @@ def tree_shap(
         for _ in range(threads)
     ]
     run(_explain_block, explainers, -(-len(X) // WIDTH), progress=progress)
+    if pairs:
+        diagonal = np.einsum("rffv->rfv", out)  # a view
+        whole = diagonal.copy()
+        for row in out:  # each pair was added on one side only
+            row += row.transpose(1, 0, 2).copy()
+        diagonal[:] = 0
+        diagonal[:] = whole - out.sum(axis=2)
     return out
 
 
@@ -92,7 +116,7 @@ def _new_path(depth: int, n_points: int, n_features: int) -> _Path:
 
 @step
 def _explain_block(job: _Explainer, block: int) -> None:
-    n_sums = job.forest.n_features * job.forest.n_values
+    n_sums = job.n_cells * job.forest.n_values
     first = block * WIDTH
     n_rows = lesser(WIDTH, job.n_rows - first)
     zero_bytes(job.sums, 8 * WIDTH * n_sums)
@@ -168,7 +192,6 @@ def _enter_child(job: _Explainer, depth: int) -> None:
 
 @inline
 def _add_leaf(job: _Explainer, depth: int) -> None:
-    tree = job.tree
     path = job.path
     n_points = job.n_points
     node = job.path.node[depth]
@@ -182,15 +205,47 @@ def _add_leaf(job: _Explainer, depth: int) -> None:
         for point in range(n_points):
             passing += lanes.load(product + point * WIDTH) * path.inverse[latest * n_points + point]
         effect = lanes.where(lanes.load(path.passes + latest * WIDTH) != 0, passing * (1 - path.share[latest]), stopped)
-        if tree.kind[node] == LEAF:
-            _add_effect(job, feature, tree.feature[node], effect * tree.threshold[node])
-            continue
-        entry = tree.table + int64(tree.threshold[node])
-        for pair in range(1, int64(entry[0]), 2):
-            _add_effect(job, feature, int64(entry[pair]), effect * entry[pair + 1])
+        _add_to_cell(job, node, feature * job.diagonal_step, effect)
+    if job.add_pairs:
+        call(job.add_pairs, job, depth)
+
+
+@step
+def _add_pairs(job: _Explainer, depth: int) -> None:
+    path, n_points, ratios = job.path, job.n_points, job.ratios
+    product = path.product + depth * n_points * WIDTH
+    for i in range(path.n_features):
+        latest = path.latest[path.features[i]]
+        passes = lanes.load(path.passes + latest * WIDTH) != 0
+        for point in range(n_points):
+            passing = lanes.splat((1 - path.share[latest]) * path.inverse[latest * n_points + point])
+            lanes.store(
+                ratios + (i * n_points + point) * WIDTH, lanes.where(passes, passing, 1 / (job.points[point] - 1))
+            )
+        for j in range(i):
+            effect = lanes.splat(0.0)
+            for point in range(n_points):
+                first = lanes.load(ratios + (i * n_points + point) * WIDTH)
+                effect += (
+                    lanes.load(product + point * WIDTH) * first * lanes.load(ratios + (j * n_points + point) * WIDTH)
+                )
+            _add_to_cell(
+                job, path.node[depth], path.features[i] * job.forest.n_features + path.features[j], effect * 0.5
+            )
 
 
 @inline
-def _add_effect(job: _Explainer, feature: int, output: int, effect: Lanes) -> None:
-    sums = job.sums + (feature * job.forest.n_values + output) * WIDTH
+def _add_to_cell(job: _Explainer, leaf: int, cell: int, effect: Lanes) -> None:
+    tree = job.tree
+    if tree.kind[leaf] == LEAF:
+        _add_effect(job, cell, tree.feature[leaf], effect * tree.threshold[leaf])
+        return
+    entry = tree.table + int64(tree.threshold[leaf])
+    for pair in range(1, int64(entry[0]), 2):
+        _add_effect(job, cell, int64(entry[pair]), effect * entry[pair + 1])
+
+
+@inline
+def _add_effect(job: _Explainer, cell: int, output: int, effect: Lanes) -> None:
+    sums = job.sums + (cell * job.forest.n_values + output) * WIDTH
     lanes.store(sums, lanes.load(sums) + effect)

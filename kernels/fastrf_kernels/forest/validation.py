@@ -121,17 +121,20 @@ def _check_scores(forest: ForestArrays) -> None:
 
 
 def validate_sampling(sampling: Sampling, weight: np.ndarray | None) -> None:
-    n_rows, members, stops, draws, tickets, takes_turns = sampling
-    require_whole(n_rows, 1, 2 * ROWS_MAX, "the number of rows")
+    require_whole(sampling.n_rows, 1, 2 * ROWS_MAX, "the number of rows")
+    require_array(sampling.groups, np.int32, (sampling.n_rows if len(sampling.groups) else 0,), "the groups")
+    n_rows, members, stops, draws, tickets, takes_turns, replace, _ = sampling.of_groups
+    require(1 <= n_rows <= sampling.n_rows and _within(sampling.groups.astype(np.int64) + 1, n_rows + 1), "a group")
     require((members.dtype, stops.dtype, draws.dtype) == (np.int32, np.int64, np.int64), "the type of a bag's array")
     require(members.ndim == stops.ndim == draws.ndim == 1 and len(stops) and len(draws) in (0, len(stops)), "a stratum")
     require(np.all(np.diff(stops, prepend=0) > 0) and stops[-1] == (len(members) or n_rows), "a stratum")
     require(_within(members, n_rows) and _within(draws, 2**31) and draws.sum() < 2**31 + len(draws), "a bag's row")
     require_array(tickets, np.int64, (int(stops[-1]) if len(tickets) else 0,), "the tickets")
     require(_within(tickets - 1, TICKETS_MAX) and (draws.size or not tickets.size), "a row's tickets")
-    require(type(takes_turns) is bool, "the taking of turns")
+    require(type(takes_turns) is type(replace) is bool, "the way of drawing")
+    require(replace or (draws.size and np.all(draws <= np.diff(stops, prepend=0))), "the size of a bag")
     if weight is not None:
-        require_array(weight, np.float64, (n_rows,), "the weights")
+        require_array(weight, np.float64, (sampling.n_rows,), "the weights")
         require(_within(weight, np.inf) and weight.any(), "a weight")
 
 

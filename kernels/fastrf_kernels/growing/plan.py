@@ -99,6 +99,7 @@ class Response(NamedTuple):
     y: np.ndarray
     n_classes: tuple[int, ...] = ()
     weight: np.ndarray | None = None  # rows of weight 0 must be left out of the Sampling
+    events: np.ndarray | None = None  # if y holds times: whether each is that of an event, or of censoring
 
     @property
     def n_values(self) -> int:
@@ -130,6 +131,9 @@ class Settings(NamedTuple):
     top_features: int = 1
     score_levels: bool = False  # whether columns with many levels are split by scores, or into the best subsets
     features: np.ndarray | None = None  # the only ones to split on
+    feature_weights: np.ndarray | None = None  # chances of being drawn; infinity for those that always are, and first
+    redraw_constant: bool = True  # whether a feature that is constant in the node leaves its draw to another
+    standardise: bool = True  # the inputs of linear combinations
     plain_midpoints: np.ndarray | None = None  # features whose thresholds need not read the same in float32
     search: str = "auto"  # tests force "all_pairs", "few_keys", "small_sort", "histogram" or "sweep"
 
@@ -150,7 +154,10 @@ def _refusals(inputs: Inputs, response: Response, settings: Settings) -> Iterato
     y, (n_rows, n_features) = response.y, inputs.X.shape
     is_combined = settings.combined > 1
     is_monotonic = settings.monotonic is not None
-    if settings.criterion not in (criteria := criterion_names(for_classes=bool(response.n_classes))):
+    if response.events is not None:
+        if settings.criterion != "log_rank" or inputs.sparse or response.events.shape != y.shape[:1]:
+            yield 'survival needs the criterion "log_rank", an event flag for each row, and dense X'
+    elif settings.criterion not in (criteria := criterion_names(for_classes=bool(response.n_classes))):
         yield f"criterion must be one of {criteria}"
     if y.ndim != 2 or len(y) != n_rows * (2 if inputs.contrast else 1):
         yield "y must have a row for each row of X, and a column for each output"
@@ -170,6 +177,8 @@ def _refusals(inputs: Inputs, response: Response, settings: Settings) -> Iterato
         yield "sparse X cannot be used with combined_features, top_features or gain_ratio"
     if is_combined and (settings.random_cuts or is_monotonic):
         yield "combined_features cannot be used with random cuts or monotonic_cst"
+    if is_combined and settings.feature_weights is not None:
+        yield "combined_features cannot be used with feature_weights or always_features"
     if is_monotonic and (y.shape[1] > 1 or response.n_values > 2):
         yield "monotonic_cst needs one output, and at most two classes"
     if is_monotonic and np.any(inputs.levels * settings.monotonic):

@@ -4,7 +4,7 @@ stage          plain              swapped for
 amend_bag                         balanced classes, synthetic rows
 score_levels                      columns with many levels
 grow           depth first        best first (max_leaves)
-  summarise    classes, targets   general: wherever `vector_criterion` gives none
+  summarise    classes, targets   survival; general: wherever `vector_criterion` gives none
   propose      ranks              random cuts (ExtraTrees), projections (Forest-RC)
   adapt                           missing values, levels
   search       histogram          sweep, wherever the summary is general; all random cuts at once
@@ -28,6 +28,7 @@ from .candidates.level_scores import new_scorer
 from .candidates.projections import new_projection_describer, new_projection_proposer
 from .candidates.random_cuts import new_cut_proposer
 from .candidates.ranks import new_rank_proposer
+from .candidates.weighted import new_weighted_drawer
 from .criteria import CRITERIA
 from .criteria.criterion import Criterion
 from .criteria.squared import GINI, SQUARED_ERROR
@@ -47,6 +48,7 @@ from .splitting.sweep import new_sweep
 from .state import Targets, Tree
 from .summaries.classes import class_precision, new_class_summariser
 from .summaries.general import new_general_summariser
+from .summaries.survival import new_survival_summariser
 from .summaries.targets import new_target_summariser
 from .synthetic import new_synthesiser
 from .tree import Grower
@@ -107,7 +109,9 @@ def recipe_for(inputs: Inputs, targets: Targets, settings: Settings) -> Recipe:
         return recipe._replace(
             summarise=new_general_summariser, propose=None, searches=None, choose=_sparse_search, describe=new_describer
         )
-    if not for_vectors:
+    if targets.events is not None:
+        recipe = recipe._replace(summarise=new_survival_summariser, searches=_wide_search)
+    elif not for_vectors:
         recipe = recipe._replace(summarise=new_general_summariser, searches=_sweep)
     if settings.combined > 1:
         return recipe._replace(propose=new_projection_proposer, describe=new_projection_describer)
@@ -142,6 +146,10 @@ def _target_searches(workspace: Workspace) -> tuple[Stage | None, Stage]:
     return narrow, _vector_search(workspace, workspace.criterion)
 
 
+def _wide_search(workspace: Workspace) -> tuple[None, Stage]:
+    return None, _vector_search(workspace, workspace.criterion)
+
+
 def _sweep(workspace: Workspace) -> tuple[None, Stage]:
     return None, new_sweep(workspace)
 
@@ -154,6 +162,7 @@ def new_grower(recipe: Recipe, workspace: Workspace, seeds: np.ndarray, bag_reco
     """One thread's stages, joined together."""
     splitter = _new_splitter(recipe, workspace)
     features = usable_features(workspace.inputs, workspace.settings)
+    workspace.pool.set(draw_by_weight=new_weighted_drawer(workspace))
     return Grower(
         seeds=np.ascontiguousarray(seeds),
         targets=workspace.targets,
@@ -196,7 +205,7 @@ def _new_splitter(recipe: Recipe, workspace: Workspace) -> Splitter:
         partitioner=new_partitioner(workspace.room, has_labels=targets.labels is not None),
         max_features=settings.max_features,
         max_features_of_two_rows=1 if _any_split_of_two_rows_will_do(workspace) else settings.max_features,
-        undoes_draws=settings.combined == 1 and not workspace.sampling.draws.size,
+        undoes_draws=_can_undo_draws(settings) and not workspace.sampling.draws.size,
         max_depth=min(settings.max_depth or 2**31, 2**31),
         min_split_rows=min(max(settings.min_split_rows, 2 * settings.min_leaf_rows), 2**31),
         min_decrease=settings.min_decrease * (1 - 1e-6),  # a gain that equals the limit may have been rounded down
@@ -205,8 +214,12 @@ def _new_splitter(recipe: Recipe, workspace: Workspace) -> Splitter:
     )
 
 
+def _can_undo_draws(settings: Settings) -> bool:
+    return settings.combined == 1 and settings.feature_weights is None
+
+
 def _any_split_of_two_rows_will_do(workspace: Workspace) -> bool:
     settings = workspace.settings
-    if settings.combined > 1 and not workspace.sampling.draws.size:  # these draws cannot be undone
+    if not (workspace.sampling.draws.size or _can_undo_draws(settings)):
         return False
     return not (settings.monotonic is not None or settings.min_leaf_fraction > 0 or workspace.criterion.has_rules)

@@ -26,9 +26,11 @@ def compacted(inputs: Inputs, settings: Settings) -> tuple[Inputs, Settings, np.
     X = X if len(kept) == X.shape[1] else X[:, kept]
     if len(kept) <= _DENSE_COLUMNS_MAX or X.nnz >= _DENSE_SHARE_MIN * X.shape[0] * len(kept):
         X = X.toarray()
+    n_always = 0 if settings.feature_weights is None else int(np.isinf(settings.feature_weights).sum())
     changed: dict[str, Any] = {
-        "max_features": math.ceil(settings.max_features * share),
-        "subspace": settings.subspace and math.ceil(settings.subspace * share),
+        "max_features": n_always + math.ceil((settings.max_features - n_always) * share),
+        "subspace": settings.subspace and min(len(kept), max(n_always, math.ceil(settings.subspace * share))),
+        "feature_weights": None if settings.feature_weights is None else settings.feature_weights[kept],
         "monotonic": None if settings.monotonic is None else np.asarray(settings.monotonic)[kept],
     }
     return Inputs(X, threads=inputs.threads), settings._replace(features=None, plain_midpoints=None, **changed), kept

@@ -13,7 +13,8 @@ sums       weights and amounts are whole numbers, so that their sums are exact i
 
 from typing import Annotated, Any, TypeAlias
 
-from ..compile.structs import Float64s, Int32s, Int64s, Struct
+from ..compile.kernel import Stage
+from ..compile.structs import Bytes, Float64s, Int32s, Int64s, Struct
 from ..forest.arrays import Nodes
 
 Sums: TypeAlias = Annotated[Any, "sum"]  # pointers whose elements depend on whether the node is narrow
@@ -38,6 +39,9 @@ class Targets(Struct):
     value_unit: float
     order: Int32s  # the order in which a bag lists rows, which is by class; padded, like the next
     ordered_labels: Int32s  # of the first output
+    events: Bytes  # this and the next two are for survival, where `order` is by time
+    time_rank: Int32s
+    event_times_from: Int32s  # by rank: the distinct times of events, from that one on
     whole_weight: Int32s  # at most one of these two is set
     real_weight: Float64s
     weight_unit: float
@@ -119,6 +123,8 @@ class Pool(Struct):
     features: Int32s
     size: int
     n_drawn: int
+    draws_max: int  # for one node
+    draw_by_weight: Stage  # optional; given the node's seed
     knows_constants: int  # whether the node's constant features have been found
     recent_constants: int  # eight times a running mean of those that a batch has met
 

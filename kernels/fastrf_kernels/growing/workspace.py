@@ -32,15 +32,32 @@ def new_targets(response: Response, sampling: Sampling, units: Units) -> Targets
         targets.labels = np.ascontiguousarray((y + first_class).T, np.int32)
         order = np.argsort(y[:, 0].astype(np.min_scalar_type(response.n_classes[0])), kind="stable")
         targets.set(order=_padded(order), ordered_labels=_padded(targets.labels[0, order]))
+    elif response.events is not None:
+        _set_times(targets, y[:, 0], response.events, weight)
     else:
         targets.set(values=np.ascontiguousarray(y.T / units.value, np.float64), order=_padded(np.arange(len(y))))
     if weight is None:
         return targets
-    if weight.max() < _WHOLE_WEIGHT_MAX / max(len(y), sampling.draws.sum()) and np.all(weight == np.rint(weight)):
+    if weight.max() < _WHOLE_WEIGHT_MAX / sampling.most_copies and np.all(weight == np.rint(weight)):
         targets.set(whole_weight=weight.astype(np.int32), weight_unit=units.weight)
     else:
         targets.real_weight = np.maximum(weight / units.weight, 1e-280)
     return targets
+
+
+def _set_times(targets: Targets, times: np.ndarray, events: np.ndarray, weight: np.ndarray | None) -> None:
+    """Levels are scored by the rows' events less their exposures, over all rows."""
+    ranks = np.unique(times, return_inverse=True)[1]
+    weight = np.ones(len(times)) if weight is None else weight / weight.max()
+    died, at_risk = np.bincount(ranks, events * weight), np.cumsum(np.bincount(ranks, weight)[::-1])[::-1]
+    exposures = np.cumsum(died / np.where(died > 0, at_risk, 1))[ranks]
+    targets.set(
+        values=events - exposures, order=_padded(np.argsort(ranks, kind="stable")), events=events.astype(np.uint8)
+    )
+    is_event_time = np.bincount(ranks, events) > 0
+    targets.set(
+        time_rank=ranks.astype(np.int32), event_times_from=np.cumsum(is_event_time[::-1])[::-1].astype(np.int32)
+    )
 
 
 def _padded(values: np.ndarray) -> np.ndarray:
@@ -115,7 +132,8 @@ class Workspace:
     @functools.cached_property
     def pool(self) -> Pool:
         features = usable_features(self.inputs, self.settings)
-        return Pool(features=features, size=self.settings.subspace or len(features))
+        draws_max = 2**62 if self.settings.redraw_constant else self.settings.max_features
+        return Pool(features=features, size=self.settings.subspace or len(features), draws_max=draws_max)
 
     @functools.cached_property
     def batch(self) -> Batch:

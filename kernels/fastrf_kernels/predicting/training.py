@@ -16,7 +16,8 @@ def training_leaves(predictor: Predictor, X: Any, sampling: Sampling, seeds: np.
         return leaves
     n_rows, folds = X.shape[0], np.empty(leaves.shape, np.uint8)
     for tree_folds, seed in zip(folds, seeds.tolist()):
-        tree_folds[:] = np.where(bag_copies(sampling, seed)[:n_rows] > 0, folds_of(seed, n_rows), FOLDS)
+        drawn = folds_of(seed, n_rows)[sampling.groups] if sampling.groups.size else folds_of(seed, n_rows)
+        tree_folds[:] = np.where(bag_copies(sampling, seed)[:n_rows] > 0, drawn, FOLDS)
     by_fold = forest.fold_scores.reshape(n_trees(forest), FOLDS, -1)
     for fold in range(FOLDS):
         as_grown = Predictor(forest._replace(level_scores=by_fold[:, fold].ravel()), predictor.n_levels)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compile.kernel import call, inline, step
+from ..compile.kernel import call, inline, step, struct_at
 from ..compile.structs import Address, Bytes, Int32s, Int64s, Struct
 from ..forest.arrays import FOLDS
 from ..parallel.tasks import run
@@ -30,6 +30,9 @@ class Sampling(NamedTuple):
     draws: np.ndarray  # int64; empty without the bootstrap, when each member is taken once
     tickets: np.ndarray = np.empty(0, np.int64)  # by member: its chance at each draw; empty when all are equal
     takes_turns: bool = False  # whether each member sits out one tree of each round
+    replace: bool = True  # whether a member may be drawn again
+    # int32, by row: its group, or -1 to leave it out. If it is not empty, the members that are drawn are whole groups.
+    groups: np.ndarray = np.empty(0, np.int32)
 
     @classmethod
     def uniform(cls, n_rows: int, draws: int | None) -> "Sampling":
@@ -55,7 +58,20 @@ class Sampling(NamedTuple):
         )
 
     @property
+    def of_groups(self) -> "Sampling":
+        """The same draws, with each group as one row."""
+        return self._replace(n_rows=int(self.stratum_stop[-1]), groups=self.groups[:0]) if self.groups.size else self
+
+    @property
+    def most_copies(self) -> int:
+        """Of all rows in a bag together."""
+        largest_group = np.bincount(self.groups + 1)[1:].max() if self.groups.size else 1
+        return max(self.n_rows, int(self.draws.sum() * largest_group))
+
+    @property
     def most_distinct_rows(self) -> int:
+        if self.groups.size:
+            return self.n_rows
         return int(min(self.stratum_stop[-1], self.draws.sum() if self.draws.size else self.n_rows))
 
 
@@ -67,7 +83,11 @@ class Bagger(Struct):
     draws: Int64s
     copies: Int32s  # the result, by row
     listed: Int32s  # optional; the result, by draw
-    draw_by_weight: Address  # optional, like the fields that follow
+    draw_otherwise: Address  # optional, like the fields that follow
+    groups: Int32s
+    of_groups: Address  # their own Bagger
+    draw_groups: Address
+    group_copies: Int32s
     tickets: Int64s
     takes_turns: int
     ticket_stop: Int64s  # by member of the stratum: the running total of this tree's tickets
@@ -83,8 +103,14 @@ def new_bagger(sampling: Sampling) -> Bagger:
         draws=sampling.draws if sampling.draws.size else None,
         copies=np.ones(sampling.n_rows + lanes.WIDTH, np.int32),
     )
-    if size := sampling.tickets.size:
-        bagger.set(draw_by_weight=_draw_by_weight, tickets=sampling.tickets, takes_turns=sampling.takes_turns)
+    if sampling.groups.size:
+        of_groups = new_bagger(sampling.of_groups)
+        bagger.set(draw_otherwise=_draw_groups, groups=sampling.groups, of_groups=of_groups)
+        bagger.set(draw_groups=_draw, group_copies=of_groups.copies)
+    elif not sampling.replace:
+        bagger.draw_otherwise = _draw_without_replacement
+    elif size := sampling.tickets.size:
+        bagger.set(draw_otherwise=_draw_by_weight, tickets=sampling.tickets, takes_turns=sampling.takes_turns)
         bagger.set(ticket_stop=np.empty(size, np.int64), guide=np.empty(2 * size + 1, np.int32))
     return bagger
 
@@ -108,8 +134,8 @@ def draw_bag(bagger: Bagger, tree_seed: int) -> None:
     listed = bagger.listed
     seed = random_bits(tree_seed, streams.BAG)
     zero_bytes(copies, 4 * bagger.n_rows)
-    if bagger.draw_by_weight:
-        call(bagger.draw_by_weight, bagger, tree_seed)
+    if bagger.draw_otherwise:
+        call(bagger.draw_otherwise, bagger, tree_seed)
         return
     start, bootstrap = 0, is_set(bagger.draws)
     for stratum in range(bagger.n_strata):
@@ -133,6 +159,26 @@ def _take(bagger: Bagger, member: int, listed: Int32s) -> Int32s:
         return listed
     listed[0] = row
     return listed + 1
+
+
+@step
+def _draw_groups(bagger: Bagger, tree_seed: int) -> None:
+    call(bagger.draw_groups, struct_at(bagger.of_groups), tree_seed)
+    for row in range(bagger.n_rows):
+        bagger.copies[row] = bagger.group_copies[bagger.groups[row]] if bagger.groups[row] >= 0 else 0
+
+
+@step
+def _draw_without_replacement(bagger: Bagger, tree_seed: int) -> None:
+    """Each member in turn is taken with the chance: draws still wanted over members still to come."""
+    seed, listed, start = random_bits(tree_seed, streams.BAG), bagger.listed, 0
+    for stratum in range(bagger.n_strata):
+        wanted, stop = bagger.draws[stratum], bagger.stratum_stop[stratum]
+        for member in range(start, stop):
+            if random_below(seed, member, stop - member) < wanted:
+                listed = _take(bagger, member, listed)
+                wanted -= 1
+        start = stop
 
 
 @step
@@ -190,6 +236,8 @@ def bag_copies(sampling: Sampling, tree_seed: int) -> np.ndarray:
 
 def bag_rows(sampling: Sampling, seeds: np.ndarray) -> list[np.ndarray]:
     """Each bag's rows as they were drawn."""
+    if sampling.groups.size:
+        return [np.repeat(np.arange(sampling.n_rows, dtype=np.int32), bag_copies(sampling, seed)) for seed in seeds]
     bagger = new_bagger(sampling)
     size = sampling.draws.sum() or sampling.stratum_stop[-1]
     bags = np.empty((len(seeds), size), np.int32)
@@ -237,7 +285,7 @@ def is_out_of_bag(tree_marks: Bytes, row: int) -> int:
 
 @inline
 def fold_of(tree_seed: int, row: int) -> int:
-    """A row of the bag is split by level scores that were found without its fold."""
+    """A row of the bag is split by level scores that were found without its fold. A group counts as one row."""
     return random_below(random_bits(tree_seed, streams.FOLDS), row, FOLDS)
 
 

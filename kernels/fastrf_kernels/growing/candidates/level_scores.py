@@ -56,6 +56,7 @@ def new_scores(n_levels: np.ndarray, n_trees: int) -> dict[str, Any]:
 class Scorer(Stage):
     bag: Bag
     targets: Targets
+    groups: Int32s  # optional, by row of X
     pool: Pool
     reader: Reader
     row_scores: RowScores
@@ -94,6 +95,7 @@ def new_scorer(workspace: Workspace) -> Stage:
         run=_score_levels,
         bag=workspace.bag,
         targets=targets,
+        groups=workspace.bagger.groups,
         pool=workspace.pool,
         reader=new_reader(workspace),
         row_scores=workspace.shared(new_row_scores),
@@ -140,7 +142,7 @@ def _weigh_bag(scorer: Scorer, tree_seed: int) -> None:
         row = scorer.bag.rows[i]
         weight = scorer.bag.real_weight[row] if is_set(scorer.bag.real_weight) else 1.0
         scorer.weights[i] = weight * whole_weight[row] if is_set(whole_weight) else weight
-        scorer.folds[i] = fold_of(tree_seed, row)
+        scorer.folds[i] = fold_of(tree_seed, scorer.groups[row] if is_set(scorer.groups) else row)
         total += scorer.weights[i]
     factor = scorer.bag.size / total
     for i in range(scorer.bag.size):
@@ -257,11 +259,14 @@ def _has_own_score(scorer: Scorer, place: int, fold: int) -> bool:
     """Otherwise the fold takes the whole bag's score for the level.
 
     It does so where the level is common, or outweighs the prior, since there is then little to overfit. Scores that
-    differed by fold would blur such levels into each other, and hide those that matter through another column.
+    differed by fold would blur such levels into each other, and hide those that matter through another column. A level
+    that lies in one group is never settled, since its rows are no evidence for each other.
     """
     weight = _tally_of(scorer, place, _WHOLE_BAG)[0]
     is_settled = weight >= _COMMON_ROWS or weight >= greater(_SURE_ROWS, scorer.prior_rows)
-    return _tally_of(scorer, place, fold)[0] > 0 and not (is_settled or scorer.at_random)
+    in_fold = _tally_of(scorer, place, fold)[0]
+    is_settled &= not (is_set(scorer.groups) and in_fold == weight)
+    return in_fold > 0 and not (is_settled or scorer.at_random)
 
 
 @inline

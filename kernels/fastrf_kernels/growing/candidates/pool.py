@@ -1,16 +1,19 @@
 """Draw features from a tree's pool."""
 
-from ...compile.kernel import inline
+from ...compile.kernel import inline, run_stage
 from ...compile.structs import Int32s
 from ...sampling.random import random_below
 from ...simd import lanes
-from ...simd.numbers import round_down
+from ...simd.numbers import lesser, round_down
+from ...simd.pointers import is_set
 from ..state import Pool
 
 
 @inline
 def draw_feature(pool: Pool, node_seed: int) -> int:
     """The next feature of a shuffle of the pool, so that none is drawn twice for a node."""
+    if is_set(pool.draw_by_weight):
+        return run_stage(pool.draw_by_weight, node_seed)
     features, place = pool.features, pool.n_drawn
     other = place + random_below(node_seed, place, pool.size - place)
     feature = features[other]
@@ -18,6 +21,11 @@ def draw_feature(pool: Pool, node_seed: int) -> int:
     features[place] = feature
     pool.n_drawn = place + 1
     return feature
+
+
+@inline
+def n_draws_left(pool: Pool) -> int:
+    return lesser(pool.size, pool.draws_max) - pool.n_drawn
 
 
 @inline

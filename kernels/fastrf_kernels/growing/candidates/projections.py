@@ -23,6 +23,7 @@ from ..thresholds import midpoint
 from ..workspace import Workspace
 from .cells import Reader, new_reader, read_column
 from .level_scores import FEW_LEVELS
+from .pool import n_draws_left
 
 _KEY_MAX = 2**30 - 1
 _INPUT_DRAW, _FACTOR_DRAW, _SUBSET_DRAW, _DRAWS_PER_TERM = range(4)
@@ -49,7 +50,9 @@ class _Projector(Stage):
 
 def new_projector(workspace: Workspace) -> _Projector:
     settings, pool = workspace.settings, workspace.pool
-    centre, spread = workspace.inputs.standardisation
+    n_features = workspace.inputs.X.shape[1]
+    raw = np.where(workspace.inputs.levels > 0, 0.5, 0), np.ones(n_features)
+    centre, spread = workspace.inputs.standardisation if settings.standardise else raw
     n_inputs = pool.size
     pool.size = 4 * (settings.max_features + len(centre)) + 16  # constant projections do not count as candidates
     return _Projector(
@@ -92,7 +95,7 @@ def _propose(projector: _Projector, wanted: int) -> None:
             chance = n_levels - 1 if 1 < n_levels <= projector.many_levels else 1
             projector.chance_start[place + 1] = projector.chance_start[place] + chance
     batch.size = 0
-    while batch.size < wanted and pool.n_drawn < pool.size:
+    while batch.size < wanted and n_draws_left(pool) > 0:
         slot = batch.size
         batch.seed[slot] = random_bits(node.seed, pool.n_drawn)
         pool.n_drawn += 1

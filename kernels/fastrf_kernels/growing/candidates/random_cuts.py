@@ -21,7 +21,7 @@ from ..state import DEFAULT_UNSEEN, Batch, Node, Pool
 from ..thresholds import random_cut
 from ..workspace import Workspace
 from .cells import Reader, new_reader, read_column
-from .pool import draw_feature, pad_keys
+from .pool import draw_feature, n_draws_left, pad_keys
 from .scored import RowScores, is_scored, new_row_scores, scores_by_row
 
 _CONSTANT = LEAF  # as the kind of a candidate
@@ -84,7 +84,7 @@ def new_cut_proposer(workspace: Workspace) -> Stage:
 @step
 def _propose(proposer: _Proposer, wanted: int) -> None:
     node, pool, batch, cuts = proposer.node, proposer.pool, proposer.batch, proposer.cuts
-    proposer.n_lanes = lesser(wanted, pool.size - pool.n_drawn)
+    proposer.n_lanes = lesser(wanted, n_draws_left(pool))
     for lane in range(proposer.n_lanes):
         proposer.seed[lane] = random_bits(node.seed, streams.DETAILS - pool.n_drawn)
         proposer.feature[lane] = draw_feature(pool, node.seed)

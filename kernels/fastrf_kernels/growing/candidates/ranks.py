@@ -15,7 +15,7 @@ from ..splitting.small_sort import MANY_CLASSES_SORTED_MAX
 from ..state import BATCH_MAX, BETWEEN_ROWS, DEFAULT_UNSEEN, Batch, Node, Pool
 from ..workspace import Workspace
 from .cells import ranks_of
-from .pool import draw_feature
+from .pool import draw_feature, n_draws_left
 
 PLAIN_SPLIT = NUMERIC | BETWEEN_ROWS | DEFAULT_UNSEEN
 _GROUP = 8  # rows whose addresses stay in registers while each feature is read
@@ -58,7 +58,7 @@ def _propose(proposer: _Proposer, wanted: int) -> None:
         _find_varying_bits(node, ranks, proposer.varying_bits)
         pool.knows_constants = 1
     n_slots, first_draw = 0, pool.n_drawn
-    while n_slots < wanted and pool.n_drawn < pool.size:
+    while n_slots < wanted and n_draws_left(pool) > 0:
         feature = draw_feature(pool, node.seed)
         batch.feature[n_slots] = feature
         if pool.knows_constants:

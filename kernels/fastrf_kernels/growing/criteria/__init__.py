@@ -13,8 +13,11 @@ CRITERIA: dict[str, Criterion] = {
     "squared_error": SQUARED_ERROR,
     "absolute_error": ABSOLUTE_ERROR,
     "poisson": POISSON,
+    "log_rank": SQUARED_ERROR,  # of rows that summaries/survival.py has relabelled
 }
 
 
 def criterion_names(for_classes: bool) -> tuple[str, ...]:
-    return tuple(name for name, criterion in CRITERIA.items() if criterion.is_regression != for_classes)
+    """Those that need no censored times."""
+    names = (name for name, criterion in CRITERIA.items() if criterion.is_regression != for_classes)
+    return tuple(name for name in names if name != "log_rank")

@@ -7,6 +7,7 @@ from ...compile.structs import Struct
 from ...simd import lanes
 from ...simd.numbers import lesser
 from ...simd.pointers import copy_bytes, is_set, view
+from ..candidates.pool import n_draws_left
 from ..state import NO_GAIN, Batch, Best, Node, Pool
 
 
@@ -27,7 +28,7 @@ def search_candidates(candidates: Candidates, wanted: int) -> None:
     pool = candidates.pool
     batch = candidates.batch
     best = candidates.best
-    while wanted and pool.n_drawn < pool.size:
+    while wanted and n_draws_left(pool) > 0:
         if best.gain > NO_GAIN and best.slot >= 0:  # the next batch would overwrite its keys
             copy_bytes(best.kept_keys, best.keys, 4 * batch.stride)
             best.keys = best.kept_keys

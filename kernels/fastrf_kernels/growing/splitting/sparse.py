@@ -15,7 +15,7 @@ from ...sampling import streams
 from ...sampling.random import random_below, random_bits
 from ...simd.numbers import bit_at, greater, int64, lesser, lowest_bit, without_lowest_bit
 from ...simd.pointers import is_set, view, zero_bytes
-from ..candidates.pool import draw_feature, pad_keys
+from ..candidates.pool import draw_feature, n_draws_left, pad_keys
 from ..state import DEFAULT_UNSEEN, NO_GAIN, Best, Node, Pool
 from ..thresholds import midpoint, random_cut, safe_for_float32
 from ..workspace import Workspace
@@ -51,6 +51,7 @@ def new_sparse_search(workspace: Workspace) -> Stage:
     # A drawn column costs all of its entries, while a node's rows are read twice.
     by_rows_below = max(16, 2 * settings.max_features * n_rows // n_features)
     n_entries = np.sort(np.diff(inputs.matrix.row_start))[-by_rows_below:].sum() + 1
+    draws_plainly = settings.redraw_constant and settings.feature_weights is None  # as reading by rows does
     return _SparseSearch(
         run=_search.given(workspace.criterion),
         node=workspace.node,
@@ -61,7 +62,7 @@ def new_sparse_search(workspace: Workspace) -> Stage:
         sweep=new_sweep(workspace),
         has_random_cuts=settings.random_cuts,
         max_features=settings.max_features,
-        by_rows_below=by_rows_below if n_entries < 2**31 else 0,
+        by_rows_below=by_rows_below if n_entries < 2**31 and draws_plainly else 0,
         place_of=np.zeros(n_rows, np.int32),
         is_stored=np.empty(workspace.room, np.uint8),
         is_tried_alone=np.empty(workspace.room, np.uint8),
@@ -96,7 +97,7 @@ def _search(search: _SparseSearch) -> None:
     if weight < search.by_rows_below:
         _search_by_rows(search, wanted)
     else:
-        while wanted and pool.n_drawn < pool.size:
+        while wanted and n_draws_left(pool) > 0:
             feature = draw_feature(pool, node.seed)
             wanted -= _search_entries(search, feature, _read_column(search, feature))
     if search.best.gain > NO_GAIN:

@@ -33,7 +33,7 @@ class _Summariser(Stage):
 def class_precision(workspace: Workspace) -> Criterion:
     """The criterion with narrow sums, if every node of every tree can have them."""
     whole_weight, sampling = workspace.targets.whole_weight, workspace.sampling
-    heaviest = max(sampling.n_rows, sampling.draws.sum()) * (1 if whole_weight is None else int(whole_weight.max()))
+    heaviest = sampling.most_copies * (1 if whole_weight is None else int(whole_weight.max()))
     is_narrow = workspace.bag.real_weight is None and heaviest < NARROW_CLASS_WEIGHT_MAX
     return workspace.criterion.narrowed if is_narrow else workspace.criterion
 

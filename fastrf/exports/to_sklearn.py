@@ -1,5 +1,6 @@
-"""Rebuild a model as scikit-learn's own estimator, which shap, treelite and skl2onnx insist on."""
+"""Rebuild a model as scikit-learn's own estimator, which shap and `plot_tree` insist on."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ from sklearn.tree._tree import NODE_DTYPE, Tree
 from fastrf_kernels.forest.arrays import CATEGORY, LINEAR, MULTIWAY, SCORED
 from fastrf_kernels.forest.editing import family_of
 
-from .estimators.base import model_of, predictor_of
-from .model import Model
-from .trees.view import NO_CHILD, TreeView
+from ..estimators.base import model_of, predictor_of
+from ..model import Model
+from ..trees.view import NO_CHILD, TreeView
+from .common import has_plain_splits
 
 _SPLITS = {
     CATEGORY: "sets of categories",
@@ -26,7 +28,8 @@ _FIELDS = {"left_child": "children_left", "right_child": "children_right"}
 
 def to_sklearn(estimator: Any) -> Any:
     model = model_of(estimator).replace(arrays=predictor_of(estimator).forest)
-    _refuse_unless_representable(model)
+    if reason := next(_obstacles(model), None):
+        raise ValueError(reason + ("; to_onnx() and to_treelite() can hold it" if has_plain_splits(model) else ""))
     if estimator.spreads_missing:
         raise ValueError("scikit-learn's trees cannot send a missing value down every branch")
     task = "Classifier" if model.classes else "Regressor"
@@ -43,14 +46,12 @@ def to_sklearn(estimator: Any) -> Any:
     return forest
 
 
-def _refuse_unless_representable(model: Model) -> None:
+def _obstacles(model: Model) -> Iterator[str]:
     for family in set(np.unique(family_of(model.arrays.kind)).tolist()) & set(_SPLITS):
-        raise ValueError(f"scikit-learn's trees cannot hold this model's {_SPLITS[family]}")
+        yield f"scikit-learn's trees cannot hold this model's {_SPLITS[family]}"
     for index in set(np.unique(model.arrays.feature[model.arrays.child != 0]).tolist()) & set(model.schema.special):
         kind = model.schema.column(index).kind.replace("number", "very large integer")
-        raise ValueError(
-            f"scikit-learn reads float32 numbers, but column {model.schema.name(index)!r} holds {kind} values"
-        )
+        yield (f"scikit-learn reads float32 numbers, but column {model.schema.name(index)!r} holds {kind} values")
     splits = np.flatnonzero(model.arrays.child)
     splits = splits[np.argsort(model.arrays.feature[splits], kind="stable")]
     for of_feature in np.split(splits, np.flatnonzero(np.diff(model.arrays.feature[splits])) + 1):
@@ -59,7 +60,7 @@ def _refuse_unless_representable(model: Model) -> None:
             n_kept = len(np.unique(thresholds.astype(np.float32)))
         if 3 * n_kept < len(np.unique(thresholds.view(np.int64) >> _NOISE_BITS)):
             name = model.schema.name(int(model.arrays.feature[of_feature[0]]))
-            raise ValueError(f"scikit-learn reads float32 numbers, which merge most thresholds of column {name!r}")
+            yield f"scikit-learn reads float32 numbers, which merge most thresholds of column {name!r}"
 
 
 def _like(estimator: Any, kind: type) -> Any:

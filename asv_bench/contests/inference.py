@@ -1,0 +1,104 @@
+"""Groups, interactions, standard errors and selection, beside cross-validation, shap, ranger and Boruta.
+
+`inference.selection` needs R with Boruta, and `inference.standard_errors` R with ranger.
+"""
+
+import functools
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import make_friedman1
+from sklearn.model_selection import GroupKFold, cross_val_score
+
+import fastrf
+
+from ..benchmarks.tables import read
+from ..benchmarks.workloads import numeric_table, table
+from ..measuring import THREADS, print_header, print_row, timed
+from . import SHARED, print_race, print_race_header
+
+
+def in_r(script: str, **matrices: np.ndarray) -> np.ndarray:
+    """The script reads each matrix under its name, and leaves its answer in `result`."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, matrix in matrices.items():
+            np.savetxt(Path(folder, name), matrix)
+            script = f"{name} <- read.table('{name}'); {script}"
+        script += "; write.table(result, 'result', row.names=FALSE, col.names=FALSE)"
+        subprocess.run(["Rscript", "-e", script], cwd=folder, check=True, capture_output=True)
+        return np.loadtxt(Path(folder, "result"))
+
+
+def groups() -> None:
+    print_header("grouped data", "out of bag, no groups", "out of bag, groups", "grouped 10-fold")
+    for package, name, target, group in (
+        ("wooldridge", "wagepan", "union", "nr"),
+        ("Ecdat", "Males", "wage", "nr"),
+        ("AER", "PSID7682", "union", "id"),
+    ):
+        X = read(package, name)
+        y, who = X.pop(target), X.pop(group)
+        forest = (fastrf.RandomForestRegressor if y.dtype.kind == "f" else fastrf.RandomForestClassifier)(**SHARED)
+        honest = cross_val_score(forest, X, y, groups=who, cv=GroupKFold(10)).mean()
+        scores = [forest.set_params(oob_score=True).fit(X, y, groups=each).oob_score_ for each in (None, who)]
+        print_row([f"{name}: {target}", *(f"{score:.3f}" for score in (*scores, honest))])
+
+
+def interactions() -> None:
+    import shap
+
+    X, y, X_test, *_ = numeric_table("sat_images", 4_435)
+    forest = fastrf.RandomForestClassifier(10, n_jobs=1, random_state=0).fit(X, y)
+    fastrf.shap_values(forest, X_test[:1], interactions=True)
+    ours, found = timed(lambda: fastrf.shap_values(forest, X_test[:64], interactions=True))
+    theirs, expected = timed(lambda: shap.TreeExplainer(forest.to_sklearn()).shap_interaction_values(X_test[:64]))
+    print_race_header()
+    print_race(
+        "interactions, 64 sat_images rows (shap)", ours, theirs, f"differ by {np.abs(found - expected).max():.0e}"
+    )
+
+
+def standard_errors(n_rows: int = 500, n_trees: int = 1_000, n_sets: int = 16) -> None:
+    X_new = make_friedman1(1_000, random_state=99)[0]
+    sets = [make_friedman1(n_rows, noise=1, random_state=seed) for seed in range(n_sets)]
+    ours = []
+    for seed, (X, y) in enumerate(sets):
+        forest = fastrf.RandomForestRegressor(n_trees, max_features=3, min_samples_split=6, random_state=seed).fit(X, y)
+        seconds, errors = timed(functools.partial(fastrf.standard_error, forest, X_new))
+        ours.append(np.r_[forest.predict(X_new), errors, seconds])
+    script = f"""result <- NULL; for (rows in split(sets, rep(1:{n_sets}, each={n_rows}))) {{
+        forest <- ranger::ranger(V11 ~ ., rows, num.trees={n_trees}, mtry=3, keep.inbag=TRUE, num.threads={THREADS})
+        seconds <- system.time(found <- predict(forest, new, type='se', num.threads={THREADS}))[3]
+        result <- rbind(result, c(found$predictions, found$se, seconds)) }}"""
+    both = np.array(ours), in_r(script, sets=np.vstack([np.c_[X, y] for X, y in sets]), new=X_new)
+    ratios = [each[:, len(X_new) : -1] / each[:, : len(X_new)].std(axis=0, ddof=1) for each in both]
+    quality = [f"{np.nanmedian(each):.2f}, {np.mean(np.abs(np.log(each)) < np.log(1.5)):.0%}" for each in ratios]
+    print_race_header()
+    title = "standard errors (ranger): their median over the true spread, and the share within 1.5 times"
+    print_race(title, *(np.median(each[:, -1]) for each in both), *quality)
+
+
+def selection() -> None:
+    print_race_header()
+    for name in "sonar", "diabetes", "liver":
+        frame, y = table(name)
+        selector = fastrf.OOBFeatureSelector(fastrf.RandomForestClassifier(**SHARED))
+        ours = timed(functools.partial(selector.fit, frame, y))[0]
+        script = f"""result <- t(sapply(1:2, function(seed) {{ set.seed(seed)
+            seconds <- system.time(found <- Boruta::Boruta(X, factor(y$V1), num.threads={THREADS}))[3]
+            c(found$finalDecision == 'Confirmed', seconds) }}))"""
+        found = in_r(script, X=frame.to_numpy(), y=y)
+        kept, seconds = found[:, :-1], found[:, -1].mean()
+        title = f"selection on {name} (Boruta): agreement with it, and between its seeds"
+        print_race(
+            title, ours, seconds, f"{np.mean(kept == selector.support_):.0%}", f"{np.mean(kept[0] == kept[1]):.0%}"
+        )
+
+
+def main() -> None:
+    groups()
+    interactions()
+    standard_errors()
+    selection()

@@ -1,0 +1,76 @@
+"""Apply scikit-learn's scorers and metrics to predictions that have already been made."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+
+from fastrf_kernels.analysis.survival import concordance
+from fastrf_kernels.growing.plan import Response
+
+from ..model import Model
+from ..typing import Scorer
+
+_PROBABILITY_ARGUMENTS = {"y_score", "y_prob", "y_proba", "probas_pred", "pred_decision"}
+
+
+class _KnownNumbers(RegressorMixin, BaseEstimator):
+    """A stand-in for the forest. Its X is its own predictions."""
+
+    def predict(self, means: np.ndarray) -> np.ndarray:
+        return squeezed(means)
+
+
+class _KnownShares(ClassifierMixin, BaseEstimator):
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.classes_ = list(model.classes) if model.n_outputs > 1 else model.classes[0]
+
+    def predict_proba(self, shares: np.ndarray) -> Any:
+        return self.model.by_output(shares) if self.model.n_outputs > 1 else shares
+
+    def predict(self, shares: np.ndarray) -> np.ndarray:
+        codes = np.column_stack([each.argmax(axis=1) for each in self.model.by_output(shares)])
+        return squeezed(self.model.labels_of(codes))
+
+
+def scored_y(response: Response) -> np.ndarray:
+    """Encoded y, with any event flags as a second column."""
+    return response.y if response.events is None else np.c_[response.y, response.events]
+
+
+def squeezed(by_output: np.ndarray) -> np.ndarray:
+    return by_output[..., 0] if by_output.shape[-1] == 1 else by_output
+
+
+def score_of(scorer: Scorer, model: Model, y: np.ndarray, means: np.ndarray) -> float:
+    """From `scored_y`, and rows by class shares or outputs. Survival has one score, the concordance."""
+    if model.criterion == "log_rank":
+        return concordance(y[:, 0], y[:, 1] == 1, means[:, 0])
+    stand_in = _KnownShares(model) if model.classes else _KnownNumbers()
+    return _as_scorer(scorer)(stand_in, means, squeezed(model.labels_of(y) if model.classes else y))
+
+
+def loss_of(scorer: Scorer, model: Model, y: np.ndarray, means: np.ndarray) -> float:
+    """How far the score is from that of perfect predictions, so that lower is better for any scorer or metric."""
+    if model.criterion == "log_rank":
+        return 1 - score_of(scorer, model, y, means)
+    perfect = np.hstack([codes[:, None] == range(count) for codes, count in zip(y.T, model.n_classes)] or [y])
+    return abs(score_of(scorer, model, y, perfect.astype(np.float64)) - score_of(scorer, model, y, means))
+
+
+def _as_scorer(given: Scorer) -> Callable[..., float]:
+    from sklearn import metrics
+
+    if isinstance(given, str):
+        return metrics.get_scorer(given)
+    parameters = inspect.signature(given).parameters.values()
+    required = [
+        each.name for each in parameters if each.default is each.empty and each.kind <= each.POSITIONAL_OR_KEYWORD
+    ]
+    if len(required) == 3:  # estimator, X and y
+        return given
+    needs_probabilities = given is metrics.log_loss or _PROBABILITY_ARGUMENTS & {each.name for each in parameters}
+    return metrics.make_scorer(given, response_method="predict_proba" if needs_probabilities else "predict")

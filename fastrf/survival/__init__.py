@@ -1,0 +1,1 @@
+"""Forests for right-censored times."""

@@ -1,0 +1,89 @@
+"""A survival forest's curves, which are formed from its leaves' rows when they are asked for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastrf_kernels.analysis.survival import Hazards, curves, hazards_of_tree
+from fastrf_kernels.forest.arrays import starts_of
+from fastrf_kernels.sampling.bags import bag_copies
+
+from ..model import Model
+from ..typing import Floats
+
+BYTES_MAX = 4 * 10**9
+
+
+@dataclass(frozen=True, eq=False)
+class StepFunction:
+    """A curve, which can be called with any times.
+
+    Attributes
+    ----------
+    x, y : array
+        The times at which it may step, and its values from each on.
+    start : float
+        Its value before the first.
+    """
+
+    x: Floats
+    y: Floats
+    start: float
+
+    @property
+    def domain(self) -> tuple[float, float]:
+        """The times that the training rows cover."""
+        return 0.0, float(self.x[-1])
+
+    def __call__(self, times: ArrayLike) -> Floats:
+        return np.r_[self.start, self.y][np.searchsorted(self.x, times, "right")]
+
+
+def checked_times(times: ArrayLike, n_rows: int) -> np.ndarray:
+    given = np.array(times, ndmin=1)
+    if given.dtype.kind not in "iuf" or given.ndim > 1 or not given.size or not np.all(given >= 0):
+        raise ValueError("times must be one or more numbers, none of them negative or missing")
+    if (size := 8 * n_rows * len(given)) > BYTES_MAX:
+        raise ValueError(
+            f"curves of {n_rows:,} rows at {len(given):,} times need {size / 1e9:,.1f} GB, over the limit of 4; "
+            "pass times= with just those that you need"
+        )
+    return given.astype(np.float64)
+
+
+def curves_at(model: Model, leaves: np.ndarray, times: np.ndarray, is_survival: bool, threads: int) -> np.ndarray:
+    """Rows by times, from trees by rows of leaves. A leaf of -1 is left out."""
+    asked, places = np.unique(times, return_inverse=True)
+    out, columns = np.zeros((leaves.shape[1], len(asked))), np.searchsorted(asked, distinct_times(model))
+    curves(
+        model.cached("hazards", lambda: _hazards(model)),
+        model.arrays.node_start,
+        leaves,
+        columns,
+        out,
+        is_survival,
+        threads,
+    )
+    return out if np.array_equal(asked, times) else out[:, places]
+
+
+def distinct_times(model: Model) -> np.ndarray:
+    assert model.targets
+    values = model.targets.values
+    return model.cached("times", lambda: np.unique(values))
+
+
+def _hazards(model: Model) -> Hazards:
+    targets, training = model.targets, model.training
+    assert targets and training and targets.events is not None
+    ranks = np.searchsorted(distinct_times(model), targets.values).astype(np.int32)
+    weight = training.weight / training.weight.max() if training.scales_rows and training.weight is not None else 1.0
+    parts = [
+        hazards_of_tree(
+            leaves, (bag_copies(training.sampling, seed) * weight)[targets.order], ranks, targets.events, n_nodes
+        )
+        for leaves, seed, n_nodes in zip(targets.leaves, model.seeds, np.diff(model.arrays.node_start))
+    ]
+    counts, time_rank, hazard = map(np.concatenate, zip(*parts))
+    return Hazards(starts_of(counts), time_rank, hazard)

@@ -1,0 +1,206 @@
+"""Scorers, reports, sets of columns, standard errors, interactions and curves, against naive references."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+import shap
+from sklearn import metrics
+
+import fastrf
+import naive
+from fastrf.analysis import standard_errors
+from samples import forest_for, mixed, numbers
+
+
+@pytest.mark.parametrize("scorer", ["roc_auc", metrics.roc_auc_score, metrics.get_scorer("roc_auc")])
+def test_a_scorer_gets_probabilities(scorer):
+    X, y = numbers(300, n_classes=2)
+    forest = forest_for(2, 40, oob_score=scorer).fit(X, np.array(["no", "yes"])[y])
+    assert forest.oob_score_ == pytest.approx(metrics.roc_auc_score(y, forest.oob_decision_function_[:, 1]))
+
+
+def test_bare_metrics():
+    X, y = numbers(300)
+    forest = forest_for(3, 40, oob_score=metrics.log_loss).fit(X, y)
+    assert forest.oob_score_ == pytest.approx(metrics.log_loss(y, forest.oob_decision_function_))
+    forest.set_params(oob_score=metrics.cohen_kappa_score).fit(X, y)
+    assert forest.oob_score_ == pytest.approx(
+        metrics.cohen_kappa_score(y, forest.oob_decision_function_.argmax(axis=1))
+    )
+
+
+@pytest.mark.parametrize("n_classes", [0, 2])
+def test_the_report_with_weights(n_classes):
+    (X, y), weight = numbers(300, n_classes=n_classes), np.arange(300) % 4 * 0.5
+    forest = forest_for(n_classes, 40, oob_score=True).fit(X, y)
+    report = fastrf.oob_report(forest, X, y, weight)
+    if n_classes:
+        shares = forest.oob_decision_function_[:, 1]
+        assert report.auc == pytest.approx(metrics.roc_auc_score(y, shares, sample_weight=weight))
+        assert report.brier_score == pytest.approx(metrics.brier_score_loss(y, shares, sample_weight=weight))
+        assert report.class_errors == pytest.approx(
+            1 - metrics.recall_score(y, shares > 0.5, average=None, sample_weight=weight)
+        )
+    else:
+        assert report.r2 == pytest.approx(metrics.r2_score(y, forest.oob_prediction_, sample_weight=weight))
+    y = np.random.default_rng(0).permutation(y)
+    assert "bound" not in repr(fastrf.oob_report(forest.fit(X, y), X, y))
+
+
+def test_importance_and_tuning_by_a_scorer():
+    X, y = numbers(300, n_classes=2)
+    forest = forest_for(2, 50, oob_score="roc_auc").fit(X, y)
+    found = fastrf.oob_importance(forest, X, y, scoring="roc_auc", features={"first": [0], "all": range(5)})
+    rng, is_out, areas = np.random.default_rng(0), naive.copies(forest, 300) == 0, []
+    for _ in range(5):
+        shares = naive.tree_predictions(forest, np.c_[X[rng.permutation(300), 0], X[:, 1:]])[..., 1]
+        areas.append(metrics.roc_auc_score(y, (shares * is_out).sum(axis=0) / is_out.sum(axis=0)))
+    assert found.mean[0] == pytest.approx(forest.oob_score_ - np.mean(areas))
+    assert found.mean[1] == pytest.approx(forest.oob_score_ - 0.5, abs=0.05)
+    tuning = fastrf.tune_max_features(forest, X, y, scoring="roc_auc")
+    assert tuning.errors[tuning.max_features == 2] == pytest.approx(1 - forest.oob_score_)
+
+
+def test_a_set_of_copies_is_worth_the_column():
+    """The reference is the same forest, with its splits on the copy moved to the column."""
+    X, y = numbers(600, n_classes=0)
+    X = np.c_[X, X[:, 0]]
+    forest = forest_for(0, 60, max_features=None).fit(X, y)
+    found = fastrf.oob_importance(forest, X, y, features={"both": [0, 5], "one": 0, "other": [1]})
+    alone = fastrf.oob_importance(forest, X, y)
+    assert np.array_equal(found.mean[1:], alone.mean[:2])
+    assert np.array_equal(found.per_case[:, 1:], alone.per_case[:, :2])
+    forest._model.arrays.feature[(forest._model.arrays.feature == 5)] = 0
+    assert found.mean[0] == pytest.approx(fastrf.oob_importance(forest, X, y).mean[0])
+
+
+def test_p_values():
+    X, y = numbers(300, n_classes=0)
+    selector = fastrf.OOBFeatureSelector(forest_for(0, 40)).fit(X, y)
+    assert selector.p_values_[:2] == pytest.approx([0.5**selector.n_iter_] * 2)
+    assert selector.p_values_[2:].min() > 0.05
+
+
+@pytest.mark.parametrize("replace", [True, False])
+def test_the_jackknife_is_the_sum_of_squared_covariances(replace):
+    X, y = numbers(40, n_classes=0)
+    forest = forest_for(0, 50, replace=replace).fit(X, y)
+    copies, predicted = naive.copies(forest, 40), naive.tree_predictions(forest, X[:1])[:, 0, 0]
+    squares = sum(np.cov(each, predicted, ddof=0)[0, 1] ** 2 for each in copies.T)
+    expected = (squares - copies.var(axis=0, ddof=1).sum() * predicted.var() / 50) / (
+        1 if replace else (1 - 25 / 40) ** 2
+    )
+    centred = predicted - predicted.mean()
+    assert centred @ standard_errors._jackknife(forest).products @ centred == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2])
+def test_standard_errors_match_the_spread_over_training_sets(n_classes):
+    X_new, predictions, errors = numbers(100, seed=99)[0], [], []
+    for seed in range(20):
+        forest = forest_for(n_classes, 500, min_samples_leaf=3, random_state=seed).fit(
+            *numbers(200, 5, n_classes, seed)
+        )
+        predictions.append(forest.predict_proba(X_new) if n_classes else forest.predict(X_new))
+        errors.append(fastrf.standard_error(forest, X_new))
+    assert 1 / 1.5 < np.median(np.mean(errors, axis=0) / np.std(predictions, axis=0, ddof=1)) < 1.5
+    with pytest.warns(UserWarning, match="too few"):
+        fastrf.standard_error(forest.set_params(n_estimators=30).fit(*numbers(500, 5, n_classes)), X_new[:1])
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_interactions_equal_their_definition(n_classes):
+    X, y = mixed(80, n_classes)
+    forest = forest_for(n_classes, 1, max_depth=6).fit(X, y)
+    found, [tree], x = fastrf.shap_values(forest, X[:1], interactions=True), naive.trees_of(forest), forest.encode(X)[0]
+    for i, j in itertools.permutations(range(4), 2):
+        others, expected = {0, 1, 2, 3} - {i, j}, 0
+        for known in (subset for size in range(3) for subset in itertools.combinations(others, size)):
+            both, first, second, neither = (
+                naive.conditional_mean(tree, x, known + more) for more in [(i, j), (i,), (j,), ()]
+            )
+            expected += (both - first - second + neither) / (6 * math.comb(2, len(known)))
+        np.testing.assert_allclose(found[0, i, j], expected, atol=1e-12)
+    np.testing.assert_allclose(found.sum(axis=2), fastrf.shap_values(forest, X[:1]), atol=1e-12)
+
+
+def test_interactions_equal_the_shap_packages():
+    X, y = numbers(200, n_classes=0)
+    forest = forest_for(0).fit(X, y)
+    expected = shap.TreeExplainer(forest.to_sklearn()).shap_interaction_values(X[:20])
+    np.testing.assert_allclose(fastrf.shap_values(forest, X[:20], interactions=True), expected, atol=1e-6)
+
+
+def test_an_explanation_follows_the_given_columns():
+    X, y = mixed()
+    forest, turned = forest_for(3).fit(X, y), X[X.columns[::-1]].dropna()[:9]
+    explanation = fastrf.shap_explanation(forest, turned)
+    assert explanation.feature_names == list(turned)
+    assert explanation.display_data.tolist() == turned.to_numpy().tolist()
+    np.testing.assert_allclose(
+        explanation.values.sum(axis=1) + explanation.base_values, forest.predict_proba(turned), atol=1e-12
+    )
+    assert shap.plots.waterfall(explanation[0, :, 1], show=False)
+    assert shap.plots.beeswarm(explanation[..., 1], show=False)
+
+
+def test_individual_curves():
+    X, y = mixed(n_classes=2)
+    forest = forest_for(2).fit(X, y)
+    found = fastrf.partial_dependence(forest, X, "size", kind="both", grid_resolution=5)
+    expected = [forest.predict_proba(X.assign(size=value))[:, 1] for value in found.grid_values[0]]
+    np.testing.assert_allclose(found.individual[0].T, expected)
+    np.testing.assert_allclose(found.average, fastrf.partial_dependence(forest, X, "size", grid_resolution=5).average)
+    assert len(fastrf.plot.partial_dependence(found).lines) > 200
+
+
+def test_results_are_tables_in_which_text_stays_text():
+    X, y = mixed()
+    X, y = X.rename(columns={"size": "<b>$a$"}), np.array(["<b>", "b", "c"])[y]
+    forest = forest_for(3, 30).fit(X, y)
+    results = [
+        fastrf.oob_report(forest, X, y),
+        fastrf.oob_importance(forest, X, y),
+        fastrf.Proximity(forest, X).prototypes(y),
+    ]
+    for result in [*results, fastrf.partial_dependence(forest, X, ["<b>$a$", "colour"], grid_resolution=3)]:
+        assert "&lt;b&gt;" in result._repr_html_()
+        assert "<b>" not in result._repr_html_() and "$a$" not in result._repr_html_()
+        assert result._repr_html_().count("<tr>") == len(result.to_frame()) + 1
+    assert results[1].to_frame().feature[0] == "<b>$a$"
+
+
+@pytest.mark.parametrize("kind", [fastrf.RandomForestRegressor, fastrf.ExtraTreesRegressor])
+def test_features_are_drawn_by_their_weights(kind):
+    X, y = numbers(60, n_classes=0)
+    forest = kind(2000, max_features=1, max_depth=1, feature_weights=[1, 0, 3, 6, 1e-9], random_state=0).fit(X, y)
+    roots = forest.arrays_.feature[forest.arrays_.node_start[:-1]]
+    assert np.bincount(roots, minlength=5) / 2000 == pytest.approx([0.1, 0, 0.3, 0.6, 0], abs=0.03)
+    forest.set_params(n_estimators=50, max_depth=None, max_features=None).fit(X, y)
+    assert set(forest.arrays_.feature[forest.arrays_.child != 0]) == {0, 2, 3, 4}
+
+
+@pytest.mark.parametrize("options", [{}, {"subspace": 3}])
+def test_always_features(options):
+    X, _ = numbers(100, 30)
+    forest = forest_for(2, 40, max_features=1, always_features=[17], **options).fit(X, X[:, 17] > 0)
+    assert forest.arrays_.feature[forest.arrays_.child != 0].tolist() == [17] * 40
+
+
+def test_constant_draws_may_make_a_leaf():
+    X = np.c_[np.arange(20), np.zeros((20, 3))]
+    for redraw_constant, share in (True, 1), (False, 0.25):
+        forest = forest_for(2, 800, max_features=1, redraw_constant=redraw_constant).fit(X, X[:, 0] > 9)
+        assert np.mean(np.diff(forest.arrays_.node_start) > 1) == pytest.approx(share, abs=0.05)
+
+
+def test_raw_inputs_keep_their_scale():
+    X, y = numbers(200, 2, 0)
+    X[:, 0] *= 1e-6
+    errors = [
+        1 - forest_for(0, 40, combined_features=2, oob_score=True, standardize=flag).fit(X, y).oob_score_
+        for flag in (True, False)
+    ]
+    assert errors[0] < 0.4 < 0.7 < errors[1]
