@@ -103,7 +103,7 @@ def rankings(X: np.ndarray, y: np.ndarray, leaf: int, seed: int) -> list[np.ndar
 def selection() -> None:
     print_header("500 rows, 50 noise columns, 8 seeds", "trees", "true inputs kept", "noise kept")
     for n_true in 0, 5:
-        for n_trees in 100, 5_000:
+        for n_trees in 100, 2_000:
             supports = []
             for seed in range(8):
                 rng = np.random.default_rng(seed)

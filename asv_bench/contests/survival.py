@@ -19,7 +19,7 @@ from ..measuring import duration, in_new_process, print_header, print_row, timed
 from . import SHARED, print_race, print_race_header
 from .inference import in_r
 
-N_ROWS, N_TREES, LEAF_ROWS = 50_000, 30, 15
+N_ROWS, N_TREES, LEAF_ROWS = 50_000, 100, 15
 COMPRISK = f"""
 import time, numpy as np, comprisk
 X, event, times, new = np.load("data.npz").values()
@@ -61,9 +61,10 @@ def accuracy() -> None:
 
 
 def speed() -> None:
-    (X, y), (X_new, y_new) = simulated(N_ROWS), simulated(2_000, seed=1)
-    forest = fastrf.RandomSurvivalForest(N_TREES, min_samples_leaf=LEAF_ROWS, n_jobs=1, random_state=0)
-    ours = min(timed(lambda: forest.fit(X, y))[0] for _ in range(3))
+    """All draw 0.632 of the rows without replacement, as comprisk does by default."""
+    (X, y), (X_new, y_new) = simulated(N_ROWS), simulated(10_000, seed=1)
+    forest = fastrf.RandomSurvivalForest(N_TREES, min_samples_leaf=LEAF_ROWS, replace=False, n_jobs=1, random_state=0)
+    ours = min(timed(lambda: forest.fit(X, y))[0] for _ in range(2))
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "data"), X, y.event, y.time, X_new)
         subprocess.run([os.environ["FASTRF_COMPRISK_PYTHON"], "-c", COMPRISK], cwd=folder, check=True)

@@ -22,6 +22,7 @@ from .training import scoring_of
 from .tuning import bagged_copy
 
 _SHADOWS_MIN = 10  # the best of fewer would be too easy to beat
+_TREES_MIN, _TREE_ROWS = 500, 2_000_000  # a small table's weak columns show only with many trees
 
 
 def select_against_shadows(
@@ -36,11 +37,12 @@ def select_against_shadows(
     n_features = data.schema.n_features
     rng = np.random.default_rng(whole_seed(forest.random_state))
     (hits, trials), n_rounds = np.zeros((2, n_features)), 0
+    n_trees = max(plain_parameters(forest).n_estimators, min(_TREES_MIN, _TREE_ROWS // len(data.response.y)))
     confirmed, dropped = np.zeros((2, n_features), bool)
     while n_rounds < max_rounds and not np.all(confirmed | dropped):
         real = np.flatnonzero(~dropped)
         with_shadows, columns = _with_shadows(data, real, rng)
-        trial = copy_for_columns(forest, data, columns, random_state=int(rng.integers(2**31)))
+        trial = copy_for_columns(forest, data, columns, n_estimators=n_trees, random_state=int(rng.integers(2**31)))
         scores = fitted_importance(trial, with_shadows).scaled
         hits[real] += scores[: len(real)] > max(0, scores[len(real) :].max())
         trials[real] += 1

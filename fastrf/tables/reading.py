@@ -114,7 +114,11 @@ def read_array(column: np.ndarray, name: object = None) -> Found:
         missing = np.isnat(data) if masked is None else np.isnat(data) | masked
         tick = int(np.timedelta64(count, unit) // np.timedelta64(1, "ns"))  # type: ignore[call-overload]
         return Found(TIME if kind == "M" else DURATION, data.astype(np.int64), missing, tick=tick)
-    return _read_objects(*factorize(column.tolist(), name), name)
+    return read_values(column.tolist(), name)
+
+
+def read_values(values: list[Any], name: object) -> Found:
+    return _read_objects(*factorize(values, name), name)
 
 
 def factorize(values: Iterable[Any], name: object) -> tuple[np.ndarray, list[Any]]:

@@ -12,7 +12,7 @@ from fastrf_kernels.forest.validation import require, require_whole
 from .columns import PLAIN, Column
 from .diagnosis import warn_if_unsplit
 from .levels import are_plain, plain_name
-from .reading import EMPTY, NUMBER, ORDERED, Found
+from .reading import EMPTY, NUMBER, ORDERED, Found, read_values
 from .sources import FrameSource, RecordSource, Source, as_source, dense
 
 _FEW_ROWS = 1024  # up to which a look-up for each cell beats reading columns in full
@@ -97,6 +97,8 @@ class Schema:
                 matrix[index] = cells
             elif isinstance(cells, list) and (codes := column.codes_of_known_text(cells)) is not None:
                 matrix[index] = codes
+            elif isinstance(cells, list) and column.levels and isinstance(cells[0], str):
+                matrix[index] = column.encode(read_values(cells, self.name(index)), self.name(index))
             else:
                 matrix[index] = column.encode(source.read(place), self.name(index))
         return matrix.T

@@ -13,7 +13,7 @@ from fastrf_kernels.data.matrix import as_canonical_csr
 
 from .columns import EXACT_INTEGERS, has_large_integers
 from .levels import plain_name
-from .reading import Found, read_array, read_series
+from .reading import Found, read_array, read_series, read_values
 
 
 class Source:
@@ -119,7 +119,7 @@ class RecordSource(Source):
 
     def read(self, index: int) -> Found:
         label = self.labels[index]
-        return read_array(np.fromiter((record[label] for record in self.records), object), label)
+        return read_values([record[label] for record in self.records], label)
 
 
 def _plain_cells(column: Any) -> np.ndarray | list[Any] | None:

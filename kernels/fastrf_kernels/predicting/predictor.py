@@ -39,7 +39,7 @@ class Predictor:
     def __init__(self, forest: ForestArrays, n_levels: np.ndarray | None = None) -> None:
         self.forest = forest
         self.n_levels = np.zeros(forest.n_features, np.int32) if n_levels is None else np.array(n_levels, np.int32)
-        self._few_rows = max(_FEW_ROWS, _FEW_WORK // max(n_trees(forest), 2 * WIDTH))
+        self._few_rows = max(_FEW_ROWS, 0 if self.n_levels.any() else _FEW_WORK // max(n_trees(forest), 2 * WIDTH))
         self._packed: Packed | None = None
         self._packing = threading.Lock()
 
