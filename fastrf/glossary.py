@@ -13,7 +13,7 @@ X : array, sparse matrix, frame, dict or list of dicts
 y : array or series
     The target of each row, or rows by outputs.
 sample_weight : array or None
-    A weight for each row. It scales the row, except that a forest's bags draw the row in proportion to it.
+    A weight for each row. A plain bootstrap draws the row in proportion to it; otherwise it scales the row.
 x : array or series
     A value for each row. Each distinct one is a branch.
 n_samples : int

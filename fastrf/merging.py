@@ -13,7 +13,7 @@ from .recoding import with_shared_levels
 
 
 def merge(forests: Iterable[AnyForest]) -> AnyForest:
-    """One forest with the trees of them all, and the first one's parameters.
+    """One forest with the trees of them all, and the first one's parameters but for `n_estimators` and `oob_score`.
 
     Out-of-bag analysis still works if they were fitted on the same rows with the same sampling.
 

@@ -11,7 +11,7 @@ from sklearn import metrics
 import fastrf
 import naive
 from fastrf.analysis import standard_errors
-from samples import forest_for, mixed, numbers
+from samples import forest_for, many_levels, mixed, numbers, same_trees
 
 
 @pytest.mark.parametrize("scorer", ["roc_auc", metrics.roc_auc_score, metrics.get_scorer("roc_auc")])
@@ -204,3 +204,28 @@ def test_raw_inputs_keep_their_scale():
         for flag in (True, False)
     ]
     assert errors[0] < 0.4 < 0.7 < errors[1]
+
+
+def test_always_features_have_their_levels_scored_and_are_selected():
+    X, y = many_levels(1500, n_levels=30)
+    forests = [forest_for(0, 20, always_features=["shop"], subspace=2, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2)]
+    assert same_trees(*forests)
+    assert forests[0].arrays_.level_scores.reshape(20, -1).any(axis=1).all()
+    for n_features in None, 1:
+        selector = fastrf.OOBFeatureSelector(
+            forest_for(0, always_features=["noise"], subspace=2), n_features=n_features
+        )
+        assert selector.fit(X[:200], y[:200]).support_[2]
+
+
+def test_tuning_counts_only_the_features_that_can_be_drawn():
+    X, y = numbers(100, 60)
+    assert fastrf.tune_max_features(forest_for(3, feature_weights=np.arange(60) < 5), X, y).max_features.max() <= 5
+
+
+def test_scorers_on_zeros_and_on_a_class_without_weight():
+    X, y = numbers(300)
+    forest = forest_for(0, 40, min_samples_leaf=40).fit(X, y)
+    assert fastrf.oob_importance(forest, X, y, scoring="neg_mean_poisson_deviance").mean.argmax() == 0
+    forest = forest_for(3, 40, oob_score="neg_log_loss").fit(X, y, y < 2)
+    assert forest.oob_score_ == pytest.approx(-metrics.log_loss(y[y < 2], forest.oob_decision_function_[y < 2, :2]))

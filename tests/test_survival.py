@@ -142,3 +142,9 @@ def test_the_rest_of_fastrf_works_or_says_why_not(tmp_path):
 def test_bad_outcomes(columns, message):
     with pytest.raises(ValueError, match=message):
         RandomSurvivalForest().fit(np.eye(3), pd.DataFrame(columns))
+
+
+def test_rows_of_no_weight_change_no_risk():
+    (X, y), is_kept = censored(decimals=9), np.arange(120) % 2 == 0
+    forest = RandomSurvivalForest(3, bootstrap=False, random_state=0)
+    np.testing.assert_allclose(forest.fit(X, y, is_kept).predict(X), forest.fit(X[is_kept], y[is_kept]).predict(X))

@@ -15,7 +15,7 @@ import fastrf
 
 from ..benchmarks.tables import TABLES
 from ..benchmarks.workloads import Workload
-from ..measuring import THREADS, duration, print_header, print_row, timed
+from ..measuring import THREADS, print_header, print_row
 from . import SHARED
 
 SEEDS = range(3)
@@ -63,29 +63,25 @@ def squared_error(model: Any, workload: Workload) -> float:
     return float(np.mean(np.sum((model.predict_proba(workload.X_test) - truth) ** 2, axis=1)))
 
 
-def measure(method: str, workload: Workload) -> tuple[float, float]:
-    """The mean error and the least time to fit."""
+def mean_error(method: str, workload: Workload) -> float:
     workload = with_categories(workload) if method == "LightGBM" else workload
     np.random.seed(0)  # TargetEncoder's folds
-    runs = [timed(lambda s=seed: model_for(method, workload, s).fit(workload.X, workload.y)) for seed in SEEDS]
-    return float(np.mean([squared_error(model, workload) for _, model in runs])), min(seconds for seconds, _ in runs)
+    models = (model_for(method, workload, seed).fit(workload.X, workload.y) for seed in SEEDS)
+    return float(np.mean([squared_error(model, workload) for model in models]))
 
 
 def tables() -> None:
-    print_header(
-        "error over that of ordinal codes", "y", "most levels", *METHODS, "fit: fastrf / exact / TargetEncoder"
-    )
+    print_header("error over that of ordinal codes", "y", "most levels", *METHODS)
     ratios: dict[str, list[float]] = {method: [] for method in METHODS}
     for name, load in TABLES.items():
         workload = load()
-        baseline, results = measure("codes", workload)[0], {method: measure(method, workload) for method in METHODS}
-        for method, (error, _) in results.items():
-            ratios[method].append(error / baseline)
+        baseline = mean_error("codes", workload)
+        for method in METHODS:
+            ratios[method].append(mean_error(method, workload) / baseline)
         kind = "number" if workload.regression else f"{workload.y.max() + 1} classes"
         most_levels = workload.X[text_columns(workload.X)].nunique().max()
-        times = " / ".join(duration(results[method][1]) for method in METHODS[:3])
-        print_row([name, kind, f"{most_levels:,}", *(f"{ratios[method][-1]:.3f}" for method in METHODS), times])
-    print_row(["geometric mean", "", "", *(f"{geometric_mean(ratios[method]):.3f}" for method in METHODS), ""])
+        print_row([name, kind, f"{most_levels:,}", *(f"{ratios[method][-1]:.3f}" for method in METHODS)])
+    print_row(["geometric mean", "", "", *(f"{geometric_mean(ratios[method]):.3f}" for method in METHODS)])
 
 
 def useless_columns() -> None:

@@ -45,12 +45,11 @@ def beside_knn() -> None:
         KNNImputer(),
         *(getattr(fastrf, name)(**OPTIONS) for name in IMPUTERS),
     ]
-    print_header("RMSE in standard deviations (time)", "median", "KNNImputer", *IMPUTERS)
+    print_header("RMSE in standard deviations", "median", "KNNImputer", *IMPUTERS)
     for name, X, gaps in numeric_tables():
         X = (X - X.mean(axis=0)) / X.std(axis=0)
         holed = np.where(gaps, np.nan, X)
-        runs = [best_time(lambda own=imputer, given=holed: own.fit_transform(given), most=2) for imputer in imputers]
-        print_row([name, *(f"{rmse(filled, X, gaps):.3f} ({duration(seconds)})" for seconds, filled in runs)])
+        print_row([name, *(f"{rmse(imputer.fit_transform(holed), X, gaps):.3f}" for imputer in imputers)])
 
 
 def beside_r() -> None:

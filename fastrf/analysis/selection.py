@@ -22,7 +22,7 @@ from ..tables.diagnosis import warn
 from ..tables.schema import Schema
 from ..tables.sources import ArraySource, FrameSource, RecordSource, as_source
 from ..typing import Floats, Table, Values
-from .shadows import copy_for_columns, fitted_importance, select_against_shadows
+from .shadows import always_kept, copy_for_columns, fitted_importance, select_against_shadows
 from .tuning import bagged_copy
 
 
@@ -32,7 +32,7 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
     Parameters
     ----------
     estimator : fastrf forest
-        It gives the parameters of every forest that is grown, and is not changed.
+        It gives the parameters of every forest that is grown, and is not changed. Its `always_features` are kept first.
     n_features : int or None
         Keep this many of the most important features of one forest, with no test.
     threshold : float
@@ -91,7 +91,7 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
         importance, n_rounds = fitted_importance(first, data), 1
         p_values = np.full(data.schema.n_features, np.nan)
         if self.n_features:
-            kept = np.sort(np.argsort(-importance.mean, kind="stable")[: self.n_features])
+            kept = np.sort(np.lexsort((-importance.mean, ~always_kept(first, data)))[: self.n_features])
         else:
             kept, p_values, n_rounds = select_against_shadows(first, data, self.threshold, self.max_iter)
         if kept.size:

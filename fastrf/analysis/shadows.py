@@ -38,7 +38,7 @@ def select_against_shadows(
     rng = np.random.default_rng(whole_seed(forest.random_state))
     (hits, trials), n_rounds = np.zeros((2, n_features)), 0
     n_trees = max(plain_parameters(forest).n_estimators, min(_TREES_MIN, _TREE_ROWS // len(data.response.y)))
-    confirmed, dropped = np.zeros((2, n_features), bool)
+    confirmed, dropped = always_kept(forest, data), np.zeros(n_features, bool)
     while n_rounds < max_rounds and not np.all(confirmed | dropped):
         real = np.flatnonzero(~dropped)
         with_shadows, columns = _with_shadows(data, real, rng)
@@ -53,15 +53,30 @@ def select_against_shadows(
     return np.flatnonzero(confirmed), binom.sf(hits - 1, trials, 0.5), n_rounds
 
 
+def always_kept(forest: Any, data: Data) -> np.ndarray:
+    """A flag for each of `always_features`."""
+    weights = feature_weights_of(forest, data.schema)
+    return np.zeros(data.schema.n_features, bool) if weights is None else np.isinf(weights)
+
+
 def _with_shadows(data: Data, real: np.ndarray, rng: np.random.Generator) -> tuple[Data, np.ndarray]:
     """Also gives the column of `data` that each new one comes from. Shadows keep their dependence on each other."""
-    X, (n_rows, n_features) = data.inputs.X, data.inputs.X.shape
+    X, n_features = data.inputs.X, data.schema.n_features
     n_copies = -(-_SHADOWS_MIN // n_features)
-    parts = [X[:, real], *(X[rng.permutation(n_rows)] for _ in range(n_copies))]
+    parts = [X[:, real], *(X[_shuffled_rows(data, rng)] for _ in range(n_copies))]
     joined = sparse.hstack(parts, "csr").sorted_indices() if sparse.issparse(X) else np.hstack(parts)
     columns = np.concatenate([real, np.tile(np.arange(n_features), n_copies)])
     schema = data.schema.select(columns)
     return data._replace(inputs=Inputs(joined, schema.n_levels, data.inputs.threads), schema=schema), columns
+
+
+def _shuffled_rows(data: Data, rng: np.random.Generator) -> np.ndarray:
+    """A group's rows stay together, or a shadow could not be as lucky as a column that is the same within groups."""
+    if data.groups is None:
+        return rng.permutation(len(data.response.y))
+    rows, new_places = np.empty(len(data.groups), np.int64), rng.permutation(data.groups.max() + 1)
+    rows[np.argsort(data.groups, kind="stable")] = np.argsort(new_places[data.groups], kind="stable")
+    return rows
 
 
 def fitted_importance(forest: Any, data: Data) -> Importance:
@@ -78,7 +93,8 @@ def copy_for_columns(forest: Any, data: Data, columns: np.ndarray, **parameters:
     weights = feature_weights_of(copy, data.schema)
     if weights is not None:
         is_always = np.isinf(weights[columns])
-        copy.set_params(feature_weights=np.where(is_always, 1, weights[columns]), always_features=is_always)
+        is_real = np.isin(np.arange(len(columns)), np.unique(columns, return_index=True)[1])
+        copy.set_params(feature_weights=np.where(is_always, 1, weights[columns]), always_features=is_always & is_real)
     copy.set_params(
         monotonic_cst=None if trends is None else trends[columns],
         categorical_features=categorical

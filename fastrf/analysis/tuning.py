@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from fastrf_kernels.growing.plan import n_always_features, usable_features
+
 from ..estimators.bagged import Forest, require_bootstrap, require_forest
 from ..estimators.base import model_of
 from ..fitting.out_of_bag import OutOfBag
 from ..fitting.reading import is_survival, read_data
 from ..fitting.scorers import loss_of, scored_y
-from ..fitting.settings import subspace_size
+from ..fitting.settings import settings_of
 from ..fitting.steps import fit_data
 from ..glossary import documented
 from ..model import Data
@@ -84,7 +86,7 @@ def tune_max_features(
     data = read_data(trial, X, y, sample_weight, groups)
     refuse_scorer_for_survival(trial, scoring)
     scoring = scoring or ("accuracy" if data.classes else "neg_mean_squared_error")
-    most = subspace_size(trial, data.schema.n_features)
+    most = max(1, _n_drawable(trial, data))
     start = max(1, math.isqrt(most) if data.classes or is_survival(trial) else most // 3)
     with progress_bar(verbose, None, "forest") as progress:
         errors = {start: _error(trial, data, start, scoring, progress)}
@@ -98,6 +100,11 @@ def tune_max_features(
                 reference = errors[count]
     tried = sorted(errors)
     return Tuning(min(tried, key=errors.__getitem__), np.array(tried), np.array([errors[count] for count in tried]))
+
+
+def _n_drawable(forest: Forest, data: Data) -> int:
+    settings = settings_of(forest, data)
+    return (settings.subspace or len(usable_features(data.inputs, settings))) - n_always_features(settings)
 
 
 def _error(trial: Forest, data: Data, max_features: int, scoring: Any, progress: Any) -> float:

@@ -89,6 +89,8 @@ class TreeModel(MultiOutputMixin, Estimator):
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's share of the fall in impurity. `fastrf.oob_importance` is less biased."""
+        if model_of(self).criterion == "log_rank":
+            raise AttributeError("a survival forest has no impurity; use fastrf.oob_importance")
         return impurity_importance(model_of(self).arrays)
 
     def to_sklearn(self) -> BaseEstimator | Any:

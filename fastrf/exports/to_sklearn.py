@@ -47,6 +47,8 @@ def to_sklearn(estimator: Any) -> Any:
 
 
 def _obstacles(model: Model) -> Iterator[str]:
+    if model.criterion == "log_rank":
+        yield "scikit-learn has no survival forest"
     for family in set(np.unique(family_of(model.arrays.kind)).tolist()) & set(_SPLITS):
         yield f"scikit-learn's trees cannot hold this model's {_SPLITS[family]}"
     for index in set(np.unique(model.arrays.feature[model.arrays.child != 0]).tolist()) & set(model.schema.special):

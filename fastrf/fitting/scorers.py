@@ -13,6 +13,7 @@ from fastrf_kernels.growing.plan import Response
 from ..model import Model
 from ..typing import Scorer
 
+_TINY = np.finfo(np.float64).tiny
 _PROBABILITY_ARGUMENTS = {"y_score", "y_prob", "y_proba", "probas_pred", "pred_decision"}
 
 
@@ -49,8 +50,13 @@ def score_of(scorer: Scorer, model: Model, y: np.ndarray, means: np.ndarray) -> 
     """From `scored_y`, and rows by class shares or outputs. Survival has one score, the concordance."""
     if model.criterion == "log_rank":
         return concordance(y[:, 0], y[:, 1] == 1, means[:, 0])
-    stand_in = _KnownShares(model) if model.classes else _KnownNumbers()
-    return _as_scorer(scorer)(stand_in, means, squeezed(model.labels_of(y) if model.classes else y))
+    if not model.classes:
+        return _as_scorer(scorer)(_KnownNumbers(), means, squeezed(y))
+    labels = squeezed(model.labels_of(y))
+    if model.n_outputs == 1:  # metrics refuse a column for a class that no row has, such as one of weight 0
+        is_kept = means.any(axis=0) | (np.bincount(y[:, 0], minlength=means.shape[1]) > 0)
+        model, means = model.replace(classes=(model.classes[0][is_kept],)), means[:, is_kept]
+    return _as_scorer(scorer)(_KnownShares(model), means, labels)
 
 
 def loss_of(scorer: Scorer, model: Model, y: np.ndarray, means: np.ndarray) -> float:
@@ -58,7 +64,8 @@ def loss_of(scorer: Scorer, model: Model, y: np.ndarray, means: np.ndarray) -> f
     if model.criterion == "log_rank":
         return 1 - score_of(scorer, model, y, means)
     perfect = np.hstack([codes[:, None] == range(count) for codes, count in zip(y.T, model.n_classes)] or [y])
-    return abs(score_of(scorer, model, y, perfect.astype(np.float64)) - score_of(scorer, model, y, means))
+    perfect = perfect.astype(np.float64) if model.classes else np.where(y == 0, _TINY, y)  # a deviance refuses 0
+    return abs(score_of(scorer, model, y, perfect) - score_of(scorer, model, y, means))
 
 
 def _as_scorer(given: Scorer) -> Callable[..., float]:

@@ -59,6 +59,8 @@ def plan_forest(forest: "Forest", data: Data) -> Plan:
     is_drawn_by_weight = forest.bootstrap and forest.replace and data.groups is None
     scales_rows = not is_drawn_by_weight and weight is not None and not is_uniform(weight)
     response = data.response if scales_rows else data.response._replace(weight=None)
+    if response.events is not None and weight is not None:  # or their times would count in the risk
+        response = response._replace(events=response.events & (weight > 0))
     return Plan(response, settings_of(forest, data), sampling, new_seeds(forest, in_rounds=sampling.takes_turns))
 
 
@@ -101,7 +103,7 @@ def finish(forest: AnyForest, data: Data, plan: Plan, grown: Model | None) -> An
     """Give the forest its new trees, after any earlier ones, and what it measures out of bag."""
     earlier = earlier_model(forest)
     if grown and forest.keeps_targets:
-        grown = grown.replace(targets=_kept_targets(grown, data))
+        grown = grown.replace(targets=_kept_targets(grown, data, plan))
     model = join_models([each for each in (earlier, grown) if each])
     if not forest.oob_score:
         return adopt(forest, model)
@@ -121,8 +123,8 @@ def _training(data: Data, plan: Plan) -> Training:
     )
 
 
-def _kept_targets(model: Model, data: Data) -> KeptTargets:
+def _kept_targets(model: Model, data: Data, plan: Plan) -> KeptTargets:
     order = np.argsort(data.response.y[:, 0], kind="stable").astype(np.int32)
     leaves = np.take(model.training_leaves(data.inputs.X, data.inputs.threads), order, axis=1)
-    events = None if data.response.events is None else data.response.events[order]
+    events = None if plan.response.events is None else plan.response.events[order]
     return KeptTargets(order, data.response.y[order, 0], leaves, events)

@@ -27,7 +27,7 @@ def survival_curves(
         A name for each row. Rows of one name share a colour.
     """
     for curve in curves if isinstance(curves, Sequence | np.ndarray) else [curves]:
-        require_result(curve, StepFunction, "forest.predict_survival_function(X), without times")
+        require_result(curve, StepFunction, "fastrf.RandomSurvivalForest.predict_survival_function(X)")
     names = [str(label) for label in np.asarray(range(len(curves)) if labels is None else labels)]
     if not 0 < len(curves) <= _CURVES_MAX or len(names) != len(curves):
         raise ValueError(f"this draws from 1 to {_CURVES_MAX} curves, and takes one label for each")

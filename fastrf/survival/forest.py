@@ -1,9 +1,10 @@
 """Random survival forests (Ishwaran et al., 2008), with the interface of scikit-survival's."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.utils import Tags
 
 from fastrf_kernels.analysis.survival import concordance
@@ -92,6 +93,8 @@ class RandomSurvivalForest(Forest):
             Two columns: whether the row had its event, and the time of that or of its censoring.
         """
         check_parameters(self)
+        if sparse.issparse(X):
+            raise TypeError("RandomSurvivalForest needs dense X, not a sparse matrix")
         if self.min_weight_fraction_leaf:
             raise ValueError("a survival forest's leaves are limited by their rows: give min_samples_leaf as a share")
         return fit_data(self, read_data(self, X, y, sample_weight, groups))
@@ -175,15 +178,6 @@ class RandomSurvivalForest(Forest):
         assert targets
         return np.isin(self.unique_times_, targets.values[targets.events])
 
-    @property
-    def feature_importances_(self) -> Floats:
-        """Not available: a log-rank split lowers no impurity. Use `fastrf.oob_importance`."""
-        raise AttributeError("a survival forest has no impurity; use fastrf.oob_importance")
-
-    def to_sklearn(self) -> Any:
-        """Not available: scikit-learn has no survival forest."""
-        raise ValueError("scikit-learn has no survival forest; to_onnx() and to_treelite() export the risk")
-
     def _curves(self, X: Table, return_array: bool, times: ArrayLike | None, is_survival: bool) -> np.ndarray:
         encoded, block, threads = self.encode(X), max(1, _BLOCK_CELLS // len(self)), threads_of(self)
         grid = checked_times(self.unique_times_ if times is None else times, encoded.shape[0])
@@ -199,4 +193,5 @@ class RandomSurvivalForest(Forest):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required, tags.target_tags.multi_output = True, False
+        tags.input_tags.sparse = False
         return tags

@@ -111,6 +111,11 @@ class RecordSource(Source):
     def __init__(self, records: Sequence[Mapping[Any, Any]]) -> None:
         self.records, self.labels = records, list(records[0])
         self.names, self.shape = list(map(plain_name, self.labels)), (len(records), len(self.labels))
+        for label, cell in records[0].items():
+            if hasattr(cell, "__len__") and not isinstance(cell, str | bytes | tuple):
+                raise TypeError(
+                    f"column {label!r} holds several values, but a dict is one row; for columns, pass a frame"
+                )
         for place, record in enumerate(records):
             if not isinstance(record, Mapping):
                 raise TypeError(f"record {place} is a {type(record).__name__}, but the first is a dict")

@@ -139,7 +139,15 @@ class Settings(NamedTuple):
 
 
 def usable_features(inputs: Inputs, settings: Settings) -> np.ndarray:
-    return np.array(np.arange(inputs.X.shape[1]) if settings.features is None else settings.features, np.int32)
+    """Those that are always candidates come first."""
+    features = np.array(np.arange(inputs.X.shape[1]) if settings.features is None else settings.features, np.int32)
+    if settings.feature_weights is None:
+        return features
+    return features[np.argsort(np.isfinite(settings.feature_weights[features]), kind="stable")]
+
+
+def n_always_features(settings: Settings) -> int:
+    return 0 if settings.feature_weights is None else int(np.isinf(settings.feature_weights).sum())
 
 
 def check_plan(inputs: Inputs, response: Response, settings: Settings) -> None:

@@ -37,7 +37,7 @@ from .describe import new_describer
 from .monotonic import new_monotonic
 from .node import Splitter
 from .partition import new_partitioner
-from .plan import Inputs, Settings, usable_features
+from .plan import Inputs, Settings, n_always_features, usable_features
 from .prune import new_pruner
 from .splitting.all_cuts import new_cut_search
 from .splitting.greatest_gain import Candidates
@@ -171,6 +171,7 @@ def new_grower(recipe: Recipe, workspace: Workspace, seeds: np.ndarray, bag_reco
         pool=workspace.pool,
         usable_features=features,
         n_usable_features=len(features),
+        n_always_features=n_always_features(workspace.settings),
         subspace=workspace.settings.subspace or 0,
         node=workspace.node,
         tree=workspace.tree,

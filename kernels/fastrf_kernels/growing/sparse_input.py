@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..forest.arrays import ForestArrays
-from .plan import Inputs, Settings, usable_features
+from .plan import Inputs, Settings, n_always_features, usable_features
 
 _DENSE_COLUMNS_MAX = 128
 _DENSE_SHARE_MIN = 1 / 8  # of the cells that are stored, from which a dense table is at most four times as large
@@ -18,7 +18,7 @@ def compacted(inputs: Inputs, settings: Settings) -> tuple[Inputs, Settings, np.
     An empty column uses up its share of the draws, as if it had been drawn and found wanting. Otherwise a node of a
     million hashed columns would search a thousand real ones.
     """
-    X, usable = inputs.X.tocsr(), usable_features(inputs, settings)
+    X, usable = inputs.X.tocsr(), np.sort(usable_features(inputs, settings))
     is_stored = np.zeros(X.shape[1], bool)
     is_stored[X.indices] = True
     kept = usable[is_stored[usable]] if is_stored[usable].any() else usable[:1]
@@ -26,7 +26,7 @@ def compacted(inputs: Inputs, settings: Settings) -> tuple[Inputs, Settings, np.
     X = X if len(kept) == X.shape[1] else X[:, kept]
     if len(kept) <= _DENSE_COLUMNS_MAX or X.nnz >= _DENSE_SHARE_MIN * X.shape[0] * len(kept):
         X = X.toarray()
-    n_always = 0 if settings.feature_weights is None else int(np.isinf(settings.feature_weights).sum())
+    n_always = n_always_features(settings)
     changed: dict[str, Any] = {
         "max_features": n_always + math.ceil((settings.max_features - n_always) * share),
         "subspace": settings.subspace and min(len(kept), max(n_always, math.ceil(settings.subspace * share))),

@@ -31,6 +31,7 @@ class Grower(Worker):
     pool: Pool
     usable_features: Int32s
     n_usable_features: int
+    n_always_features: int
     subspace: int  # 0 for all of them
     node: Node
     tree: Tree
@@ -101,7 +102,7 @@ def _fill_pool(grower: Grower, seed: int) -> None:
     """Put the tree's features first: all of them, or a random subspace."""
     features = grower.pool.features
     copy_bytes(features, grower.usable_features, 4 * grower.n_usable_features)
-    for i in range(grower.subspace):
+    for i in range(grower.n_always_features, grower.subspace):
         other = i + random_below(seed, i, grower.n_usable_features - i)
         features[i], features[other] = features[other], features[i]
     grower.pool.recent_constants = 0

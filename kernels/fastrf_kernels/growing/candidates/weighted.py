@@ -5,7 +5,7 @@ import numpy as np
 from ...compile.kernel import Stage, inline, step
 from ...compile.structs import Float64s, Int32s
 from ...sampling.random import random_bits, random_fraction
-from ..plan import usable_features
+from ..plan import n_always_features, usable_features
 from ..state import Node, Pool
 from ..workspace import Workspace
 
@@ -16,8 +16,7 @@ class _Drawer(Stage):
     node: Node
     pool: Pool
     n_usable: int
-    always: Int32s
-    n_always: int
+    n_always: int  # at the start of the pool
     n_features: int
     weight: Float64s  # these three are by feature
     running_weight: Float64s
@@ -28,11 +27,10 @@ def new_weighted_drawer(workspace: Workspace) -> Stage | None:
     weight, usable = workspace.settings.feature_weights, usable_features(workspace.inputs, workspace.settings)
     if weight is None:
         return None
-    always = usable[np.isinf(weight[usable])]
     weight = np.where(np.isinf(weight), 0, weight)
     weight /= weight.max() or 1
     drawer = _Drawer(run=_draw, node=workspace.node, pool=workspace.pool, n_usable=len(usable), n_features=len(weight))
-    drawer.set(always=always, n_always=len(always), weight=weight, running_weight=np.cumsum(weight))
+    drawer.set(n_always=n_always_features(workspace.settings), weight=weight, running_weight=np.cumsum(weight))
     drawer.place_of = np.full(len(weight), -1, np.int32)
     return drawer
 
@@ -43,8 +41,6 @@ def _draw(drawer: _Drawer, node_seed: int) -> int:
     if drawer.node.index == 0 and place == 0:  # a new tree has refilled the pool
         for i in range(drawer.n_usable):
             drawer.place_of[pool.features[i]] = i
-        for i in range(drawer.n_always):
-            _swap(drawer, i, drawer.place_of[drawer.always[i]])
     if place >= drawer.n_always:
         _swap(drawer, place, _drawn_place(drawer, random_bits(node_seed, place)))
     pool.n_drawn = place + 1
