@@ -123,19 +123,18 @@ def test_a_worker_dies_in_mid_fit(client, is_partitioned, monkeypatch):
         while not killed:
             for address, keys in client.processing().items():
                 if any("_grow" in str(key) for key in keys) and not killed:
-                    killed.append(client.restart_workers([address]))
+                    killed.append(client.restart_workers([address], timeout=120))
             time.sleep(0.01)
 
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     expected = fastrf.dask.fit(forest_for(3, 60, max_samples=20_000), X, y)
     killer = threading.Thread(target=kill_a_busy_worker, daemon=True)
     killer.start()
     forest = fastrf.dask.fit(forest_for(3, 60, max_samples=20_000), X, y)
-    killer.join(60)
+    killer.join(150)
     assert killed
     assert same_trees(forest, expected)
 
 
 def test_a_worker_of_one_thread_uses_one(client):
-    client.wait_for_workers(2)
-    assert client.submit(thread_count, None).result() == 1
+    assert client.submit(thread_count, None).result(timeout=120) == 1

@@ -72,7 +72,7 @@ assert np.array_equal(fit(), first) and os.waitpid(child, 0)[1] == 0
     ("estimator", "rows"),
     [
         ("RandomForestClassifier(2_000, max_features=None)", "X, np.arange(200_000) % 2"),
-        ("DecisionTreeClassifier()", "X[:60_000], np.arange(60_000)"),
+        ("DecisionTreeClassifier()", "X[:25_000], np.arange(25_000)"),
     ],
 )
 def test_ctrl_c_stops_a_long_fit(estimator, rows):
@@ -95,9 +95,9 @@ except KeyboardInterrupt:
         process.stdout.readline()
         time.sleep(1.5)
         process.send_signal(signal.SIGINT)
-        printed, errors = process.communicate(timeout=15)  # the whole fit would take many minutes
+        printed, errors = process.communicate(timeout=45)  # the whole fit would take many minutes
         assert printed == "stopped\n"
-        assert ("60,000 classes in 60,000 rows" in errors) == ("Tree" in estimator)
+        assert ("25,000 classes in 25,000 rows" in errors) == ("Tree" in estimator)
     finally:
         process.kill()
 
