@@ -96,6 +96,10 @@ class Model:
         return tuple(map(len, self.classes))
 
     @property
+    def is_survival(self) -> bool:
+        return self.criterion == "log_rank"
+
+    @property
     def impurity_power(self) -> int:
         return CRITERIA[self.criterion].impurity_power
 
@@ -161,7 +165,7 @@ class Model:
             validate_sampling(self.training.sampling, self.training.weight)
         if self.targets:
             require(self.training and self.n_outputs == 1, "a target")
-            require((self.targets.events is not None) == (self.criterion == "log_rank"), "the events")
+            require((self.targets.events is not None) == self.is_survival, "the events")
             self.targets.check(self.training.sampling.n_rows if self.training else 0, self.arrays.node_start)
         return self
 

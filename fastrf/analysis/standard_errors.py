@@ -56,7 +56,8 @@ def standard_error(forest: Forest, X: Table) -> Floats:
         rows = slice(first, first + block)
         nodes = model.soft.leaves(X[rows], threads_of(forest)) + model.arrays.node_start[:-1, None]
         for output, by_node in enumerate(values):
-            centred = by_node[nodes] - by_node[nodes].mean(axis=0)
+            centred = by_node[nodes]
+            centred -= centred.mean(axis=0)
             raw[output, rows] = np.einsum("tr,tr->r", jackknife.products @ centred, centred)
             between_trees[output, rows] = np.mean(centred**2, axis=0)
     ratios, varies = np.zeros(raw.shape), between_trees > 0

@@ -56,7 +56,7 @@ def out_of_bag_scoring(forest: Any, X: Any, y: Any) -> Scoring:
 
 def scoring_of(model: Model, training: Training, X: Any, y: np.ndarray) -> Scoring:
     """Targets are in the model's unit, so that their squares cannot overflow."""
-    if model.criterion == "log_rank":
+    if model.is_survival:
         raise ValueError(
             "oob_report and OOBFeatureSelector need each tree's error, which a survival forest lacks; it has "
             "oob_score=True, oob_brier_score() and oob_importance"

@@ -89,7 +89,7 @@ class TreeModel(MultiOutputMixin, Estimator):
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's share of the fall in impurity. `fastrf.oob_importance` is less biased."""
-        if model_of(self).criterion == "log_rank":
+        if model_of(self).is_survival:
             raise AttributeError("a survival forest has no impurity; use fastrf.oob_importance")
         return impurity_importance(model_of(self).arrays)
 

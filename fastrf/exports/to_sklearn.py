@@ -47,7 +47,7 @@ def to_sklearn(estimator: Any) -> Any:
 
 
 def _obstacles(model: Model) -> Iterator[str]:
-    if model.criterion == "log_rank":
+    if model.is_survival:
         yield "scikit-learn has no survival forest"
     for family in set(np.unique(family_of(model.arrays.kind)).tolist()) & set(_SPLITS):
         yield f"scikit-learn's trees cannot hold this model's {_SPLITS[family]}"

@@ -78,7 +78,7 @@ def estimator_from(record: Record) -> Any:
         model = model_from(record["model"], record.get("targets"))
         require(bool(model.classes) == hasattr(estimator, "predict_proba"), "the number of classes")
         require(bool(model.targets) == getattr(estimator, "keeps_targets", False), "the targets")
-        require(model.criterion == "log_rank" or not is_survival(estimator), "the criterion")
+        require(model.is_survival or not is_survival(estimator), "the criterion")
         adopt(estimator, model)
     if isinstance(estimator, Imputer):
         adopt_filler(estimator, filler_from(record["filler"]))

@@ -44,7 +44,7 @@ def out_of_bag_attributes(forest: Any, model: Model, data: Data) -> dict[str, An
 
 
 def _score(asked: Any, model: Model, y: np.ndarray, means: np.ndarray) -> float:
-    if callable(asked) or isinstance(asked, str) or model.criterion == "log_rank":
+    if callable(asked) or isinstance(asked, str) or model.is_survival:
         return score_of(asked, model, y, means)
     if model.classes:
         return float(np.all(y == means.reshape(len(y), model.n_outputs, -1).argmax(axis=2), axis=1).mean())

@@ -48,7 +48,7 @@ def squeezed(by_output: np.ndarray) -> np.ndarray:
 
 def score_of(scorer: Scorer, model: Model, y: np.ndarray, means: np.ndarray) -> float:
     """From `scored_y`, and rows by class shares or outputs. Survival has one score, the concordance."""
-    if model.criterion == "log_rank":
+    if model.is_survival:
         return concordance(y[:, 0], y[:, 1] == 1, means[:, 0])
     if not model.classes:
         return _as_scorer(scorer)(_KnownNumbers(), means, squeezed(y))
@@ -61,7 +61,7 @@ def score_of(scorer: Scorer, model: Model, y: np.ndarray, means: np.ndarray) -> 
 
 def loss_of(scorer: Scorer, model: Model, y: np.ndarray, means: np.ndarray) -> float:
     """How far the score is from that of perfect predictions, so that lower is better for any scorer or metric."""
-    if model.criterion == "log_rank":
+    if model.is_survival:
         return 1 - score_of(scorer, model, y, means)
     perfect = np.hstack([codes[:, None] == range(count) for codes, count in zip(y.T, model.n_classes)] or [y])
     perfect = perfect.astype(np.float64) if model.classes else np.where(y == 0, _TINY, y)  # a deviance refuses 0
