@@ -120,6 +120,28 @@ def test_nowhere_to_write_a_cache(tmp_path):
     assert "compiling" in finish(start(ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path / "file" / "cache")))
 
 
+@pytest.mark.parametrize("compiler", ["", "public"])
+def test_a_read_only_cache_is_loaded_and_is_not_retried(compiler, tmp_path):
+    """Permissions do not bind root, so a hook refuses each write, as a container's read-only root would."""
+    read_only = """
+import os, sys
+refused = []
+def refuse(event, arguments):
+    if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+        refused.append(arguments[0])
+        raise PermissionError(arguments[0])
+sys.dont_write_bytecode = True
+sys.addaudithook(refuse)
+import tempfile
+tempfile._os = type(os)("os")  # on Windows it would go on trying other names
+vars(tempfile._os).update(vars(os), name="nt")
+"""
+    script, environment = read_only + ONE_KERNEL, {"NUMBA_CACHE_DIR": str(tmp_path), "FASTRF_COMPILER": compiler}
+    assert "compiling" in finish(start(script + "assert len(refused) == 1", **environment))
+    finish(start(ONE_KERNEL, **environment))
+    assert finish(start(script, **environment)) == ""
+
+
 def test_kernels_need_only_numpy_and_numba():
     script = """
 import importlib, pkgutil, sys

@@ -11,7 +11,7 @@ import inspect
 import os
 import sys
 import sysconfig
-import tempfile
+import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -90,10 +90,11 @@ def write(name: str, content: bytes) -> None:
     for folder in folders():
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=folder, delete=False) as partial:
-                partial.write(_checksum(content) + content)
-            os.chmod(partial.name, 0o644)
-            os.replace(partial.name, folder / name)
+            partial = folder / uuid.uuid4().hex  # where it may not write, `tempfile` on Windows tries 2^31 names
+            with partial.open("xb") as file:
+                file.write(_checksum(content) + content)
+            partial.chmod(0o644)
+            partial.replace(folder / name)
             return
 
 

@@ -1,7 +1,7 @@
-"""The reference compiler: `register_jitable` for helpers, and a cached `cfunc` for each step.
+"""The reference compiler: `register_jitable` for helpers, and a `cfunc` for each step.
 
-Numba's cache notices only edits to the file that defines a function, and its writes are not locked. So each step is
-cached under a name of its own, which `cache.py` keeps beside a digest of all the sources.
+Only keeping a step's machine code goes beyond Numba's public interface, whose own cache reads from no folder that it
+cannot write to. If a later Numba changes that part, steps are compiled in each process instead.
 """
 
 import ctypes
@@ -11,12 +11,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+import numba
 from llvmlite import ir
 from numba import cfunc, njit, types
 from numba.extending import intrinsic, register_jitable
 
 from ..simd.llvm import I64
-from . import cache
+from . import cache, machine_code
 from .checks import CHECKED, returned
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
@@ -31,21 +32,16 @@ def register(function: Callable[..., Any], is_pasted: bool) -> None:
 def load(
     name: str, function: Callable[..., Any], arguments: tuple[Any, ...], parallel: bool, announce: Callable[[], None]
 ) -> tuple[int, object]:
-    """The address of the step's code, and the object that keeps it alive.
-
-    Our own cache holds only the name under which Numba's has the step. A new name thus replaces a damaged entry.
-    """
-    if stored := cache.read(f"{name}.name"):
-        with suppress(Exception):  # Numba may raise anything for a damaged entry
-            return _compiled(stored.decode(), function, arguments, parallel, is_cached=True)
+    """The address of the step's code, and the object that keeps it alive."""
+    if stored := cache.read(f"{name}.public"):
+        with suppress(Exception), numba.core.compiler_lock.global_compiler_lock:
+            numba.core.registry.cpu_target.target_context.refresh()  # registers the helpers that the code links to
+            return machine_code.loaded(stored)
     announce()
-    unique_name = f"{function.__name__}_{uuid.uuid4().hex}"
-    try:
-        result = _compiled(unique_name, function, arguments, parallel, is_cached=True)
-    except (RuntimeError, OSError):  # there is nowhere to write
-        return _compiled(unique_name, function, arguments, parallel, is_cached=False)
-    cache.write(f"{name}.name", unique_name.encode())
-    return result
+    compiled = _compiled(function, arguments, parallel)
+    with suppress(Exception):
+        cache.write(f"{name}.public", machine_code.as_bytes(compiled.native_name, compiled._library))
+    return compiled.address, compiled
 
 
 def _entry(a: int, b: int, c: int, d: int, e: int, f: int) -> int:
@@ -53,18 +49,15 @@ def _entry(a: int, b: int, c: int, d: int, e: int, f: int) -> int:
     return as_word(body(*as_arguments((a, b, c, d, e, f))))  # type: ignore[name-defined]  # noqa: F821
 
 
-def _compiled(
-    name: str, function: Callable[..., Any], arguments: tuple[Any, ...], parallel: bool, is_cached: bool
-) -> tuple[int, object]:
+def _compiled(function: Callable[..., Any], arguments: tuple[Any, ...], parallel: bool) -> Any:
     if parallel:
         body = njit(parallel=True, error_model="numpy")(function)
     else:
         body = register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     functions = {"body": body, "as_arguments": _converter(arguments), "as_word": _as_word, "__name__": __name__}
     entry = python_types.FunctionType(_entry.__code__, functions)
-    entry.__qualname__ = name
-    compiled = cfunc(types.int64(*[types.int64] * _N_WORDS), cache=is_cached, **_OPTIONS)(entry)
-    return compiled.address, compiled
+    entry.__qualname__ = f"{function.__name__}_{uuid.uuid4().hex}"  # symbols from different processes must differ
+    return cfunc(types.int64(*[types.int64] * _N_WORDS), **_OPTIONS)(entry)
 
 
 def _converter(arguments: tuple[Any, ...]) -> Any:

@@ -6,7 +6,6 @@ This builds on Numba's private classes, and changes none of them.
 
 import ctypes
 import functools
-import marshal
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -35,7 +34,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
 from ..simd.llvm import I32, I64
-from . import cache
+from . import cache, machine_code
 from .structs import kept_apart, trait_of
 
 _forms: dict[Any, Any] = {}  # of the functions whose branches test no trait
@@ -68,9 +67,7 @@ def load(
 ) -> tuple[int, object]:
     """The address of the step's code, and the object that keeps it alive."""
     if stored := cache.read(name):
-        symbol, code = marshal.loads(stored)
-        library = cpu_target.target_context.codegen().unserialize_library(code)
-        return library.get_pointer_to_function(symbol), library
+        return machine_code.loaded(stored)
     announce()
     if parallel:
         options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
@@ -80,7 +77,7 @@ def load(
         library.enable_object_caching()
         result = compile_kernel(function, arguments, library, inline=False)
     symbol = result.fndesc.llvm_func_name
-    cache.write(name, marshal.dumps((symbol, result.library.serialize_using_object_code())))
+    cache.write(name, machine_code.as_bytes(symbol, result.library))
     return result.library.get_pointer_to_function(symbol), result.library
 
 
