@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import shap
 from sklearn import metrics
+from sklearn.base import clone
 
 import fastrf
 import naive
@@ -180,6 +181,18 @@ def test_features_are_drawn_by_their_weights(kind):
     assert np.bincount(roots, minlength=5) / 2000 == pytest.approx([0.1, 0, 0.3, 0.6, 0], abs=0.03)
     forest.set_params(n_estimators=50, max_depth=None, max_features=None).fit(X, y)
     assert set(forest.arrays_.feature[forest.arrays_.child != 0]) == {0, 2, 3, 4}
+
+
+@pytest.mark.parametrize("options", [{}, {"top_features": 2}, {"always_features": [0]}])
+def test_light_features_are_drawn_by_their_weights_once_the_heavy_are_used_up(options):
+    X, y = numbers(60, 6, n_classes=0)
+    X[:, :3], weights = 0, [1e200, 1e100, 1e50, 1e-100, 3e-100, 6e-100]
+    forest = forest_for(0, 600, max_features=1, max_depth=2, feature_weights=weights, **options)
+    if "always_features" in options:
+        forest.set_params(max_features=3, redraw_constant=False)
+    splits = forest.fit(X, y).arrays_.feature[forest.arrays_.child != 0]
+    assert np.bincount(splits)[3:] / len(splits) == pytest.approx([0.1, 0.3, 0.6], abs=0.03)
+    assert same_trees(clone(forest).set_params(n_jobs=1).fit(X, y), forest)
 
 
 @pytest.mark.parametrize("options", [{}, {"subspace": 3}])

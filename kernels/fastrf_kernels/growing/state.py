@@ -125,6 +125,7 @@ class Pool(Struct):
     n_drawn: int
     draws_max: int  # for one node
     draw_by_weight: Stage  # optional; given the node's seed
+    is_weighed: int  # whether that stage has taken in this tree's features
     knows_constants: int  # whether the node's constant features have been found
     recent_constants: int  # eight times a running mean of those that a batch has met
 

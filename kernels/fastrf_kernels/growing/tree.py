@@ -105,7 +105,7 @@ def _fill_pool(grower: Grower, seed: int) -> None:
     for i in range(grower.n_always_features, grower.subspace):
         other = i + random_below(seed, i, grower.n_usable_features - i)
         features[i], features[other] = features[other], features[i]
-    grower.pool.recent_constants = 0
+    grower.pool.recent_constants = grower.pool.is_weighed = 0
 
 
 @inline
