@@ -46,10 +46,17 @@ def to_signs(node, targets):
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.usefixtures("kept_sparse")
-def test_a_criterion_may_relabel_the_rows(form, monkeypatch):
+@pytest.mark.parametrize("bound", [None, SQUARED_ERROR.bound])
+def test_a_criterion_may_relabel_the_rows(form, bound, monkeypatch):
     formulas = {name: getattr(SQUARED_ERROR, name) for name in ("loss", "term", "gain", "gain_scale")}
-    monkeypatch.setitem(CRITERIA, "signs", Criterion("signs", is_regression=True, relabel=to_signs, **formulas))
+    criterion = Criterion("signs", is_regression=True, relabel=to_signs, bound=bound, **formulas)
+    monkeypatch.setitem(CRITERIA, "signs", criterion)
     y = X[:, 0] * np.exp(3 * X[:, 1])
     tree = fastrf.DecisionTreeRegressor(criterion="signs").fit(form(X), y)
     assert tree.get_n_leaves() == 2
     assert np.allclose(tree.predict(X), np.where(y > 0, y[y > 0].mean(), y[y <= 0].mean()))
+
+
+def test_classes_cannot_be_relabelled():
+    with pytest.raises(ValueError, match="only numeric targets"):
+        Criterion("signs", is_regression=False, loss=SQUARED_ERROR.loss, term=SQUARED_ERROR.term, relabel=to_signs)

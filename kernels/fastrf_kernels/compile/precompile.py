@@ -18,7 +18,7 @@ from .kernel import Step
 _STORED = [Stored.like(np.empty(0, dtype)) for dtype in (np.float32, np.float64, np.int64, np.int32, np.uint8)]
 _WIDE = list(dict.fromkeys(CRITERIA.values()))
 _SEVERAL = SQUARED_ERROR.specialised("has_several_outputs")
-_BOUNDED = [criterion for criterion in _WIDE if criterion.bound]
+_BOUNDED = [criterion for criterion in _WIDE if not criterion.needs_the_sweep]
 _BOUNDED += [_SEVERAL, *(criterion.specialised("is_monotonic") for criterion in (GINI, SQUARED_ERROR))]
 _NARROW = [criterion.narrowed for criterion in _BOUNDED]
 # By the end of a step's full name.

@@ -76,7 +76,7 @@ class Recipe(NamedTuple):
 def vector_criterion(inputs: Inputs, targets: Targets, settings: Settings) -> Criterion | None:
     """The criterion as the vector searches are specialised for it, or None if only the sweep can serve."""
     criterion = CRITERIA[settings.criterion]
-    if criterion.bound is None or inputs.sparse or settings.search == "sweep":
+    if criterion.needs_the_sweep or inputs.sparse or settings.search == "sweep":
         return None
     if targets.n_outputs > 1:
         is_served = criterion in (GINI, SQUARED_ERROR) and targets.n_values <= _SEVERAL_VALUES_MAX

@@ -71,7 +71,7 @@ class Criterion:
     impurity_is_variance: bool = False  # so that it needs no pass of `loss` over the rows
     mirrors_two_classes: bool = False  # whether the second of two classes has the same term as the first
     # (node, a histogram's running totals, its stride): no split inside each of 16 buckets gains more.
-    # With one, the histogram search serves; without, the sweep does.
+    # Without one, only the sweep serves.
     bound: Callable[..., Any] | None = None
     admits: Callable[..., Any] = admit_all  # (node, L, T, sides): whether a channel allows the split
     may_reach: Callable[..., bool] = always_may_reach  # (node, each L, each T, sides, gain): a cheap test for the sweep
@@ -88,6 +88,15 @@ class Criterion:
     real: Any = np.float64
     word: Any = np.int64
     mantissa_bits: int = 52
+
+    def __post_init__(self) -> None:
+        if not self.is_regression and self.relabel is not keep_targets:
+            raise ValueError(f"the criterion {self.name!r} is for classes, but only numeric targets can be relabelled")
+
+    @property
+    def needs_the_sweep(self) -> bool:
+        """Only the sweep's summary relabels targets, or runs a criterion's own stages."""
+        return self.bound is None or self.relabel is not keep_targets or self.own_stages is not None
 
     @functools.cached_property
     def narrowed(self) -> "Criterion":
