@@ -96,7 +96,10 @@ def loss(criterion, y, weight):
     if criterion == "squared_error":
         return weight @ (y - mean) ** 2
     if criterion == "poisson":
-        return weight[y > 0] @ (y[y > 0] * np.log(y[y > 0] / mean)) if mean else np.inf
+        if not mean:
+            return np.inf
+        excess = (y.astype(np.longdouble) - mean) / mean  # the plain formula cancels where y is far from 0
+        return float(mean * weight @ ((1 + excess) * np.log1p(np.where(excess > -1, excess, 0)) - excess))
     order = np.argsort(y)
     return weight @ np.abs(y - y[order][np.searchsorted(np.cumsum(weight[order]), weight.sum() / 2)])
 

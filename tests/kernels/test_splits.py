@@ -10,8 +10,10 @@ from sklearn.base import clone
 import naive
 from fastrf import DecisionTreeClassifier, DecisionTreeRegressor
 from fastrf.fitting import settings
+from fastrf_kernels import Inputs, Settings
 from fastrf_kernels.growing import collect as collecting
 from fastrf_kernels.growing import rounds as growing
+from fastrf_kernels.growing.sparse_input import compacted
 from fastrf_kernels.growing.splitting.histogram import BUCKETS_MAX
 from fastrf_kernels.growing.splitting.search import PAIRS_MAX
 from fastrf_kernels.growing.summaries.targets import NARROW_TARGET_WEIGHT_MAX
@@ -159,6 +161,16 @@ def test_poisson_on_awkward_targets(shape):
         check(tree_for("poisson", 0, max_depth=max_depth), X, y, np.ones(n_rows))
 
 
+@pytest.mark.parametrize("level", [1e6, 1e8])
+@pytest.mark.parametrize(("weights", "n_outputs"), [("none", 1), ("real", 1), ("none", 2)])
+def test_poisson_far_from_zero(level, weights, n_outputs):
+    rng = np.random.default_rng(0)
+    X, weight = rng.normal(size=(200, 2)), WEIGHTS[weights](rng, 200)
+    y, tree = level + X[:, :1] / 4 + rng.normal(size=(200, n_outputs)), tree_for("poisson", 0, max_depth=4)
+    check(tree, X, y.squeeze(), weight)
+    assert tree.tree_.impurity[0] == pytest.approx(naive.loss("poisson", y, weight) / weight.sum(), rel=1e-6, abs=0)
+
+
 @pytest.mark.parametrize(
     ("criterion", "n_classes", "n_outputs"), [*((*each, 1) for each in CRITERIA[:6]), ("gini", 3, 2)]
 )
@@ -183,6 +195,15 @@ def test_empty_columns_change_nothing_but_the_numbering():
     narrow, wide = (forest_for(3, max_features=0.1).fit(each, y) for each in (X, hashed))
     assert np.array_equal(wide.predict_proba(hashed), narrow.predict_proba(X.toarray()))
     assert np.array_equal(wide.predict_proba(hashed[:20]), narrow.predict_proba(X)[:20])
+
+
+@pytest.mark.parametrize(
+    ("n_columns", "density", "is_dense"),
+    [(16, 0.001, True), (128, 0.001, False), (129, 0.001, False), (129, 0.2, True)],
+)
+def test_sparse_input_is_made_dense_only_if_that_is_not_much_larger(n_columns, density, is_dense):
+    X = sparse.random_array((20_000, n_columns), density=density, rng=0, format="csr")
+    assert compacted(Inputs(X), Settings("gini", 3))[0].sparse != is_dense
 
 
 @pytest.mark.parametrize("weight_bits", range(14, 20))

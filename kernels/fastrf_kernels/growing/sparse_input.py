@@ -8,8 +8,9 @@ import numpy as np
 from ..forest.arrays import ForestArrays
 from .plan import Inputs, Settings, n_always_features, usable_features
 
-_DENSE_COLUMNS_MAX = 128
-_DENSE_SHARE_MIN = 1 / 8  # of the cells that are stored, from which a dense table is at most four times as large
+# A dense table may have this many columns, which take about as much as growing takes for a row anyway, and further
+# ones if this share of their cells is stored.
+_DENSE_COLUMNS_MAX, _DENSE_SHARE_MIN = 16, 1 / 8
 
 
 def compacted(inputs: Inputs, settings: Settings) -> tuple[Inputs, Settings, np.ndarray]:
@@ -24,7 +25,7 @@ def compacted(inputs: Inputs, settings: Settings) -> tuple[Inputs, Settings, np.
     kept = usable[is_stored[usable]] if is_stored[usable].any() else usable[:1]
     share = len(kept) / len(usable)
     X = X if len(kept) == X.shape[1] else X[:, kept]
-    if len(kept) <= _DENSE_COLUMNS_MAX or X.nnz >= _DENSE_SHARE_MIN * X.shape[0] * len(kept):
+    if X.nnz >= _DENSE_SHARE_MIN * X.shape[0] * (len(kept) - _DENSE_COLUMNS_MAX):
         X = X.toarray()
     n_always = n_always_features(settings)
     changed: dict[str, Any] = {

@@ -16,6 +16,7 @@ from .criterion import Sides, imbalance
 
 _LN2 = float(np.log(2))
 _ROUNDING_MARGIN = 1 + 1e-9
+_SERIES_MAX = 0.05  # up to which the series is as exact as a logarithm
 
 
 @inline
@@ -30,8 +31,28 @@ def times_log_ratio(found: float, expected: float) -> float:
 
 
 @inline
+def deviance_of_row(target: float, mean: float) -> float:
+    return _of_one_sum(target, mean, target - mean)
+
+
+@inline
 def _of_numbers(node: Node, found: float, expected: float, excess: float) -> float:
+    return _of_one_sum(found, expected, excess)
+
+
+@inline
+def _of_one_sum(found: float, expected: float, excess: float) -> float:
+    """Near a ratio of 1 the formula's two parts would cancel, so there it is the series of `_of_vectors`."""
+    z = excess / (found + expected)
+    if abs(z) < _SERIES_MAX:
+        return z * excess + found * _series_tail(z)
     return times_log_ratio(found, expected) - excess
+
+
+@inline
+def _series_tail(z: Lanes) -> Lanes:
+    square = z * z
+    return z * square * (2 / 3 + square * (2 / 5 + square * (2 / 7 + square * (2 / 9 + square * (2 / 11)))))
 
 
 @inline
@@ -46,10 +67,8 @@ def _of_vectors(node: Node, found: Lanes, expected: Lanes, excess: Lanes) -> Lan
     octaves = (lanes.reinterpret(found, node.word) - expected_bits + half_an_octave) >> node.mantissa_bits
     near = lanes.reinterpret(expected_bits + (octaves << node.mantissa_bits), node.real)
     z = lanes.where(octaves == 0, excess, found - near) / (found + near)
-    square = z * z
-    tail = z * square * (2 / 3 + square * (2 / 5 + square * (2 / 7 + square * (2 / 9 + square * (2 / 11)))))
     head = lanes.where(octaves == 0, z * excess, found * (2 * z + lanes.convert(octaves, node.real) * _LN2) - excess)
-    return lanes.where(found > 0, head + found * tail, expected)
+    return lanes.where(found > 0, head + found * _series_tail(z), expected)
 
 
 @inline

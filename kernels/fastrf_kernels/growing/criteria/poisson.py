@@ -9,7 +9,7 @@ from ...simd import lanes
 from ...simd.lanes import Lanes
 from ..state import Node, Sums
 from .criterion import Criterion, Sides, imbalance, imbalance_range, sides_of, weight_line
-from .deviance import deviance, deviance_may_reach, times_log_ratio
+from .deviance import deviance, deviance_may_reach, deviance_of_row
 
 
 @inline
@@ -67,7 +67,7 @@ def _check_targets(y: np.ndarray) -> None:
 POISSON = Criterion(
     "poisson",
     is_regression=True,
-    loss=times_log_ratio,
+    loss=deviance_of_row,
     term=_term,
     impurity_power=1,
     admits=_has_positive_means,
