@@ -33,23 +33,27 @@ class Data(NamedTuple):
     schema: Schema
     classes: Classes
     groups: np.ndarray | None = None  # a code for each row
+    class_factors: np.ndarray | None = None  # by row: the part of its weight that is its class's, if classes differ
 
 
 class Training(NamedTuple):
     """What it takes to draw the bags again, and to know the training rows when they are handed back."""
 
     sampling: Sampling
-    weight: np.ndarray | None  # sample_weight times class_weight
+    weight: np.ndarray | None  # sample_weight times class_weight, or what the draw left of it
     scales_rows: bool  # whether that weight multiplied the copies in a bag; otherwise it acted on the draw
     x_print: int
     y_print: int
     reweighed: bool = False  # each bag had weights of its own
 
     def equals(self, other: "Training | None") -> bool:
-        return other is not None and all(map(np.array_equal, self._values(), other._values()))
+        return _are_equal(self, other)
 
-    def _values(self) -> tuple[Any, ...]:
-        return *self.sampling, *self[1:]
+
+def _are_equal(first: Any, second: Any) -> bool:
+    if isinstance(first, tuple) or isinstance(second, tuple):
+        return type(first) is type(second) and all(map(_are_equal, first, second))
+    return np.array_equal(first, second)
 
 
 class KeptTargets(NamedTuple):

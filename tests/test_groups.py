@@ -50,6 +50,24 @@ def test_every_tool_follows_the_groups(tmp_path):
     assert fastrf.OOBFeatureSelector(forest).fit(X, y, groups=groups).get_feature_names_out().tolist() == ["x0"]
 
 
+@pytest.mark.parametrize(
+    "options", [{"sampling": "balanced"}, {"class_weight": "balanced"}, {"sampling": "stratified"}]
+)
+def test_rows_are_drawn_within_the_groups_that_were(options, tmp_path):
+    X, y, groups = customers()
+    y = y > 1.5
+    forest_for(2, 60, oob_score="roc_auc", **options).fit(X, y, groups=groups).save(tmp_path / "model")
+    forest = fastrf.load(tmp_path / "model")
+    copies, whole = (naive.copies(each, len(y)) for each in (forest, forest_for(2, 60).fit(X, y, groups=groups)))
+    assert not copies[whole == 0].any()
+    assert copies[:, y].sum() / copies.sum() == pytest.approx(0.5 if "balanced" in options.values() else y.mean(), 0.03)
+    assert np.array_equal([tree.tree_.n_node_samples[0] for tree in forest], np.count_nonzero(copies, axis=1))
+    shares = naive.tree_predictions(forest, X[::30])[..., 1]
+    np.testing.assert_allclose(forest.oob_decision_function_[::30, 1], np.average(shares, 0, whole[:, ::30] == 0))
+    assert fastrf.oob_report(forest, X, y).auc == pytest.approx(forest.oob_score_) == pytest.approx(0.78, abs=0.06)
+    np.testing.assert_allclose(fastrf.Proximity(forest, X, "gap") @ y, forest.oob_decision_function_[:, 1])
+
+
 def test_intervals_hold_new_groups():
     X, y, groups = customers(1200)
     is_new = groups % 2 == 0
@@ -84,7 +102,8 @@ def test_without_replacement_each_row_is_as_likely():
         ({}, "customer", "not a column's name"),
         ({}, [1, 2], "each of the 30 rows"),
         ({"bootstrap": False}, range(30), "bootstrap=True"),
-        ({"sampling": "balanced"}, range(30), "cannot be used with groups"),
+        ({"replace": False, "max_samples": 1.0, "oob_score": True}, None, "max_samples takes every row"),
+        ({"replace": False, "max_samples": 30, "oob_score": True}, range(30), "max_samples takes every row"),
         ({"replace": False, "max_samples": 31}, None, "more than there are"),
     ],
 )

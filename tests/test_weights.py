@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.metrics import recall_score
 
@@ -14,17 +15,59 @@ from samples import forest_for, numbers, same_trees
 def test_rows_are_drawn_in_proportion_to_their_weights(sampling):
     (X, y), weight = numbers(120), np.tile([0, 0.1, 1, 3], 30) * np.linspace(1, 2, 120)
     copies = naive.copies(forest_for(3, 2000, max_depth=1, sampling=sampling).fit(X, y, weight), 120)
-    assert np.all(copies.sum(axis=1) == pytest.approx(72, abs=1))
+    assert np.all(copies.sum(axis=1) == pytest.approx(90, abs=1))
     assert not copies[:, weight == 0].any()
     np.testing.assert_allclose(copies.mean(axis=0), copies[0].sum() * weight / weight.sum(), rtol=0.08, atol=0.02)
 
 
+@pytest.mark.parametrize("by_class", [False, True])
+def test_weights_set_the_predicted_rate(by_class):
+    X, y = np.repeat(np.arange(200.0), 2)[:, None], np.tile([0, 1], 200)
+    forest = forest_for(2, 20, max_samples=20_000, class_weight={0: 99} if by_class else None)
+    forest.fit(X, y, None if by_class else np.tile([990, 10], 200))
+    assert forest.predict_proba(X)[:, 1].mean() == pytest.approx(0.01, abs=0.002)
+
+
+@pytest.mark.parametrize("options", [{}, {"class_weight": {0: 2}}])
+def test_one_heavy_row_outweighs_the_rest(options):
+    weight = np.where(np.arange(1000) == 0, 1e6, 1)
+    forest = forest_for(2, 50, **options).fit(np.zeros((1000, 1)), weight > 1, weight)
+    assert forest.predict_proba([[0]])[0, 1] > 0.997
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("options", [{}, {"replace": False}])
+@pytest.mark.parametrize("weight", [None, np.linspace(1, 3, 400)])
+def test_a_class_that_its_weight_makes_heavy_is_out_of_bag_in_a_fifth_of_the_trees(weight, options):
+    X, y = numbers(400, n_classes=0)
+    forest = forest_for(2, 100, oob_score=True, class_weight="balanced", **options).fit(X, y > 2.5, weight)
+    assert (naive.copies(forest, 400) == 0)[:, y > 2.5].mean() == pytest.approx(0.2, abs=0.03)
+    assert fastrf.oob_report(forest, X, y > 2.5).n_scored == 400
+
+
 @pytest.mark.parametrize("weight", [np.where(np.arange(200) < 4, 1e3, 1), np.logspace(-300, 300, 200)])
-def test_heavy_rows_are_out_of_bag_in_a_fifth_of_the_trees(weight):
-    X, y = numbers()
-    forest = forest_for(3, 100, oob_score=True).fit(X, y, weight)
-    assert (naive.copies(forest, 200) == 0).mean(axis=0).min() >= 0.2
-    assert not np.isnan(forest.oob_decision_function_).any()
+def test_out_of_bag_tools_name_the_heavy_rows_that_they_lack(weight):
+    X, y = numbers(n_classes=0)
+    forest = fastrf.RandomForestQuantileRegressor(100, random_state=0).fit(X, y, weight)
+    plain = forest_for(0, 100).fit(X, y, weight)
+    for tool in (
+        lambda: forest_for(0, 100, oob_score=True).fit(X, y, weight),
+        lambda: fastrf.oob_report(plain, X, y),
+        lambda: fastrf.oob_importance(plain, X, y),
+        lambda: fastrf.Proximity(plain, X, "gap"),
+        lambda: fastrf.standard_error(plain, X),
+        forest.oob_interval,
+    ):
+        with pytest.warns(UserWarning, match=r"never out of bag.* (95|100)% of the weight.*replace=False"):
+            tool()
+
+
+def test_tuning_and_selection_see_heavy_rows():
+    X, y = numbers(1000, n_classes=0)
+    y = X[:, 0] > 1.8
+    weight = np.where(y, 30, 1)
+    assert fastrf.tune_max_features(forest_for(2), X, y, sample_weight=weight, scoring="recall").errors.max() < 0.2
+    assert fastrf.OOBFeatureSelector(forest_for(2, 50), n_features=1).fit(X, y, weight).importances_[0] > 0.2
 
 
 def test_a_stratum_of_one_row_is_never_left_empty():
@@ -63,13 +106,50 @@ def test_balancing_twice_is_balancing_once():
     )
 
 
-@pytest.mark.parametrize("max_samples", [None, 0.2])
-def test_balanced_weights_raise_the_rare_class_recall(max_samples):
+@pytest.mark.parametrize(
+    ("options", "has_groups", "gain"),
+    [
+        ({}, False, 0.04),
+        ({"max_samples": 0.2}, False, 0.04),
+        ({"replace": False}, False, 0.04),
+        ({"replace": False, "sampling": "stratified"}, False, 0.04),
+        ({}, True, 0),
+        ({"replace": False}, True, 0),
+    ],
+)
+def test_balanced_weights_raise_the_rare_class_recall(options, has_groups, gain):
     X, y = make_classification(30_000, 20, n_informative=8, weights=[0.98], flip_y=0, random_state=0)
     plain, balanced = (
-        fastrf.RandomForestClassifier(50, max_samples=max_samples, class_weight=own, random_state=0).fit(
-            X[:8000], y[:8000]
+        forest_for(2, 50, class_weight=own, **options).fit(
+            X[:8000], y[:8000], groups=np.arange(8000) // 4 if has_groups else None
         )
         for own in (None, "balanced")
     )
-    assert recall_score(y[8000:], balanced.predict(X[8000:])) > recall_score(y[8000:], plain.predict(X[8000:])) + 0.04
+    assert recall_score(y[8000:], balanced.predict(X[8000:])) > recall_score(y[8000:], plain.predict(X[8000:])) + gain
+
+
+@pytest.mark.parametrize("sampling", ["uniform", "balanced"])
+def test_without_replacement_classes_still_get_their_weights(sampling):
+    (X, y), weight = numbers(400, n_classes=0), np.linspace(1, 3, 400)
+    y = y > 2
+    forest = forest_for(2, 40, replace=False, class_weight={True: 30}, sampling=sampling).fit(X, y, weight)
+    totals = np.bincount(y, weight) * [1, 30] / (np.bincount(y) if sampling == "balanced" else 1)
+    assert naive.copies(forest, 400).max() == 1
+    roots = [tree.tree_.value[0, 0, 1] for tree in forest.estimators_]
+    assert np.mean(roots) == pytest.approx(totals[1] / totals.sum(), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        forest_for(0, combined_features=2),
+        forest_for(0, criterion="poisson"),
+        fastrf.DecisionTreeRegressor(random_state=0),
+    ],
+    ids=repr,
+)
+def test_a_row_of_no_weight_may_hold_anything(estimator):
+    (X, y), weight = numbers(n_classes=0), np.arange(200) > 0
+    expected = clone(estimator).fit(X, y**2, weight)
+    X[0], y = 1e6, np.where(weight, y**2, -1e300)
+    assert same_trees(estimator.fit(X, y, weight), expected)

@@ -80,7 +80,7 @@ def _shuffled_rows(data: Data, rng: np.random.Generator) -> np.ndarray:
 
 
 def fitted_importance(forest: Any, data: Data) -> Importance:
-    model = model_of(fit_data(forest, data))
+    model = model_of(fit_data(forest, data, is_trial=True))
     return importance_of(model, scoring_of(model, training_of(forest), data.inputs.X, data.response.y), forest.n_jobs)
 
 

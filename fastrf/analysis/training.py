@@ -9,8 +9,9 @@ from fastrf_kernels.data.fingerprint import fingerprint
 from fastrf_kernels.data.matrix import as_matrix
 from fastrf_kernels.forest.editing import votes
 
-from ..estimators.bagged import Forest, bagged_training_of, require_bootstrap, training_of
+from ..estimators.bagged import Forest, bagged_training_of, training_of
 from ..estimators.base import model_of, threads_of
+from ..fitting.out_of_bag import require_bootstrap
 from ..fitting.reading import is_survival
 from ..model import Model, Training, checksum
 from ..tables.outcomes import read_outcomes

@@ -9,9 +9,9 @@ from sklearn.base import clone
 
 from fastrf_kernels.growing.plan import n_always_features, usable_features
 
-from ..estimators.bagged import Forest, require_bootstrap, require_forest
+from ..estimators.bagged import Forest, require_forest
 from ..estimators.base import model_of
-from ..fitting.out_of_bag import OutOfBag
+from ..fitting.out_of_bag import OutOfBag, require_bootstrap
 from ..fitting.reading import is_survival, read_data
 from ..fitting.scorers import loss_of, scored_y
 from ..fitting.settings import settings_of
@@ -108,7 +108,7 @@ def _n_drawable(forest: Forest, data: Data) -> int:
 
 
 def _error(trial: Forest, data: Data, max_features: int, scoring: Any, progress: Any) -> float:
-    model = model_of(fit_data(trial.set_params(max_features=max_features), data))
+    model = model_of(fit_data(trial.set_params(max_features=max_features), data, is_trial=True))
     out_of_bag = OutOfBag(trial, model)
     means = out_of_bag.means(data.inputs.X)
     scored = out_of_bag.are_scored(means)

@@ -21,7 +21,7 @@ from ..fitting.steps import Plan, grow, new_seeds
 from ..model import Data, Model, join_models
 from ..parameters import plain_parameters
 from ..progress import progress_bar
-from ..tables.targets import balancing_weights, check_weights, encode_outputs, rows_by_code, with_class_weights
+from ..tables.targets import balancing_weights, check_weights, class_factors, encode_outputs, rows_by_code
 from .layout import Layout
 from .survey import Survey, survey_part, unified
 
@@ -94,7 +94,7 @@ class _Template:
         y, weight = encode_outputs(y, len(y), self.survey.classes), check_weights(sample_weight, len(y))
         weight = np.ones(len(y)) if weight is None else weight
         if self.class_weight is not None:
-            weight = weight * with_class_weights(self.class_weight, y, self.survey.classes, None)
+            weight = weight * class_factors(self.class_weight, y, self.survey.classes, None)
         return y, y[:, 0] if self.n_strata > 1 else np.zeros(len(y), np.int32), weight
 
 
@@ -139,7 +139,7 @@ def _grow_on_bag(template: _Template, pieces: list[Piece], seed: int) -> Model:
     X, y, copies = (np.concatenate(each) for each in zip(*pieces))
     weight = copies.astype(np.float64)
     if getattr(forest, "class_weight", None) == "balanced_subsample":
-        weight = with_class_weights("balanced", y, survey.classes, weight)
+        weight *= class_factors("balanced", y, survey.classes, weight)
     response = Response(y, tuple(map(len, survey.classes)), weight)
     data = Data(Inputs(X, survey.schema.n_levels), response, survey.schema, survey.classes)
     settings = settings_of(forest, data, int(survey.counts.sum()))._replace(balance_bags=False)

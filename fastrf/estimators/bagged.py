@@ -11,6 +11,7 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from fastrf_kernels.sampling.bags import bag_rows
 
+from ..fitting.out_of_bag import NoBagsError, require_rows_out_of_bag, warn_of_heavy_rows
 from ..fitting.reading import read_data
 from ..fitting.steps import fit_data
 from ..glossary import documented
@@ -134,10 +135,6 @@ class Forest(Grown):
         return self.estimators_[index]
 
 
-class NoBagsError(ValueError, AttributeError):
-    """Also an AttributeError, so that `hasattr(forest, "estimators_samples_")` is false."""
-
-
 def training_of(forest: Forest) -> Training:
     training = model_of(forest).training
     if training is None:
@@ -150,15 +147,11 @@ def training_of(forest: Forest) -> Training:
 
 def bagged_training_of(forest: Forest) -> Training:
     """For whatever is measured out of bag."""
-    require_bootstrap(training_of(forest).sampling.draws.size)
+    require_rows_out_of_bag(training_of(forest).sampling)
+    warn_of_heavy_rows(model_of(forest), threads_of(forest))
     return training_of(forest)
 
 
 def require_forest(estimator: Any) -> None:
     if not isinstance(estimator, Forest):
         raise TypeError(f"expected a fastrf forest, not a {type(estimator).__module__}.{type(estimator).__name__}")
-
-
-def require_bootstrap(is_bootstrapped: object) -> None:
-    if not is_bootstrapped:
-        raise NoBagsError("no row is out of bag: this needs a forest with bootstrap=True")

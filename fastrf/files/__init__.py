@@ -6,9 +6,9 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from ..typing import FilePath
+from . import format1, format2
 from .container import FORMAT_VERSION, UnreadableError, read_document, write_document
 from .estimators import estimator_from, estimator_record
-from .format1 import migrated
 
 __all__ = ["FORMAT_VERSION", "load", "save"]
 
@@ -33,7 +33,9 @@ def load(path: FilePath) -> Any:
     """
     try:
         version, document = read_document(Path(path))
-        return estimator_from(migrated(document) if version == 1 else document)
+        for older in (format1, format2)[version - 1 :]:
+            document = older.migrated(document)
+        return estimator_from(document)
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
         problem = error if isinstance(error, UnreadableError) else f"is damaged: {error}"
         raise ValueError(f"{path} {problem}") from error

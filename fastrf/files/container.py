@@ -18,7 +18,7 @@ import numpy as np
 
 from .labels import label_fields, label_from
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MAGIC, _PREFIX, _CHECKSUM = b"FASTRF\r\n", struct.Struct("<8sIQ"), struct.Struct("<I")
 _NARROWER = ("u1", "<u2", "<i4", "<f4")
 _PROBE = 1024

@@ -11,6 +11,7 @@ from fastrf_kernels.forest.arrays import starts_of
 from fastrf_kernels.forest.validation import require, require_array
 from fastrf_kernels.sampling.bags import bag_copies
 
+from . import format2
 from .container import Record
 from .records import model_from
 
@@ -104,7 +105,7 @@ def _filler(state: Record) -> Record:
     """One forest filled every column. Its donors were found again from the training rows, as it had seen them."""
     record = _model(state["forest_"]["state"]["_model"]["fields"])
     placed = state["donors_"]
-    model = model_from(record)
+    model = model_from(format2.migrated(record))
     require_array(placed, np.float64, (len(placed), model.arrays.n_features), "the training table")
     require(model.training and model.training.sampling.n_rows in (len(placed), 2 * len(placed)), "a bag's row")
     require(

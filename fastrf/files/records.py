@@ -104,14 +104,26 @@ def _model_record(model: Model) -> Record:
         **fields_of(model.units, _UNITS),
         trees=fields_of(model.arrays, _TREES),
         seeds=model.seeds,
-        training=training and Record(**fields_of(training.sampling, _SAMPLING), **fields_of(training, _TRAINING)),
+        training=training and Record(**_sampling_record(training.sampling), **fields_of(training, _TRAINING)),
+    )
+
+
+def _sampling_record(sampling: Sampling) -> Record:
+    within = sampling.within_groups
+    return Record(**fields_of(sampling, _SAMPLING), within_groups=within and _sampling_record(within))
+
+
+def _sampling_from(record: Record) -> Sampling:
+    within = record["within_groups"]
+    return Sampling(
+        **attributes_in(record, _SAMPLING), within_groups=None if within is None else _sampling_from(within)
     )
 
 
 def model_from(record: Record, targets: Record | None = None) -> Model:
     training = record["training"]
     if training is not None:
-        training = Training(Sampling(**attributes_in(training, _SAMPLING)), **attributes_in(training, _TRAINING))
+        training = Training(_sampling_from(training), **attributes_in(training, _TRAINING))
     return Model(
         arrays=ForestArrays(**attributes_in(record["trees"], _TREES)),
         schema=schema_from(record["columns"]),

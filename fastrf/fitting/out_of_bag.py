@@ -4,12 +4,54 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.sampling.bags import out_of_bag_bits
+from fastrf_kernels.sampling.bags import Sampling, out_of_bag_bits
 
 from ..estimators.base import threads_of
 from ..model import Data, Model
 from ..tables.diagnosis import warn
 from .scorers import score_of, scored_y, squeezed
+
+_SELDOM = 0.1  # a chance of being out of bag that more trees would not make up for
+
+
+class NoBagsError(ValueError, AttributeError):
+    """Also an AttributeError, so that `hasattr(forest, "estimators_samples_")` is false."""
+
+
+def require_bootstrap(is_bootstrapped: object) -> None:
+    if not is_bootstrapped:
+        raise NoBagsError("no row is out of bag: this needs a forest with bootstrap=True")
+
+
+def require_rows_out_of_bag(sampling: Sampling) -> None:
+    require_bootstrap(sampling.draws.size)
+    if sampling.takes_every_row:
+        raise NoBagsError("no row is out of bag: with replace=False, max_samples takes every row, so lower it")
+
+
+def warn_of_heavy_rows(model: Model, threads: int) -> bool:
+    """Say so if out-of-bag results lack some rows because those are drawn too often, and tell whether they do."""
+    if message := model.cached("heavy rows", lambda: _heavy_rows_message(model, threads)):
+        warn(message, UserWarning)
+    return bool(message)
+
+
+def _heavy_rows_message(model: Model, threads: int) -> str:
+    assert model.training
+    sampling, weight = model.training.sampling, model.training.weight
+    is_lost = sampling.out_of_bag_chances < _SELDOM
+    if is_lost.any():
+        ever_out = np.bitwise_or.reduce(out_of_bag_bits(sampling, model.seeds, threads))
+        is_lost &= np.unpackbits(ever_out, count=sampling.n_rows, bitorder="little") == 0
+    if not is_lost.any():
+        return ""
+    lost = f"{is_lost.sum():,} of {len(is_lost):,} rows were never out of bag, so out-of-bag results leave them out"
+    if weight is None or not sampling.tickets.size:
+        return f"{lost}. Each bag holds nearly every row: lower max_samples."
+    return (
+        f"{lost}. They hold {np.average(is_lost, weights=weight / weight.max()):.0%} of the weight, which draws them "
+        "into every bag. To have them out of bag, fit with replace=False, or give classes their weights by class_weight."
+    )
 
 
 class OutOfBag:
@@ -32,7 +74,7 @@ class OutOfBag:
 def out_of_bag_attributes(forest: Any, model: Model, data: Data) -> dict[str, Any]:
     out_of_bag = OutOfBag(forest, model)
     means = out_of_bag.means(data.inputs.X)
-    if n_unscored := np.isnan(means[:, 0]).sum():
+    if (n_unscored := np.isnan(means[:, 0]).sum()) and not warn_of_heavy_rows(model, out_of_bag.threads):
         counts = f"{n_unscored} of {len(means)} rows were never out of bag"
         warn(f"{counts}, so they are NaN and left out of oob_score_. More trees would cover them.", UserWarning)
     scored = out_of_bag.are_scored(means)

@@ -15,8 +15,19 @@ from ..model import Data, Model
 from ..tables.diagnosis import DataWarning, warn_if_reordered, warn_of_ids
 from ..tables.outcomes import read_outcomes
 from ..tables.schema import Schema
-from ..tables.targets import as_outputs, check_weights, encode_groups, encode_labels, encode_targets, with_class_weights
+from ..tables.targets import (
+    Classes,
+    as_outputs,
+    check_weights,
+    class_factors,
+    encode_groups,
+    encode_labels,
+    encode_targets,
+)
 from ..typing import Table, Values
+from .sampling import is_uniform
+
+_HUGE_WEIGHT = 1e100
 
 
 def read_data(
@@ -38,8 +49,7 @@ def read_data(
         outputs, classes = encode_labels(outputs, earlier.classes if earlier else ())
     else:
         outputs, classes = encode_targets(outputs), ()
-    if (class_weight := fixed_class_weight(estimator)) is not None:
-        weight = with_class_weights(class_weight, outputs, classes, weight)
+    weight, factors = _with_class_weights(fixed_class_weight(estimator), outputs, classes, weight)
     if not scores_levels(estimator):
         warn_of_ids(schema.n_levels, schema.name, len(outputs))
     if weight is not None and not weight.any():
@@ -48,7 +58,21 @@ def read_data(
         raise ValueError("y has no event: every row is censored, so there is nothing to learn")
     response = Response(outputs, tuple(map(len, classes)), weight, events)
     inputs = Inputs(matrix, schema.n_levels, threads_of(estimator))
-    return Data(inputs, response, schema, classes, None if groups is None else encode_groups(groups, len(outputs)))
+    group_codes = None if groups is None else encode_groups(groups, len(outputs))
+    return Data(inputs, response, schema, classes, group_codes, factors)
+
+
+def _with_class_weights(
+    class_weight: Any, codes: np.ndarray, classes: Classes, weight: np.ndarray | None
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Each row's weight times its class's; and the latter, unless all that count are equal."""
+    if class_weight is None:
+        return weight, None
+    if weight is not None and weight.max() > _HUGE_WEIGHT:
+        weight = weight / weight.max()  # or sums and products could overflow
+    factors = class_factors(class_weight, codes, classes, weight)
+    weight = factors if weight is None else weight * factors
+    return weight, None if is_uniform(factors * (weight > 0)) else factors
 
 
 def earlier_model(estimator: TreeModel) -> Model | None:

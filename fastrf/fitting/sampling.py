@@ -1,14 +1,66 @@
-"""From `bootstrap`, `max_samples`, `sampling` and the weights to the rows that bags are drawn from."""
+"""From `bootstrap`, `max_samples`, `sampling`, the groups and the weights to how bags are drawn.
+
+Weights act on the draw where they can. A fully grown tree has pure leaves, so scaling a row there changes little: only
+drawing fewer of a common class's rows gives a rare one more room.
+"""
 
 from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 
 from fastrf_kernels.growing.plan import Response
-from fastrf_kernels.sampling.bags import Sampling
+from fastrf_kernels.sampling.bags import ROUND, Sampling
+
+from ..model import Data
 
 _TARGET_STRATA = 10
 _SUBSAMPLE = 0.632  # the share of distinct rows in a bootstrap
+_OFTEN_DRAWN = 1.1  # a row that expects more copies in a bag is out of under a third of them
+_ALWAYS_DRAWN = 3.0  # and with more than these, of under a twentieth
+
+
+class Bags(NamedTuple):
+    sampling: Sampling
+    weight: np.ndarray | None = None  # by row: what multiplies its copies, where the draw does not do it all
+
+
+def plan_bags(
+    data: Data, bootstrap: bool, replace: bool, max_samples: float | None, kind: str, is_trial: bool = False
+) -> Bags:
+    if not bootstrap and (data.groups is not None or not replace):
+        raise ValueError("groups and replace=False say how bags are drawn, so they need bootstrap=True")
+    response = data.response
+    uneven_weight = None if response.weight is None or is_uniform(response.weight) else response.weight
+    if data.groups is not None:
+        sampling = _plan_groups(data.groups, response.weight, max_samples, replace)
+        if kind == "uniform" and data.class_factors is None:
+            return Bags(sampling, uneven_weight)
+        return Bags(sampling._replace(within_groups=_plan_within_groups(data, sampling, kind)))
+    if not replace:
+        sampling = _plan_subsampling(_counted_equally(response), max_samples, kind)
+        return (
+            Bags(sampling, uneven_weight) if data.class_factors is None else _thinned(data, sampling, max_samples, kind)
+        )
+    sampling = plan_sampling(response, bootstrap, max_samples, kind)
+    if not bootstrap:
+        return Bags(sampling, uneven_weight)
+    has_heavy_rows = sampling.tickets.size and sampling.mean_copies.max() > _OFTEN_DRAWN
+    takes_turns = has_heavy_rows and (is_trial or _are_heavy_by_class_alone(data, sampling))
+    return Bags(sampling.taking_turns() if takes_turns else sampling)
+
+
+def _are_heavy_by_class_alone(data: Data, sampling: Sampling) -> bool:
+    """A row that `sample_weight` puts in nearly every bag must stay there, or lighter rows would speak for it."""
+    weight = data.response.weight
+    if data.class_factors is None or weight is None:
+        return False
+    own_weight = weight[weight > 0] / data.class_factors[weight > 0]
+    return bool(sampling.draws.sum() / np.sum(own_weight / own_weight.max()) <= _ALWAYS_DRAWN)
+
+
+def _counted_equally(response: Response) -> Response:
+    return response._replace(weight=None if response.weight is None else np.sign(response.weight))
 
 
 def plan_sampling(
@@ -34,16 +86,34 @@ def plan_sampling(
     return sampling._replace(draws=draws_by_stratum(sizes, masses, max_samples, kind)).weighted(weight)
 
 
-def plan_subsampling(response: Response, max_samples: float | None, kind: str) -> Sampling:
-    """Without replacement. A row is then in a bag once or not at all, so weights cannot act on the draw."""
-    counted = response._replace(weight=None if response.weight is None else np.sign(response.weight))
-    sampling = plan_sampling(counted, True, max_samples or _SUBSAMPLE, kind)
-    if np.any(sampling.draws > np.diff(sampling.stratum_stop, prepend=0)):
+def _plan_subsampling(response: Response, max_samples: float | None, kind: str) -> Sampling:
+    """Without replacement, and with equal chances."""
+    sampling = plan_sampling(response, True, max_samples or _SUBSAMPLE, kind)
+    if np.any(sampling.draws > sampling.sizes):
         raise ValueError(f"with replace=False, max_samples={max_samples} asks for more than there are to draw")
     return sampling._replace(replace=False)
 
 
-def plan_groups(groups: np.ndarray, weight: np.ndarray | None, max_samples: float | None, replace: bool) -> Sampling:
+def _thinned(data: Data, unweighted: Sampling, max_samples: float | None, kind: str) -> Bags:
+    """Without replacement: each class gets draws by its weight, and is scaled for those that it has no rows for."""
+    weight = data.response.weight
+    assert weight is not None and data.class_factors is not None
+    if unweighted.takes_every_row:
+        return Bags(unweighted, weight)
+    strata = np.unique(data.class_factors, return_inverse=True)[1][:, None] if kind == "uniform" else data.response.y
+    by_class = data.response._replace(y=strata)
+    sampling = plan_sampling(by_class, True, max_samples or _SUBSAMPLE, "stratified" if kind == "uniform" else kind)
+    sizes, rows = sampling.sizes, sampling.members
+    most_share = max(1 - 1 / ROUND, np.max(unweighted.draws / unweighted.sizes))  # so that some are out of bag
+    draws = np.minimum(sampling.draws, np.maximum(sizes * most_share, 1).astype(np.int64))
+    scaled = np.zeros(len(weight))
+    scaled[rows] = weight[rows] / weight.max()
+    mean_weights = np.add.reduceat(scaled[rows], sampling.stratum_stop - sizes) / sizes
+    scaled[rows] *= np.repeat(sampling.draws / draws / mean_weights, sizes)
+    return Bags(sampling._replace(draws=draws, tickets=sampling.tickets[:0], replace=False), scaled)
+
+
+def _plan_groups(groups: np.ndarray, weight: np.ndarray | None, max_samples: float | None, replace: bool) -> Sampling:
     """Whole groups are drawn, with equal chances."""
     is_counted, codes = np.ones(len(groups), bool) if weight is None else weight > 0, np.full(len(groups), -1, np.int32)
     present, codes[is_counted] = np.unique(groups[is_counted], return_inverse=True)
@@ -51,9 +121,18 @@ def plan_groups(groups: np.ndarray, weight: np.ndarray | None, max_samples: floa
         raise ValueError("groups has only one group, so no row could ever be out of bag")
     as_rows = Response(np.empty((len(present), 1)))
     sampling = (
-        plan_sampling(as_rows, True, max_samples) if replace else plan_subsampling(as_rows, max_samples, "uniform")
+        plan_sampling(as_rows, True, max_samples) if replace else _plan_subsampling(as_rows, max_samples, "uniform")
     )
     return sampling._replace(n_rows=len(groups), groups=codes)
+
+
+def _plan_within_groups(data: Data, of_groups: Sampling, kind: str) -> Sampling:
+    """Under class weights, the groups that are out of bag take their draws with them, as rows that take turns do."""
+    share = float(of_groups.draws[0] / of_groups.sizes[0])
+    if data.class_factors is not None and of_groups.replace:
+        share = float(-np.expm1(-share))
+    within = plan_sampling(data.response, True, share, kind)
+    return within if within.tickets.size else within._replace(tickets=np.ones(within.stratum_stop[-1], np.int64))
 
 
 def is_uniform(weight: np.ndarray) -> bool:

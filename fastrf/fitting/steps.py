@@ -17,9 +17,9 @@ from ..model import Data, KeptTargets, Model, Training, checksum, join_models
 from ..parameters import plain_parameters, whole_seed
 from ..progress import progress_bar
 from ..tables.diagnosis import warn
-from .out_of_bag import out_of_bag_attributes
+from .out_of_bag import out_of_bag_attributes, require_rows_out_of_bag
 from .reading import earlier_model
-from .sampling import is_uniform, plan_groups, plan_sampling, plan_subsampling
+from .sampling import plan_bags, plan_sampling
 from .settings import settings_of
 
 if TYPE_CHECKING:
@@ -37,44 +37,45 @@ class Plan(NamedTuple):
     seeds: np.ndarray
 
 
-def fit_data(forest: AnyForest, data: Data) -> AnyForest:
-    plan = plan_forest(forest, data)
+def fit_data(forest: AnyForest, data: Data, is_trial: bool = False) -> AnyForest:
+    """A *trial* forest is grown only to be measured out of bag, so even its heaviest rows are left out of some bags."""
+    plan = plan_forest(forest, data, is_trial)
     with progress_bar(forest.verbose, len(plan.seeds), "tree") as progress:
         return finish(forest, data, plan, grow(data, plan, progress) if len(plan.seeds) else None)
 
 
 def plan_tree(tree: Grown, data: Data) -> Plan:
     seeds = tree_seeds(whole_seed(tree.random_state), 0, 1)
-    return Plan(data.response, settings_of(tree, data), plan_sampling(data.response), seeds)
+    return Plan(
+        _without_weightless_targets(data.response), settings_of(tree, data), plan_sampling(data.response), seeds
+    )
 
 
-def plan_forest(forest: "Forest", data: Data) -> Plan:
+def plan_forest(forest: "Forest", data: Data, is_trial: bool = False) -> Plan:
     if forest.oob_score and not forest.bootstrap:
         raise ValueError("Out of bag estimation only available if bootstrap=True")
     if forest.oob_score and len(set(data.response.n_classes)) > 1:
         raise ValueError("oob_score needs the same number of classes in each output of y")
     if forest.keeps_targets and data.response.y.shape[1] > 1:
         raise ValueError(f"{type(forest).__name__} needs y with one output")
-    sampling, weight = _sampling_of(forest, data), data.response.weight
-    is_drawn_by_weight = forest.bootstrap and forest.replace and data.groups is None
-    scales_rows = not is_drawn_by_weight and weight is not None and not is_uniform(weight)
-    response = data.response if scales_rows else data.response._replace(weight=None)
-    if response.events is not None and weight is not None:  # or their times would count in the risk
-        response = response._replace(events=response.events & (weight > 0))
+    given = plain_parameters(forest)
+    sampling, weight = plan_bags(
+        data, given.bootstrap, bool(given.replace), given.max_samples, given.sampling, is_trial
+    )
+    if forest.oob_score or is_trial:
+        require_rows_out_of_bag(sampling)
+    response = _without_weightless_targets(data.response)._replace(weight=weight)
     return Plan(response, settings_of(forest, data), sampling, new_seeds(forest, in_rounds=sampling.takes_turns))
 
 
-def _sampling_of(forest: "Forest", data: Data) -> Sampling:
-    max_samples = plain_parameters(forest).max_samples
-    if not forest.bootstrap and (data.groups is not None or not forest.replace):
-        raise ValueError("groups and replace=False say how bags are drawn, so they need bootstrap=True")
-    if data.groups is not None and forest.sampling != "uniform":
-        raise ValueError(f'sampling="{forest.sampling}" draws single rows, so it cannot be used with groups')
-    if data.groups is not None:
-        return plan_groups(data.groups, data.response.weight, max_samples, bool(forest.replace))
-    if not forest.replace:
-        return plan_subsampling(data.response, max_samples, forest.sampling)
-    return plan_sampling(data.response, forest.bootstrap, max_samples, forest.sampling)
+def _without_weightless_targets(response: Response) -> Response:
+    """A row of weight 0 is in no bag, but its target could still set the unit of all, or count as an event's time."""
+    weight = response.weight
+    if weight is None or weight.all() or response.n_classes:
+        return response
+    if response.events is not None:
+        return response._replace(events=response.events & (weight > 0))
+    return response._replace(y=np.where(weight[:, None] > 0, response.y, response.y[weight.argmax()]))
 
 
 def new_seeds(forest: "Forest", in_rounds: bool = False) -> np.ndarray:
@@ -115,7 +116,7 @@ def finish(forest: AnyForest, data: Data, plan: Plan, grown: Model | None) -> An
 def _training(data: Data, plan: Plan) -> Training:
     return Training(
         sampling=plan.sampling,
-        weight=data.response.weight,
+        weight=data.response.weight if plan.response.weight is None else plan.response.weight,
         scales_rows=plan.response.weight is not None,
         x_print=fingerprint(data.inputs.matrix, data.inputs.threads),
         y_print=checksum(data.response.y, data.response.events),

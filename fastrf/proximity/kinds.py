@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastrf_kernels.proximity.factors import EVERY_TREE, IN_BAG, OUT_OF_BAG, Factors, Side
-from fastrf_kernels.sampling.bags import bag_copies
+from fastrf_kernels.sampling.bags import bag_copies, out_of_bag_flags
 
 from ..model import Model, Training
 
@@ -25,8 +25,9 @@ def training_factors(model: Model, training: Training | None, X: Any, kind: str,
         tree_copies[:] = drawn = bag_copies(training.sampling, seed)[:n_rows]
         if drawn.max() > _COPIES_MAX:
             raise ValueError(f"proximities allow a row {_COPIES_MAX:,} copies in a bag; lower max_samples")
+    is_seen = 1 - out_of_bag_flags(training.sampling, model.seeds, np.arange(n_rows), threads).astype(np.uint16)
+    side = Side(leaves, ones, OUT_OF_BAG, is_seen)
     if kind == "oob":
-        side = Side(leaves, ones, OUT_OF_BAG, copies)
         return Factors(side, side, node_start)
     if training.reweighed:
         raise ValueError('kind="gap" is not available with class_weight="balanced_subsample"; "balanced" works')
@@ -37,7 +38,7 @@ def training_factors(model: Model, training: Training | None, X: Any, kind: str,
     factors = Factors(
         Side(leaves, ones), Side(leaves, weight, IN_BAG, copies), node_start, np.divide(1, mass, mass, where=mass > 0)
     )
-    return _averaged(factors._replace(rows=Side(leaves, ones, OUT_OF_BAG, copies)))
+    return _averaged(factors._replace(rows=side))
 
 
 def new_row_factors(factors: Factors, leaves: np.ndarray) -> Factors:

@@ -13,7 +13,6 @@ from .diagnosis import warn_if_labels_misread
 from .reading import factorize
 
 Classes = tuple[np.ndarray, ...]  # the sorted labels of each output; empty for regression
-_HUGE_WEIGHT = 1e100
 _CONTINUOUS = "Unknown label type: continuous. A classifier needs classes; is this a job for a regressor?"
 
 
@@ -149,15 +148,13 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     return weight
 
 
-def with_class_weights(class_weight: Any, codes: np.ndarray, classes: Classes, weight: np.ndarray | None) -> np.ndarray:
-    """Each row's weight times its class's. "balanced" gives each class the same total, `weight` included."""
-    if weight is not None and weight.max() > _HUGE_WEIGHT:
-        weight = weight / weight.max()  # or sums and products could overflow
+def class_factors(class_weight: Any, codes: np.ndarray, classes: Classes, weight: np.ndarray | None) -> np.ndarray:
+    """The weight of each row's class. "balanced" gives each class the same total, `weight` included."""
     by_output = class_weight if isinstance(class_weight, list) else [class_weight]
     by_output = by_output * len(classes) if class_weight == "balanced" else by_output
     if len(by_output) != len(classes):
         raise ValueError(f"class_weight needs a list of {len(classes)} dicts, one for each output of y")
-    factors = np.ones(len(codes)) if weight is None else weight.copy()
+    factors = np.ones(len(codes))
     for chosen, output_codes, labels in zip(by_output, codes.T, classes):
         if chosen == "balanced":
             by_class = balancing_weights(np.bincount(output_codes, weight, len(labels)))

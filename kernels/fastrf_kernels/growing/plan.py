@@ -79,12 +79,11 @@ class Inputs:
         """Whether some column's ranks are not yet keys, because it has levels or missing values."""
         return self.has_levels or bool(self.ranks.has_missing.any())
 
-    @functools.cached_property
-    def standardisation(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each column's mean and standard deviation over its finite values. A level's indicator has 1/2 for both."""
+    def standardisation(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each column's mean and standard deviation over these rows' finite values. An indicator has 1/2 for both."""
         centre, spread = np.full((2, self.X.shape[1]), 0.5)
         for feature in np.flatnonzero(self.levels == 0):
-            column = self.X[:, feature].astype(np.float64)
+            column = self.X[:, feature][rows].astype(np.float64)
             column = column[np.isfinite(column)]
             if column.size:
                 unit = _power_of_two_above(np.abs(column).max())  # so that squares neither overflow nor vanish

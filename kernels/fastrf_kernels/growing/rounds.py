@@ -70,9 +70,11 @@ def _grow_checked(
     targets = new_targets(response, sampling, units)
     scores = _new_scores(inputs, settings, len(seeds))
     recipe = recipe_for(inputs, targets, settings)
+    is_standardised = settings.combined > 1 and settings.standardise
+    standardisation = inputs.standardisation(sampling.mean_copies > 0) if is_standardised else None
+    shared = inputs, targets, settings, sampling, recipe.criterion, scores, standardisation
     growers = [
-        new_grower(recipe, Workspace(inputs, targets, settings, sampling, recipe.criterion, scores), seeds, bag_record)
-        for _ in range(min(inputs.threads, len(seeds)))
+        new_grower(recipe, Workspace(*shared), seeds, bag_record) for _ in range(min(inputs.threads, len(seeds)))
     ]
     # At worst each split takes off one row, and each class or output costs a node as much as some rows do.
     n_rows = sampling.most_distinct_rows

@@ -78,7 +78,7 @@ def _fill_bag(bag: Bag, drawn: Int32s, targets: Targets) -> None:
     for first in range(0, targets.n_rows, WIDTH):
         unrolled(WIDTH, _copies_of_row, bag.copies + size, drawn, targets.order + first)
         copies = lanes.load(bag.copies + size)
-        is_drawn = (copies != 0) & lanes.first(targets.n_rows - first)
+        is_drawn = (copies > 0) & lanes.first(targets.n_rows - first)
         store_chosen(bag.copies + size, copies, is_drawn)
         if is_set(targets.ordered_labels):
             store_chosen(bag.labels + size, lanes.load(targets.ordered_labels + first), is_drawn)

@@ -78,6 +78,7 @@ class Workspace:
     sampling: Sampling
     criterion: Criterion
     scores: dict[str, Any]  # where the trees write the scores of levels; empty if no column has them
+    standardisation: tuple[np.ndarray, np.ndarray] | None = None  # for the inputs of linear combinations
 
     def shared(self, build: Callable[["Workspace"], Built]) -> Built:
         """What several stages have in common is built only once."""

@@ -18,7 +18,7 @@ from .random import random_below, random_bits
 TICKETS_MAX = 2**31  # of the heaviest row
 ROUND = 5  # trees, one of which each row sits out, if rows take turns
 _TURN_BITS = 0b111
-_HEAVY_DRAWS = 1.1  # a row that expects more in one bag is out of under a third of them
+SET_ASIDE = -1  # the copies of a row that was not drawn, but is not out of bag either, since its group was
 
 
 class Sampling(NamedTuple):
@@ -33,6 +33,8 @@ class Sampling(NamedTuple):
     replace: bool = True  # whether a member may be drawn again
     # int32, by row: its group, or -1 to leave it out. If it is not empty, the members that are drawn are whole groups.
     groups: np.ndarray = np.empty(0, np.int32)
+    # With groups: a second draw, by tickets, among the rows of those that were drawn. Without it they are taken whole.
+    within_groups: "Sampling | None" = None
 
     @classmethod
     def uniform(cls, n_rows: int, draws: int | None) -> "Sampling":
@@ -40,31 +42,60 @@ class Sampling(NamedTuple):
         return cls(n_rows, np.empty(0, np.int32), np.array([n_rows]), np.array([draws] if draws else [], np.int64))
 
     def weighted(self, weight: np.ndarray) -> "Sampling":
-        """Draw each stratum's members in proportion to the weights of their rows.
-
-        A heavy row would be in nearly every bag, and so have no out-of-bag prediction. If there is one, all rows take
-        turns to sit out, and their draws go with them: given to the others, they would undo much of the weighting.
-        The trees' seeds must then come `in_rounds`.
-        """
+        """Draw each stratum's members in proportion to the weights of their rows."""
         weight = weight[self.members] if self.members.size else weight
-        sizes = np.diff(self.stratum_stop, prepend=0)
-        starts = self.stratum_stop - sizes
-        weight = weight / np.repeat(np.maximum.reduceat(weight, starts), sizes)
-        takes_turns = bool(np.any(self.draws / np.add.reduceat(weight, starts) > _HEAVY_DRAWS))
-        return self._replace(
-            draws=self.draws - self.draws // ROUND * takes_turns,
-            tickets=np.maximum(np.ceil(weight * TICKETS_MAX), 1).astype(np.int64),
-            takes_turns=takes_turns,
-        )
+        weight = weight / np.repeat(np.maximum.reduceat(weight, self.stratum_stop - self.sizes), self.sizes)
+        return self._replace(tickets=np.maximum(np.ceil(weight * TICKETS_MAX), 1).astype(np.int64))
+
+    def taking_turns(self) -> "Sampling":
+        """Let each member sit out one tree in each round, so that even a heavy one is sometimes out of bag.
+
+        Their draws go with them: given to the others, they would undo much of the weighting. This needs tickets, and
+        seeds that come `in_rounds`.
+        """
+        return self._replace(draws=self.draws - self.draws // ROUND, takes_turns=True)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """Of the strata."""
+        return np.diff(self.stratum_stop, prepend=0)
 
     @property
     def of_groups(self) -> "Sampling":
         """The same draws, with each group as one row."""
-        return self._replace(n_rows=int(self.stratum_stop[-1]), groups=self.groups[:0]) if self.groups.size else self
+        if not self.groups.size:
+            return self
+        return self._replace(n_rows=int(self.stratum_stop[-1]), groups=self.groups[:0], within_groups=None)
+
+    @property
+    def mean_copies(self) -> np.ndarray:
+        """By row: how often it is drawn for a bag, or its group is, on average."""
+        if self.groups.size:
+            return np.append(self.of_groups.mean_copies, 0)[self.groups]
+        tickets = self.tickets if self.tickets.size else np.ones(self.stratum_stop[-1])
+        totals = np.add.reduceat(tickets, self.stratum_stop - self.sizes)
+        per_ticket = (self.draws if self.draws.size else self.sizes) / totals
+        copies = np.zeros(self.n_rows)
+        copies[self.members if self.members.size else slice(None)] = tickets * np.repeat(per_ticket, self.sizes)
+        return copies
+
+    @property
+    def out_of_bag_chances(self) -> np.ndarray:
+        """By row. With replacement, they are those of a large table."""
+        if not (self.replace and self.draws.size):
+            return 1 - self.mean_copies
+        resting = self.takes_turns / ROUND
+        return resting + (1 - resting) * np.exp(-self.mean_copies / (1 - resting))
+
+    @property
+    def takes_every_row(self) -> bool:
+        return not self.draws.size or (not self.replace and np.array_equal(self.draws, self.sizes))
 
     @property
     def most_copies(self) -> int:
         """Of all rows in a bag together."""
+        if self.within_groups:
+            return self.within_groups.most_copies
         largest_group = np.bincount(self.groups + 1)[1:].max() if self.groups.size else 1
         return max(self.n_rows, int(self.draws.sum() * largest_group))
 
@@ -88,6 +119,10 @@ class Bagger(Struct):
     of_groups: Address  # their own Bagger
     draw_groups: Address
     group_copies: Int32s
+    within_groups: Address  # the Bagger of the second draw
+    draw_within: Address
+    copies_within: Int32s
+    is_offered: Int32s  # in that Bagger, by row: whether its group was drawn
     tickets: Int64s
     takes_turns: int
     ticket_stop: Int64s  # by member of the stratum: the running total of this tree's tickets
@@ -107,6 +142,10 @@ def new_bagger(sampling: Sampling) -> Bagger:
         of_groups = new_bagger(sampling.of_groups)
         bagger.set(draw_otherwise=_draw_groups, groups=sampling.groups, of_groups=of_groups)
         bagger.set(draw_groups=_draw, group_copies=of_groups.copies)
+        if sampling.within_groups:
+            within = new_bagger(sampling.within_groups)
+            within.is_offered = bagger.copies
+            bagger.set(within_groups=within, draw_within=_draw, copies_within=within.copies)
     elif not sampling.replace:
         bagger.draw_otherwise = _draw_without_replacement
     elif size := sampling.tickets.size:
@@ -166,6 +205,11 @@ def _draw_groups(bagger: Bagger, tree_seed: int) -> None:
     call(bagger.draw_groups, struct_at(bagger.of_groups), tree_seed)
     for row in range(bagger.n_rows):
         bagger.copies[row] = bagger.group_copies[bagger.groups[row]] if bagger.groups[row] >= 0 else 0
+    if bagger.within_groups:
+        call(bagger.draw_within, struct_at(bagger.within_groups), random_bits(tree_seed, streams.WITHIN_GROUPS))
+        for row in range(bagger.n_rows):
+            if bagger.copies[row]:
+                bagger.copies[row] = bagger.copies_within[row] or SET_ASIDE
 
 
 @step
@@ -203,7 +247,7 @@ def _draw_by_weight(bagger: Bagger, tree_seed: int) -> None:
             while ticket_stop[holder] <= (place << shift):
                 holder += 1
             guide[place] = holder
-        for draw in range(bagger.draws[stratum]):
+        for draw in range(bagger.draws[stratum] if n_tickets else 0):  # all of its groups may be out of bag
             ticket = random_below(seed, (stratum << 32) + draw, n_tickets)
             member = int64(guide[ticket >> shift])
             member += ticket_stop[member] <= ticket  # one step is common, and would be guessed wrongly
@@ -218,6 +262,8 @@ def _deal_tickets(bagger: Bagger, start: int, size: int, turn_seed: int, turn: i
     total = 0
     for member in range(start, start + size):
         sits_out = random_below(turn_seed, member, ROUND) == turn
+        if is_set(bagger.is_offered):
+            sits_out = bagger.is_offered[bagger.members[member] if is_set(bagger.members) else member] == 0
         total += bagger.tickets[member] * (1 - sits_out)
         bagger.ticket_stop[member - start] = total
     return total
@@ -229,9 +275,10 @@ def _draw(bagger: Bagger, tree_seed: int) -> None:
 
 
 def bag_copies(sampling: Sampling, tree_seed: int) -> np.ndarray:
+    """By row. Not every row without a copy is out of bag: see `out_of_bag_flags`."""
     bagger = new_bagger(sampling)
     _draw(bagger, int(tree_seed))
-    return bagger.copies[: sampling.n_rows]
+    return np.maximum(bagger.copies[: sampling.n_rows], 0)
 
 
 def bag_rows(sampling: Sampling, seeds: np.ndarray) -> list[np.ndarray]:

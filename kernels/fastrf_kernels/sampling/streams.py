@@ -12,6 +12,7 @@ SYNTHETIC_ROWS = 4
 FOLDS = 5
 TURNS = 6  # of the seed that a round of trees shares
 LEVEL_SCORES = 7
+WITHIN_GROUPS = 8
 
 # Of a node's seed. Indices from 0 upwards draw its candidates.
 NEXT_NODE = -1

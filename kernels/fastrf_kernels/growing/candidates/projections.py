@@ -52,7 +52,7 @@ def new_projector(workspace: Workspace) -> _Projector:
     settings, pool = workspace.settings, workspace.pool
     n_features = workspace.inputs.X.shape[1]
     raw = np.where(workspace.inputs.levels > 0, 0.5, 0), np.ones(n_features)
-    centre, spread = workspace.inputs.standardisation if settings.standardise else raw
+    centre, spread = workspace.standardisation or raw
     n_inputs = pool.size
     pool.size = 4 * (settings.max_features + len(centre)) + 16  # constant projections do not count as candidates
     return _Projector(

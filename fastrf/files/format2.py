@@ -1,0 +1,20 @@
+"""Turn a document of format 2 into one of format 3, which only adds fields."""
+
+from typing import Any
+
+from .container import Record
+
+# For each kind of record, a field that only it has, and the new ones with the values that describe an older model.
+_ADDED: dict[str, dict[str, Any]] = {
+    "stratum_stop": {"within_groups": None},
+}
+
+
+def migrated(node: Any) -> Any:
+    """Any part of the document, in place."""
+    if isinstance(node, Record):
+        for field in _ADDED.keys() & node.keys():
+            node.update(_ADDED[field])
+    for part in node.values() if isinstance(node, Record) else node if isinstance(node, list) else ():
+        migrated(part)
+    return node
