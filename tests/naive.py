@@ -151,10 +151,15 @@ def shapley(tree, x):
     return values / len(orders)
 
 
-def proximity(kind, own, training, bags, weight=1.0, is_new=False):
-    """From rows by trees of leaves, and trees by rows of copies."""
+def proximity(kind, own, training, bags, weight=1.0, is_new=False, own_out=True):
+    """From rows by trees of leaves, and trees by rows of copies. `own_out` flags the trees that count for new rows."""
     shared, out = own[:, None] == training[None], bags.T == 0
-    own_out = np.ones(own.shape, bool) if is_new else out
+    own_out = np.broadcast_to(own_out, own.shape) if is_new else out
+    if kind == "oob_leaves":
+        counts = (shared & own_out[:, None] & out[None]).sum(axis=2) / np.sqrt(np.maximum(out.sum(axis=1), 1))
+        if own_out.all():
+            return counts * np.sqrt(np.maximum(out.sum(axis=1), 1).mean()) / own.shape[1]
+        return counts / np.sqrt(np.maximum(own_out.sum(axis=1, keepdims=True), 1))
     if kind == "all":
         return shared.mean(axis=2)
     if kind == "oob":

@@ -11,13 +11,21 @@ import naive
 from fastrf import Proximity, UnsupervisedForest, oob_report
 from samples import forest_for, mixed, numbers, same_trees
 
+KINDS = "all", "oob_leaves", "oob", "gap"
 
-@pytest.fixture(params=[(kind, depth) for kind in ("all", "oob", "gap") for depth in (None, 2)], ids=str)
-def case(request):
+
+@pytest.fixture(params=[(kind, depth) for kind in KINDS for depth in (None, 2)], ids=str)
+def fitted(request):
     """Deep trees have small leaves and shallow ones large, which take different methods."""
     (kind, depth), (X, y), new = request.param, mixed(160), mixed(30, seed=1)[0]
-    weight = np.random.default_rng(0).integers(5, size=160) / 3
-    forest = forest_for(3, 130 if depth is None else 9, max_depth=depth).fit(X, y, weight)
+    weight = None if kind == "oob_leaves" else np.random.default_rng(0).integers(5, size=160) / 3
+    forest = forest_for(3, 130 if depth is None else 20, max_depth=depth).fit(X, y, weight)
+    return kind, forest, X, y, new
+
+
+@pytest.fixture
+def case(fitted):
+    kind, forest, X, y, new = fitted
     leaves, bags = forest.apply(X), naive.copies(forest, 160)
     dense = [naive.proximity(kind, own, leaves, bags, 1.0, own is not leaves) for own in (leaves, forest.apply(new))]
     return Proximity(forest, X, kind), y, new, *dense
@@ -47,11 +55,19 @@ def test_neighbors(case):
 
 
 @pytest.mark.parametrize("by_class", [False, True])
-def test_outliers(case, by_class):
-    proximity, y, new, dense, dense_new = case
-    groups, new_groups = y * by_class, y[:30] * by_class
-    sums = (dense**2 * (groups[:, None] == groups)).sum(axis=1)
-    new_sums = (dense_new**2 * (new_groups[:, None] == groups)).sum(axis=1) + (proximity.kind != "gap")
+@pytest.mark.parametrize("step_cost", [0, 10**9], ids=["by rows", "by pairs of trees"])
+def test_outliers(fitted, case, by_class, step_cost, monkeypatch):
+    monkeypatch.setattr("fastrf.proximity.outliers._STEP_COST", step_cost)
+    (kind, forest, X, y, new), (proximity, _, _, dense, _) = fitted, case
+    groups, new_groups, bags = y * by_class, y[:30] * by_class, naive.copies(forest, 160)
+    typical = bags[:, np.argsort(np.count_nonzero(bags, axis=0), kind="stable")[80]] == 0
+    dense_new = naive.proximity(kind, forest.apply(new), forest.apply(X), bags, 1.0, True, typical)
+    sums = (dense**2 * (groups[:, None] == groups) * (1 - np.eye(160))).sum(axis=1)
+    new_sums = (dense_new**2 * (new_groups[:, None] == groups)).sum(axis=1)
+    if kind == "oob_leaves":
+        shares = np.mean(bags == 0, axis=0)
+        sums, new_sums = sums / shares / shares.mean(), new_sums / typical.mean() / shares.mean()
+    sums, new_sums = sums + (kind != "gap"), new_sums + (kind != "gap")
     raw, new_raw = (160 / np.where(own > 0, own, sums[sums > 0].min()) for own in (sums, new_sums))
     centre = np.array([np.median(raw[groups == group]) for group in np.unique(groups)])
     spread = np.array(
@@ -64,7 +80,27 @@ def test_outliers(case, by_class):
     )
 
 
-@pytest.mark.parametrize("kind", ["all", "oob", "gap"])
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_new_rows_are_on_the_scale_of_the_training_rows(kind):
+    X, y = numbers(3000)
+    proximity = Proximity(forest_for(3, 60).fit(X[:1500], y[:1500]), X[:1500], kind)
+    assert np.median(proximity.outliers(y[:1500], X[1500:], y[1500:])) == pytest.approx(0, abs=0.15)
+    among_themselves = proximity.to_dense() * (1 - np.eye(1500))
+    assert proximity.query(X[1500:]).to_dense().mean() == pytest.approx(among_themselves.mean(), rel=0.1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_default_kind_leaves_out_the_trees_that_saw_a_row():
+    X, y = numbers()
+    forest = forest_for(3).fit(X, y)
+    assert Proximity(forest, X).kind == "oob_leaves"
+    assert Proximity(forest, -X).kind == Proximity(UnsupervisedForest(5).fit(X), X).kind == "all"
+    for options in {"bootstrap": False}, {"replace": False, "max_samples": 1.0}:
+        with pytest.warns(UserWarning, match="show y even if"):
+            assert Proximity(forest_for(3, **options).fit(X, y), X).kind == "all"
+
+
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_row_with_no_neighbour_of_its_class_is_the_worst_outlier(kind):
     X, y = make_blobs(200, centers=[[0, 0], [50, 50]], random_state=0)
     y[0] = 1 - y[0]
@@ -105,13 +141,15 @@ def test_prototypes():
     assert set(Proximity(forest_for(3).fit(X, y), X).prototypes(y).values[:, 1]) <= set(X.colour)
 
 
-def test_huge_leaves_need_no_matrix_and_get_none():
+@pytest.mark.parametrize("kind", ["auto", "all"])
+def test_huge_leaves_need_no_matrix_and_get_none(kind, monkeypatch):
+    monkeypatch.setattr("fastrf.proximity.matrix.STEPS_MAX", 10**6)
     X = np.sign(np.random.default_rng(0).normal(size=(120_000, 1)))
-    proximity = Proximity(forest_for(2, 4).fit(X, X[:, 0] > 0), X)
+    proximity = Proximity(forest_for(2, 30).fit(X, X[:, 0] > 0), X, kind)
     for form in proximity.to_dense, proximity.to_sparse, proximity.dissimilarity:
         with pytest.raises(ValueError, match=r"120,000 × 120,000.* GB.*neighbors"):
             form()
-    assert not proximity.outliers(X[:, 0] > 0).any()
+    assert np.quantile(np.abs(proximity.outliers(X[:, 0] > 0)), 0.9) <= (0 if kind == "all" else 3)
     assert adjusted_rand_score(proximity.embedding(1)[:, 0] > 0, X[:, 0] > 0) == 1
 
 

@@ -9,8 +9,6 @@ import numpy as np
 from scipy import sparse
 
 from fastrf_kernels.analysis.permutation import Scoring, rises_by_row, rises_by_tree
-from fastrf_kernels.data.fingerprint import fingerprint
-from fastrf_kernels.data.matrix import as_matrix
 
 from ..estimators.bagged import Forest
 from ..estimators.base import model_of
@@ -24,7 +22,7 @@ from ..tables.schema import Schema
 from ..tabular import Tabular
 from ..threads import thread_count
 from ..typing import Features, Scorer, Table, Values
-from .training import out_of_bag_scoring, refuse_scorer_for_survival, squared_unit, training_rows
+from .training import are_training_rows, out_of_bag_scoring, refuse_scorer_for_survival, squared_unit, training_rows
 
 _FEATURES_PRINTED = 20
 _PERMUTATIONS = 5  # of each feature, for a scorer
@@ -187,7 +185,7 @@ def importance_of(model: Model, scoring: Scoring, n_jobs: int | None, seed: int 
 
 def _by_row(model: Model, scoring: Scoring, seed: int, n_jobs: int | None) -> np.ndarray:
     threads = thread_count(n_jobs)
-    if not model.training or fingerprint(as_matrix(scoring.X), threads) != model.training.x_print:
+    if not model.training or not are_training_rows(model.training, scoring.X, threads):
         raise ValueError("X was changed after oob_importance was called, and per_case needs the training rows")
     rises = rises_by_row(scoring, seed, threads)
     rises *= squared_unit(model)

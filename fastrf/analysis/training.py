@@ -18,12 +18,16 @@ from ..tables.outcomes import read_outcomes
 from ..tables.targets import encode_outputs
 
 
+def are_training_rows(training: Training, X: Any, threads: int) -> bool:
+    return fingerprint(as_matrix(X), threads) == training.x_print
+
+
 def bags_of(forest: Any, X: Any) -> Training:
     """The forest's bags, once encoded X is known to be its training rows."""
     model_of(forest)
     require_bootstrap(isinstance(forest, Forest))
     training = bagged_training_of(forest)
-    if fingerprint(as_matrix(X), threads_of(forest)) != training.x_print:
+    if not are_training_rows(training, X, threads_of(forest)):
         raise ValueError("X is not the training rows in their order, which anything out of bag needs")
     return training
 

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.proximity.factors import EVERY_TREE, IN_BAG, OUT_OF_BAG, Factors, Side
+from fastrf_kernels.proximity.factors import IN_BAG, OUT_OF_BAG, Factors, Side
 from fastrf_kernels.sampling.bags import bag_copies, out_of_bag_flags
 
 from ..model import Model, Training
 
-KINDS = ("all", "oob", "gap")
+KINDS = ("auto", "all", "oob_leaves", "oob", "gap")
 _COPIES_MAX = 2**16 - 1
+_LEAST_SHARE = 0.2  # of the trees, that evening out leaves to each row
 
 
 def training_factors(model: Model, training: Training | None, X: Any, kind: str, threads: int) -> Factors:
@@ -20,32 +21,68 @@ def training_factors(model: Model, training: Training | None, X: Any, kind: str,
     ones = np.ones(n_rows)
     if training is None:
         return Factors(Side(leaves, ones / n_trees), Side(leaves, ones), node_start)
-    copies = np.empty(leaves.shape, np.uint16)
-    for tree_copies, seed in zip(copies, model.seeds):
-        tree_copies[:] = drawn = bag_copies(training.sampling, seed)[:n_rows]
-        if drawn.max() > _COPIES_MAX:
-            raise ValueError(f"proximities allow a row {_COPIES_MAX:,} copies in a bag; lower max_samples")
-    is_seen = 1 - out_of_bag_flags(training.sampling, model.seeds, np.arange(n_rows), threads).astype(np.uint16)
-    side = Side(leaves, ones, OUT_OF_BAG, is_seen)
+    is_out = out_of_bag_flags(training.sampling, model.seeds, np.arange(n_rows), threads)
+    if kind == "oob_leaves":
+        _even_out(is_out, training.sampling.out_of_bag_chances)
+    out_of_bag = Side(leaves, ones, OUT_OF_BAG, (is_out ^ 1).astype(np.uint16))
     if kind == "oob":
+        return Factors(out_of_bag, out_of_bag, node_start, divides_pairs=True)
+    if kind == "oob_leaves":
+        side = out_of_bag._replace(factor=1 / np.sqrt(np.maximum(is_out.sum(axis=0), 1)))
         return Factors(side, side, node_start)
+    return _gap_factors(model, training, out_of_bag)
+
+
+def _even_out(is_out: np.ndarray, chances: np.ndarray) -> None:
+    """Drop trees at random from the rows that are out of bag more often, or a row's weight or class would show."""
+    kept = max(chances.min(), _LEAST_SHARE) / np.maximum(chances, _LEAST_SHARE)
+    rng = np.random.default_rng(0)
+    for flags in is_out if kept.min() < 1 else ():
+        flags &= rng.random(len(kept)) < kept
+
+
+def _gap_factors(model: Model, training: Training, out_of_bag: Side) -> Factors:
     if training.reweighed:
         raise ValueError('kind="gap" is not available with class_weight="balanced_subsample"; "balanced" works')
-    weight = training.weight / model.units.weight if training.weight is not None and training.scales_rows else ones
+    leaves, node_start = out_of_bag.leaves, model.arrays.node_start
+    copies = np.empty(leaves.shape, np.uint16)
+    for tree_copies, seed in zip(copies, model.seeds):
+        tree_copies[:] = drawn = bag_copies(training.sampling, seed)[: leaves.shape[1]]
+        if drawn.max() > _COPIES_MAX:
+            raise ValueError(f"proximities allow a row {_COPIES_MAX:,} copies in a bag; lower max_samples")
+    is_scaled = training.weight is not None and training.scales_rows
+    weight: Any = np.divide(training.weight, model.units.weight) if is_scaled else np.ones(leaves.shape[1])
     mass = np.concatenate(
         [np.bincount(*each) for each in zip(leaves, (each * weight for each in copies), np.diff(node_start))]
     )
-    factors = Factors(
-        Side(leaves, ones), Side(leaves, weight, IN_BAG, copies), node_start, np.divide(1, mass, mass, where=mass > 0)
-    )
-    return _averaged(factors._replace(rows=side))
+    per_mass = np.divide(1, mass, mass, where=mass > 0)
+    return _averaged(Factors(out_of_bag, Side(leaves, weight, IN_BAG, copies), node_start, per_mass))
 
 
 def new_row_factors(factors: Factors, leaves: np.ndarray) -> Factors:
-    """From rows that no tree has seen to the training rows."""
-    share = 1 / len(leaves) if factors.columns.role == EVERY_TREE else 1.0
-    factors = factors._replace(rows=Side(leaves, np.full(leaves.shape[1], share)))
+    """From rows that no tree has seen to the training rows, on the scale that those have among themselves."""
+    n_trees, n_rows = leaves.shape
+    if factors.leaf_factor is not None:
+        return _averaged(factors._replace(rows=Side(leaves, np.ones(n_rows))))
+    factor = 1.0 if factors.divides_pairs else 1 / n_trees
+    if factors.rows.role == OUT_OF_BAG and not factors.divides_pairs:
+        factor = np.sqrt(tree_shares(factors.rows).mean() / n_trees)
+    return factors._replace(rows=Side(leaves, np.full(n_rows, factor)))
+
+
+def factors_like_a_training_row(factors: Factors, leaves: np.ndarray) -> Factors:
+    """The same, from only the trees that a typical training row has, so that the proximities are as noisy as its own."""
+    training = factors.rows
+    if training.copies is None:
+        return new_row_factors(factors, leaves)
+    typical = np.argsort(np.count_nonzero(training.copies, axis=0), kind="stable")[len(training.factor) // 2]
+    factors = factors._replace(rows=training.take(np.full(leaves.shape[1], typical))._replace(leaves=leaves))
     return factors if factors.leaf_factor is None else _averaged(factors)
+
+
+def tree_shares(side: Side) -> np.ndarray:
+    """By row, for the kind "oob_leaves": the share of the trees that count it."""
+    return side.factor**-2.0 / len(side.leaves)
 
 
 def _averaged(factors: Any) -> Factors:

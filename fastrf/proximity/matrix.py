@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator
 
 from fastrf_kernels.forest.members import Members, group_by_leaf
-from fastrf_kernels.proximity.factors import OUT_OF_BAG, Factors, multiply
+from fastrf_kernels.proximity.factors import Factors, multiply
 from fastrf_kernels.proximity.rows import Rows
 
 from ..parameters import plain_number
@@ -75,17 +75,17 @@ class ProximityMatrix(LinearOperator):
         if self._steps > STEPS_MAX:
             raise ValueError(
                 f"{job} would visit {self._steps:.1e} pairs of rows, over the limit of {STEPS_MAX:.0e}, because the "
-                'leaves are large. Ask about fewer rows; or use products, outliers and embeddings with kind="all".'
+                "leaves are large. Ask about fewer rows; or use products, outliers and embeddings with the default kind."
             )
         return self._rows
 
     def _matmat(self, vectors: Any) -> np.ndarray:
-        if self._factors.columns.role == OUT_OF_BAG:
+        if self._factors.divides_pairs:
             return self._formed @ vectors
         return multiply(self._factors, np.asarray(vectors, np.float64), self._threads)
 
     def _rmatmat(self, vectors: Any) -> np.ndarray:
-        if self._factors.columns.role == OUT_OF_BAG:
+        if self._factors.divides_pairs:
             return self._formed.T @ vectors
         return multiply(self._factors.transposed(), np.asarray(vectors, np.float64), self._threads)
 
@@ -94,7 +94,7 @@ class ProximityMatrix(LinearOperator):
 
     @functools.cached_property
     def _formed(self) -> sparse.csr_array:
-        """The out-of-bag kind has a denominator for each pair, so it does not factor."""
+        """The kind "oob" has a denominator for each pair, so it does not factor."""
         return self.to_sparse()
 
     def to_sparse(self, max_bytes: float = BYTES_MAX) -> sparse.csr_array:
@@ -166,7 +166,7 @@ def _refuse_over(size: float, max_bytes: float, shape: tuple[int, int], form: st
         raise MemoryLimitError(
             f"the {form} matrix of {shape[0]:,} × {shape[1]:,} proximities needs {times * size / 1e9:,.1f} GB, over "
             f"max_bytes={max_bytes / 1e9:,.1f} GB. Products (@), neighbors(), outliers(), embedding() and clusters() "
-            'work without it for kind="all" and "gap".'
+            'work without it for any kind but "oob".'
         )
 
 

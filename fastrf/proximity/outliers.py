@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastrf_kernels.proximity.factors import EVERY_TREE
+from fastrf_kernels.proximity.factors import EVERY_TREE, Side
 from fastrf_kernels.proximity.squares import squared_counts
 
 from ..tables.targets import rows_by_code
@@ -15,14 +15,23 @@ _STEP_COST = 4  # a step of forming a row, against one row in one pair of trees
 
 def sums_of_squares(matrix: ProximityMatrix, row_groups: np.ndarray, column_groups: np.ndarray) -> np.ndarray:
     """Each row's sum of squared proximities to the training rows of its group, by the cheaper of two exact methods."""
-    rows, columns, node_start, _ = matrix._factors
-    n_trees, is_training = len(rows.leaves), matrix._diagonal is not None
-    n_rows = matrix.shape[1] + (0 if is_training else matrix.shape[0])
-    if columns.role != EVERY_TREE or _STEP_COST * matrix._steps < n_rows * n_trees * n_trees // 2:
+    factors, is_training = matrix._factors, matrix._diagonal is not None
+    rows, columns = factors.rows, factors.columns
+    n_trees, n_rows = len(rows.leaves), matrix.shape[1] + (0 if is_training else matrix.shape[0])
+    is_plain_count = factors.leaf_factor is None and not factors.divides_pairs
+    trees_of_a_row = n_trees if columns.role == EVERY_TREE else n_trees // 3
+    if not is_plain_count or _STEP_COST * matrix._steps < n_rows * n_trees * trees_of_a_row // 2:
         return matrix._affordable_rows("scoring outliers").squares(row_groups, column_groups)
-    leaves = columns.leaves if is_training else np.hstack([columns.leaves, rows.leaves])
-    groups = column_groups if is_training else np.concatenate([column_groups, row_groups])
-    return squared_counts(leaves, node_start, groups, matrix.shape[1], matrix._threads)[-matrix.shape[0] :] / n_trees**2
+    leaves, groups, weight = _counted_leaves(columns), column_groups, columns.factor**2
+    if not is_training:
+        leaves, groups = np.hstack([leaves, _counted_leaves(rows)]), np.concatenate([groups, row_groups])
+        weight = np.pad(weight, (0, len(row_groups)))
+    counts = squared_counts(leaves, factors.node_start, groups, weight, matrix._threads)
+    return counts[-matrix.shape[0] :] * rows.factor**2
+
+
+def _counted_leaves(side: Side) -> np.ndarray:
+    return side.leaves if side.copies is None else np.where(side.copies == 0, side.leaves, -1)
 
 
 def standardised(

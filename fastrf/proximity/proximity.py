@@ -1,18 +1,19 @@
 """How often rows share a leaf, and what follows from that."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ..analysis.training import bags_of
+from ..analysis.training import are_training_rows, bags_of
+from ..estimators.bagged import Forest
 from ..estimators.base import TreeModel, model_of, threads_of
 from ..parameters import plain_number
-from ..tables.schema import Encoded
+from ..tables.diagnosis import warn
 from ..tables.targets import as_outputs, encode_labels
 from ..typing import Floats, Table, Values
 from . import outliers, prototypes, spectral
-from .kinds import KINDS, new_row_factors, training_factors
+from .kinds import KINDS, factors_like_a_training_row, new_row_factors, training_factors, tree_shares
 from .matrix import LazyMembers, ProximityMatrix
 from .unsupervised import UnsupervisedForest
 
@@ -25,13 +26,20 @@ class Proximity(ProximityMatrix):
     forest : fastrf forest, tree or UnsupervisedForest
         A fitted model.
     X : array, sparse matrix or frame
-        Any rows for the kind "all". The other kinds need the training rows, in order.
-    kind : "all", "oob" or "gap"
-        "all" is the share of trees in which two rows share a leaf, and "oob" that share among the trees that saw
-        neither row. "gap" (RF-GAP) is the weight of the second row's target in the first row's out-of-bag prediction.
+        Any rows for the kinds "auto" and "all". The others need the training rows, in order.
+    kind : "auto", "all", "oob_leaves", "oob" or "gap"
+        "all" is the share of trees in which two rows share a leaf. A row in a tree's bag was placed by its own target,
+        so "oob_leaves" and "oob" count only the trees that saw neither row. "auto" is "oob_leaves" for a supervised
+        forest's own training rows, and otherwise "all". "gap" (RF-GAP) is the weight of the second row's target in the
+        first row's out-of-bag prediction.
+
+    Attributes
+    ----------
+    kind : str
+        The kind that is used, which is never "auto".
     """
 
-    def __init__(self, forest: TreeModel | UnsupervisedForest, X: Table, kind: str = "all") -> None:
+    def __init__(self, forest: TreeModel | UnsupervisedForest, X: Table, kind: str = "auto") -> None:
         if kind not in KINDS:
             raise ValueError(f"kind must be one of {KINDS}, not {kind!r}")
         self._is_supervised = not isinstance(forest, UnsupervisedForest)
@@ -39,8 +47,8 @@ class Proximity(ProximityMatrix):
             check_is_fitted(forest)
             forest = forest.forest_
         self._model = model_of(forest)
-        self.kind = kind
         self._X = forest.encode(X)
+        self.kind = kind = _honest_kind(forest, self._X) if kind == "auto" else kind
         training = None if kind == "all" else bags_of(forest, self._X)
         factors = training_factors(self._model, training, self._X, kind, threads_of(forest))
         leaves = factors.columns.leaves
@@ -85,7 +93,7 @@ class Proximity(ProximityMatrix):
             The new rows' classes; by default, the forest's predictions.
         """
         groups, classes = self._groups(y)
-        sums = outliers.sums_of_squares(self, groups, groups)
+        sums = self._sums_of_squares(self, groups, groups)
         if X_new is None:
             return outliers.standardised(sums, groups, sums, groups)
         encoded = self._model.schema.encode(X_new)
@@ -98,11 +106,19 @@ class Proximity(ProximityMatrix):
             if y is None
             else encode_labels(as_outputs(y_new, encoded.shape[0]), classes)[0][:, 0]
         )
-        # A training row is its own neighbour, except in RF-GAP.
-        new_sums = outliers.sums_of_squares(self.query(cast(Table, Encoded(encoded))), new_groups, groups) + (
-            self.kind != "gap"
-        )
+        factors = factors_like_a_training_row(self._factors, self._model.soft.leaves(encoded, self._threads))
+        new_sums = self._sums_of_squares(ProximityMatrix(factors, self._members, None), new_groups, groups)
         return outliers.standardised(new_sums, new_groups, sums, groups)
+
+    def _sums_of_squares(self, matrix: ProximityMatrix, row_groups: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """A row counts as its own neighbour, except in RF-GAP."""
+        sums = outliers.sums_of_squares(matrix, row_groups, groups)
+        if self.kind == "gap":
+            return sums
+        to_others = np.maximum(sums - (matrix is self), 0)
+        if self.kind == "oob_leaves":  # on the scale of "oob", or the row's own 1 would drown the others
+            to_others /= tree_shares(matrix._factors.rows) * tree_shares(self._factors.rows).mean()
+        return to_others + 1
 
     def _groups(self, y: Any) -> tuple[np.ndarray, Any]:
         if y is None:
@@ -149,3 +165,18 @@ class Proximity(ProximityMatrix):
 
     def __repr__(self) -> str:
         return f"Proximity({self.shape[0]:,} rows, {len(self._model.seeds)} trees, kind={self.kind!r})"
+
+
+def _honest_kind(forest: TreeModel, X: Any) -> str:
+    training = model_of(forest).training
+    # An unsupervised forest's rows are twice those of X.
+    if not (training and training.sampling.n_rows == X.shape[0] and are_training_rows(training, X, threads_of(forest))):
+        return "all"
+    if isinstance(forest, Forest) and not training.sampling.takes_every_row:
+        return "oob_leaves"
+    warn(
+        "the trees were grown on these rows and none is out of bag, so their proximities show y even if X says nothing of it. "
+        'Fit a forest with bootstrap=True, pass other rows, or accept that by kind="all".',
+        UserWarning,
+    )
+    return "all"

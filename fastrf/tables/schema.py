@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,12 +19,6 @@ _FEW_ROWS = 1024  # up to which a look-up for each cell beats reading columns in
 _PLAIN_NUMBERS, _GAP = {float, int, bool}, {None: np.nan}
 ALL_COLUMNS = "all"
 _KERNEL_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
-
-
-class Encoded(NamedTuple):
-    """A matrix that needs no encoding, for passing between parts of fastrf."""
-
-    matrix: Any
 
 
 @dataclass(frozen=True)
@@ -56,8 +50,6 @@ class Schema:
         is_plain_array = type(X) is np.ndarray and X.dtype in _KERNEL_FLOATS and X.shape[1:] == (self.n_features,)
         if is_plain_array and not self.special and len(X):
             return X
-        if isinstance(X, Encoded):
-            return X.matrix
         if (rows := self._encode_records([X] if type(X) is dict else X)) is not None:
             return rows
         source = as_source(X)

@@ -8,7 +8,7 @@ from scipy import sparse
 import naive
 from fastrf import DecisionTreeClassifier, ExtraTreesRegressor
 from fastrf.embed import predict_row
-from fastrf.tables.schema import Encoded
+from fastrf.estimators.base import average_encoded, predictor_of
 from samples import forest_for, mixed, numbers
 
 
@@ -26,9 +26,9 @@ def test_blocks_rows_and_single_rows(n_classes, options):
         encoded = forest.encode(X.assign(colour=X.colour.replace("red", "mauve")))
     expected, leaves = naive.tree_predictions(forest, encoded).mean(axis=0), naive.leaves(forest, encoded)
     for size in 1, 8, 9, 257, 500:
-        np.testing.assert_allclose(average(forest, Encoded(encoded[:size])), expected[:size], 1e-12)
-        assert np.array_equal(forest.apply(Encoded(encoded[:size])), leaves[:size])
-        assert np.array_equal(average(forest, Encoded(encoded[:size])), average(forest, Encoded(encoded))[:size])
+        np.testing.assert_allclose(average_encoded(forest, encoded[:size]), expected[:size], 1e-12)
+        assert np.array_equal(predictor_of(forest).leaves(encoded[:size]).T, leaves[:size])
+        assert np.array_equal(average_encoded(forest, encoded[:size]), average_encoded(forest, encoded)[:size])
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

@@ -27,7 +27,7 @@ class Side(NamedTuple):
     leaves: np.ndarray  # trees by rows
     factor: np.ndarray  # by row
     role: int = EVERY_TREE
-    copies: np.ndarray | None = None  # trees by rows, uint16
+    copies: np.ndarray | None = None  # trees by rows, uint16. For OUT_OF_BAG, only whether they are 0 counts
 
     def take(self, rows: np.ndarray | slice) -> "Side":
         copies = None if self.copies is None else np.ascontiguousarray(self.copies[:, rows])
@@ -39,6 +39,7 @@ class Factors(NamedTuple):
     columns: Side
     node_start: np.ndarray
     leaf_factor: np.ndarray | None = None  # by node
+    divides_pairs: bool = False  # by the trees that both rows are out of. The matrix is then no such product
 
     @property
     def shape(self) -> tuple[int, int]:

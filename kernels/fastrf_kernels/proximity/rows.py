@@ -12,7 +12,7 @@ from ..forest.members import Members, span_of
 from ..parallel.tasks import run
 from ..simd.numbers import count_bits, lesser
 from ..simd.pointers import is_set
-from .factors import OUT_OF_BAG, Factors, SideStruct, as_struct, part_of
+from .factors import Factors, SideStruct, as_struct, part_of
 
 _COUNTED_ROWS = 4096  # in one task
 
@@ -25,7 +25,7 @@ class _Former(Struct):
     row_trees: Int64s  # optional bit sets, like column_trees: each entry is divided by the trees that both have
     column_trees: Int64s
     n_words: int
-    diagonal: Int32s  # optional: each row's diagonal column, which is 1 in the out-of-bag kind and no neighbour
+    diagonal: Int32s  # optional: each row's diagonal column, which is no neighbour, and 1 under `divides_pairs`
     sums: Float64s  # by column; zero between rows
     touched: Int32s
     counts: Int64s  # the results, by what is asked
@@ -49,7 +49,7 @@ class Rows:
             "members": members,
         }
         self.shared.update(leaf_factor=factors.leaf_factor, diagonal=diagonal)
-        if factors.columns.role == OUT_OF_BAG:
+        if factors.divides_pairs:
             row_trees, column_trees = (_tree_sets(side.leaves.shape, side.copies) for side in factors[:2])
             self.shared.update(row_trees=row_trees, column_trees=column_trees, n_words=row_trees.shape[1])
 
