@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.base import clone
 from sksurv import metrics
 
 import fastrf
@@ -76,7 +77,7 @@ def test_curves_at_any_times():
 
 
 def test_scores_equal_scikit_survivals():
-    X, y = censored(300)
+    X, y = censored(300, decimals=9)  # it takes a row that is censored at an event's time for lost before
     forest, times = RandomSurvivalForest(30, oob_score=True, random_state=0).fit(X, y), np.arange(1, 10) / 8
     assert forest.score(X, y) == pytest.approx(
         metrics.concordance_index_censored(y.event, y.time, forest.predict(X))[0]
@@ -93,6 +94,38 @@ def test_scores_equal_scikit_survivals():
             ]
     expected = metrics.integrated_brier_score(y, y, sums / is_out.sum(axis=0)[:, None], times)
     assert forest.oob_brier_score(times) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("scale", [600, 10_000], ids=["many events", "few events"])
+def test_the_brier_score_where_all_survivors_are_censored_at_the_end(scale):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 2))
+    lifetimes = np.ceil(rng.exponential(scale * np.exp(X[:, 0] / 2)))
+    y = pd.DataFrame({"died": lifetimes <= 730, "days": np.minimum(lifetimes, 730)})
+    forest = RandomSurvivalForest(40, random_state=0).fit(X, y)
+    bags, leaves = naive.copies(forest, 400), forest.apply(X).T
+
+    def plain_score(time):
+        sums = np.zeros(400)
+        for own, copies in zip(leaves, bags):
+            for leaf in np.unique(own):
+                alive = np.average(lifetimes > time, weights=copies * (own == leaf))
+                sums[(own == leaf) & (copies == 0)] += alive
+        return np.mean((sums / np.sum(bags == 0, axis=0) - (lifetimes > time)) ** 2)
+
+    assert forest.oob_brier_score(730) == pytest.approx(plain_score(730))
+    assert forest.oob_brier_score([365, 730]) == pytest.approx((plain_score(365) + plain_score(730)) / 2)
+    assert plain_score(30) < forest.oob_brier_score() < 0.25
+    with pytest.raises(ValueError, match="follow-up ends at 730"):
+        forest.oob_brier_score([365, 731])
+
+
+@pytest.mark.parametrize("times", [[0.3], [0, 0.01, 0.5, 2, 99], None])
+def test_curves_of_large_leaves_are_the_same_in_a_batch(times):
+    X, y = censored(3000, decimals=3)
+    forest = RandomSurvivalForest(5, max_depth=2, random_state=0).fit(X, y)
+    for predict in forest.predict_survival_function, forest.predict_cumulative_hazard_function:
+        np.testing.assert_allclose(predict(X, True, times=times)[:9], predict(X[:9], True, times=times), atol=1e-12)
 
 
 def test_the_rest_of_fastrf_works_or_says_why_not(tmp_path):
@@ -148,3 +181,4 @@ def test_rows_of_no_weight_change_no_risk():
     (X, y), is_kept = censored(decimals=9), np.arange(120) % 2 == 0
     forest = RandomSurvivalForest(3, bootstrap=False, random_state=0)
     np.testing.assert_allclose(forest.fit(X, y, is_kept).predict(X), forest.fit(X[is_kept], y[is_kept]).predict(X))
+    assert np.array_equal(clone(forest).fit(X, y, is_kept).unique_times_, forest.unique_times_)

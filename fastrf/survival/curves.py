@@ -69,9 +69,9 @@ def curves_at(model: Model, leaves: np.ndarray, times: np.ndarray, is_survival: 
 
 
 def distinct_times(model: Model) -> np.ndarray:
-    assert model.targets
-    values = model.targets.values
-    return model.cached("times", lambda: np.unique(values))
+    assert model.targets and model.training
+    values, order, weight = model.targets.values, model.targets.order, model.training.weight
+    return model.cached("times", lambda: np.unique(values if weight is None else values[weight[order] > 0]))
 
 
 def _hazards(model: Model) -> Hazards:

@@ -19,10 +19,9 @@ from ..parameters import check_parameters, keep_parameters
 from ..tables.diagnosis import warn_if_reordered
 from ..tables.outcomes import read_outcomes
 from ..typing import Features, FeatureWeights, Floats, Seed, Table, Values
-from .brier import integrated_brier_score
+from .brier import default_grid, integrated_brier_score
 from .curves import StepFunction, checked_times, curves_at, distinct_times
 
-_BRIER_QUANTILES = np.linspace(0.1, 0.9, 50)
 _BLOCK_CELLS = 1 << 24
 
 
@@ -153,22 +152,27 @@ class RandomSurvivalForest(Forest):
         Parameters
         ----------
         times : array or None
-            The grid to integrate over; by default, from the 10th to the 90th percentile of the training times.
+            The grid to integrate over, or one time for the score at it. By default, from the 10th to the 90th percentile
+            of the training times.
         """
         training, targets = bagged_training_of(self), model_of(self).targets
         assert targets and targets.events is not None
-        asked = np.quantile(targets.values, _BRIER_QUANTILES) if times is None else times
-        grid = np.unique(checked_times(asked, len(targets.order)))
         is_out = out_of_bag_flags(training.sampling, self._model.seeds, targets.order, threads_of(self))
         scored = is_out.any(axis=0) & (training.weight is None or training.weight[targets.order] > 0)
-        if len(grid) < 2 or not scored.any():
-            raise ValueError("the integrated Brier score needs two distinct times, and some rows that were out of bag")
+        if not scored.any():
+            raise ValueError("no row was ever out of bag; grow more trees or lower max_samples")
+        known, last = targets.values[scored], self.unique_times_[-1]
+        grid = np.unique(checked_times(default_grid(known) if times is None else times, len(targets.order)))
+        if grid[-1] > last:
+            raise ValueError(
+                f"times go up to {grid[-1]:g}, but the follow-up ends at {last:g}, so no fate is known then"
+            )
         survival = curves_at(self._model, np.where(is_out, targets.leaves, -1), grid, True, threads_of(self))
-        return integrated_brier_score(targets.values[scored], targets.events[scored], survival[scored], grid)
+        return integrated_brier_score(known, targets.events[scored], survival[scored], grid)
 
     @property
     def unique_times_(self) -> Floats:
-        """The training rows' distinct times, in order."""
+        """The distinct times of the training rows that have weight, in order."""
         return distinct_times(model_of(self)).copy()
 
     @property

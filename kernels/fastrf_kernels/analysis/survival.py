@@ -10,6 +10,7 @@ from ..parallel.tasks import Worker, run
 from ..simd.numbers import lesser, without_lowest_bit
 
 _CHUNK = 32  # rows
+_MERGING_COST = 50  # of one step, over that of adding it to a curve
 
 
 class Hazards(NamedTuple):
@@ -72,9 +73,28 @@ def curves(
     threads: int,
 ) -> None:
     """Fill `out`, which starts as zeros, with the mean of the leaves' Kaplan-Meier or Nelson-Aalen curves."""
+    # Rows fall into large leaves more often, so the sizes are weighted by themselves.
+    sizes = np.diff(hazards.start) if len(out) > _CHUNK else np.ones(1)
+    n_steps = leaves.size * (sizes @ sizes / max(1, sizes.sum()))
+    if len(out) > _CHUNK and n_steps > _MERGING_COST * len(hazards.hazard):
+        hazards, columns = _on_grid(hazards, columns, out.shape[1], is_survival), np.arange(out.shape[1])
     job = _Curves(**hazards._asdict(), node_start=node_start, leaves=leaves, n_trees=len(leaves), n_rows=len(out))
     job.set(column_of=columns.astype(np.int32), n_times=out.shape[1], is_survival=is_survival, out=out)
-    run(_fill_chunk, [job] * threads, -(-len(out) // _CHUNK), long=leaves.size > 1 << 20)
+    run(_fill_chunk, [job] * threads, -(-len(out) // _CHUNK), long=n_steps + out.size > 1 << 22)
+
+
+def _on_grid(hazards: Hazards, columns: np.ndarray, n_times: int, is_survival: bool) -> Hazards:
+    """With one step for each leaf and asked time, so that a large leaf's rows do not each pass all of its events."""
+    column = columns[hazards.time_rank]
+    is_first = np.diff(column, prepend=-1) != 0
+    is_first[hazards.start[hazards.start < len(column)]] = True
+    first = np.flatnonzero(is_first)
+    merged = (
+        1 - np.multiply.reduceat(1 - hazards.hazard, first) if is_survival else np.add.reduceat(hazards.hazard, first)
+    )
+    is_asked = column[first] < n_times
+    first = first[is_asked]
+    return Hazards(np.searchsorted(first, hazards.start), column[first].astype(np.int32), merged[is_asked])
 
 
 @step
