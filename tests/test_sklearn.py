@@ -96,6 +96,27 @@ def test_trees_of_a_forest():
     assert np.array_equal(forest.predict(X), forest.classes_[forest[0].predict(X).astype(int)])
 
 
+def test_foreign_trees_are_refused():
+    X, y = numbers(n_classes=2)
+    pets, others = np.array(["cat", "dog"])[y], np.array(["dog", "fox"])[y]
+    classifier, regressor = forest_for(2).fit(X, pets), forest_for(0).fit(X, y)
+    survival = fastrf.RandomSurvivalForest(2).fit(X, pd.DataFrame({"event": y, "time": range(200)}))
+    for forest, trees, message in [
+        (classifier, [fastrf.DecisionTreeClassifier().fit(X, others)], r"\['dog', 'fox'\], but the forest has \['cat'"),
+        (classifier, forest_for(2).fit(X, others).estimators_, "'fox'"),
+        (classifier, [fastrf.C45Classifier().fit(X, pets)], "not a C45Classifier"),
+        (classifier, regressor.estimators_, "not a DecisionTreeRegressor"),
+        (regressor, [fastrf.RandomForestQuantileRegressor(2).fit(X, y)], "not a RandomForestQuantileRegressor"),
+        (regressor, survival.estimators_, "survival forest"),
+        (regressor, [], "at least one tree"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            forest.estimators_ = trees
+        assert len(forest) == 12
+    classifier.estimators_ += (classifier.tree(0), fastrf.DecisionTreeClassifier().fit(X, pets))
+    assert len(classifier) == 14 and classifier.score(X, pets) > 0.98
+
+
 @pytest.mark.parametrize("name", FORESTS + TREES)
 @pytest.mark.parametrize("n_outputs", [1, 2])
 def test_export_predicts_the_same(name, n_outputs):

@@ -15,7 +15,7 @@ from ..fitting.out_of_bag import NoBagsError, require_rows_out_of_bag, warn_of_h
 from ..fitting.reading import read_data
 from ..fitting.steps import fit_data
 from ..glossary import documented
-from ..model import Training, join_models
+from ..model import Model, Training, join_models
 from ..parameters import at_least, check_parameters
 from ..tables.diagnosis import warn_if_column
 from ..trees.paths import decision_paths
@@ -101,14 +101,36 @@ class Forest(Grown):
         model = model_of(self)
         if self.keeps_targets:
             raise ValueError(f"the trees of a {type(self).__name__} cannot be replaced, since it keeps rows' leaves")
-        joined = join_models([model_of(tree) for tree in trees])
-        if joined.schema != model.schema or joined.n_classes != model.n_classes:
-            raise ValueError("the trees were fitted on other columns or classes than the forest")
-        adopt(self, joined.replace(classes=model.classes))
+        trees = list(trees)
+        if not trees:
+            raise ValueError("estimators_ needs at least one tree")
+        joined = join_models([self._as_own(tree) for tree in trees])
+        if joined.schema != model.schema or joined.n_outputs != model.n_outputs:
+            raise ValueError("the trees were fitted on other columns or outputs than the forest")
+        adopt(self, joined)
+
+    def _as_own(self, tree: DecisionTree) -> Model:
+        """A tree's labels must be the forest's, or their positions as floats, like those of `estimators_`."""
+        if not isinstance(tree, type(self.estimator)) or model_of(tree).is_survival:
+            given = (
+                "the tree of a survival forest"
+                if isinstance(tree, type(self.estimator))
+                else f"a {type(tree).__name__}"
+            )
+            raise ValueError(f"estimators_ takes fastrf's {type(self.estimator).__name__}, not {given}")
+        own, model = [labels.tolist() for labels in self._model.classes], model_of(tree)
+        theirs = [labels.tolist() for labels in vars(tree).get("_coded_labels", model.classes)]
+        are_positions = "_coded_labels" not in vars(tree) and all(labels.dtype.kind == "f" for labels in model.classes)
+        if theirs != own and not (are_positions and theirs == [list(range(len(labels))) for labels in own]):
+            raise ValueError(
+                f"a tree has the classes {', '.join(map(str, theirs))}, but the forest has {', '.join(map(str, own))}"
+            )
+        return model.replace(classes=self._model.classes)
 
     def _coded_trees(self) -> tuple[DecisionTree, ...]:
         coded = self._model.replace(classes=tuple(np.arange(float(count)) for count in self._model.n_classes))
-        return tuple(adopt(self.estimator_, coded.tree(index)) for index in range(len(self)))
+        labels = self._model.classes
+        return tuple(adopt(self.estimator_, coded.tree(index), _coded_labels=labels) for index in range(len(self)))
 
     def tree(self, index: int) -> DecisionTree:
         """One tree that, unlike those of `estimators_`, speaks of the classes by their own names.

@@ -32,7 +32,9 @@ class DecisionTree(SingleTree, Grown):
         """Grow the tree."""
         check_parameters(self)
         data = read_data(self, X, y, sample_weight)
-        return adopt(self, grow(data, plan_tree(self, data)))
+        adopt(self, grow(data, plan_tree(self, data)))
+        vars(self).pop("_coded_labels", None)  # those of a forest that it came from
+        return self
 
     @property
     def max_features_(self) -> int:
