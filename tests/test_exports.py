@@ -89,7 +89,7 @@ def test_exports_predict_the_same(seed):
     [
         (forest_for(3, combined_features=2), "combined_features=1"),
         (fastrf.C45Classifier(), "DecisionTreeClassifier"),
-        (fastrf.RandomForestQuantileRegressor(3), "RandomForestRegressor"),
+        (fastrf.RandomForestQuantileRegressor(3), "default_quantiles"),
     ],
 )
 def test_refusals_give_a_remedy(model, remedy, method):

@@ -200,7 +200,8 @@ def test_merge(kind):
         merged.predict(X, **options), (first.predict(X, **options) + 2 * second.predict(X, **options)) / 3
     )
     assert np.isfinite(merged.predict(X)).all()
-    assert len(fastrf.oob_report(merged, X, y).tree_errors) == merged.n_estimators == 12
+    assert len(merged.estimators_samples_) == merged.n_estimators == 12
+    assert fastrf.oob_importance(merged, X, y).mean.argmax() == 0
 
 
 def test_forests_on_different_dates_merge():

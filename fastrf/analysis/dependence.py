@@ -11,6 +11,7 @@ from fastrf_kernels.analysis.dependence import average_on_grid, n_groups_for
 from fastrf_kernels.forest.editing import has_linear_splits
 
 from ..estimators.base import TreeModel, average_encoded, model_of, predictor_of, threads_of
+from ..fitting.quantiles import predicted_levels, quantiles_of_rows
 from ..glossary import documented
 from ..parameters import plain_number
 from ..progress import progress_bar
@@ -24,7 +25,7 @@ POINTS_MAX, CURVE_VALUES_MAX = 10_000_000, 250_000_000
 _PERCENTILES = (0.05, 0.95)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dependence(Tabular):
     """The result of `partial_dependence`. Its fields can also be read as keys, like scikit-learn's.
 
@@ -110,6 +111,8 @@ def partial_dependence(
     average = _average(forest, X, indices, grid, verbose).T if curves is None else curves.mean(axis=1)
     average = average.reshape(-1, *map(len, axes))
     names = [str(label) for labels in model.classes for label in labels] or [f"output {i}" for i in range(len(average))]
+    if (levels := predicted_levels(forest)) is not None:
+        names = [f"quantile {level:g}" for level in levels]
     shown = slice(model.n_classes == (2,), None)
     return Dependence(
         average=average[shown],
@@ -138,10 +141,10 @@ def _axis(X: Any, schema: Schema, index: int, resolution: int, custom_values: An
 
 def _average(forest: Any, X: Any, indices: list[int], grid: np.ndarray, verbose: int) -> np.ndarray:
     arrays = predictor_of(forest).forest
-    if not (has_linear_splits(arrays) or forest.spreads_missing):
+    if not (has_linear_splits(arrays) or forest.spreads_missing) and predicted_levels(forest) is None:
         with progress_bar(verbose, n_groups_for(arrays, len(grid)), "tree") as progress:
             return average_on_grid(arrays, X, indices, grid, threads_of(forest), progress)
-    # A split that mixes grid features with others has to see each pair of a row and a point.
+    # A quantile, or a split that mixes grid features with others, has to see each pair of a row and a point.
     return np.array([means.mean(axis=0) for means in _predictions(forest, X, indices, grid, verbose)])
 
 
@@ -153,10 +156,13 @@ def _curves(forest: Any, X: Any, indices: list[int], grid: np.ndarray, verbose: 
 
 
 def _predictions(forest: Any, X: Any, indices: list[int], grid: np.ndarray, verbose: int) -> Iterator[np.ndarray]:
-    changed = np.array(dense(X), np.float64)
+    changed, levels = np.array(dense(X), np.float64), predicted_levels(forest)
     with progress_bar(verbose, len(grid), "point") as progress:
         for point in grid:
             changed[:, indices] = point
-            yield average_encoded(forest, changed)
+            if levels is None:
+                yield average_encoded(forest, changed)
+            else:
+                yield quantiles_of_rows(model_of(forest), changed, levels, threads_of(forest))
             if progress:
                 progress(1)

@@ -14,6 +14,7 @@ from fastrf_kernels.sampling.bags import out_of_bag_bits
 
 from ..estimators.bagged import Forest
 from ..estimators.base import model_of, predictor_of, threads_of
+from ..fitting.quantiles import require_mean
 from ..glossary import documented
 from ..tables.diagnosis import warn_if_reordered
 from ..tables.targets import check_weights
@@ -124,6 +125,7 @@ def oob_report(forest: Forest, X: Table, y: Values, sample_weight: Values | None
     sample_weight : array or None
         How much each row counts in the report. By default they count equally, whatever the forest was fitted with.
     """
+    require_mean(forest, "oob_report")
     scoring, unit = out_of_bag_scoring(forest, X, y), squared_unit(model_of(forest))
     warn_if_reordered(X, sample_weight=sample_weight)
     weight = check_weights(sample_weight, len(scoring.y))

@@ -10,6 +10,7 @@ from fastrf_kernels.forest.editing import generations, has_linear_splits, leaf_a
 from fastrf_kernels.simd.lanes import WIDTH
 
 from ..estimators.base import TreeModel, model_of, predictor_of, threads_of
+from ..fitting.quantiles import require_mean
 from ..glossary import documented
 from ..progress import progress_bar
 from ..tables.sources import as_source, dense
@@ -36,6 +37,7 @@ def shap_values(
         Whether to give a pair: the values, and the expected value.
     """
     model, arrays = model_of(forest), predictor_of(forest).forest
+    require_mean(forest, "SHAP values")
     order = model.schema.order_in(as_source(X), type(forest).__name__)
     X = forest.encode(X)
     if has_linear_splits(arrays):

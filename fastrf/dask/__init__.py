@@ -75,6 +75,8 @@ def predict(forest: TreeModel, X: Table, method: str = "predict") -> da.Array:
     if method == "predict_proba" and model.n_outputs > 1:
         raise ValueError("predict_proba on partitions needs y with one output")
     empty = _no_results(model, method)
+    if method == "predict" and np.ndim(quantiles := getattr(forest, "default_quantiles", 0)):
+        empty = np.empty((0, np.size(quantiles)))
     shared = dask.delayed(forest, traverse=False)
     parts = row_parts(X)
     lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(parts)

@@ -1,24 +1,25 @@
 """Quantile regression forests."""
 
+from numbers import Real
+
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
+from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastrf_kernels.analysis.quantiles import LeftOut, TargetsByLeaf, quantile_ranks, running_weights
-from fastrf_kernels.forest.members import group_by_leaf
-from fastrf_kernels.sampling.bags import out_of_bag_flags
-
+from ..fitting.quantiles import checked_levels, leaving_out, quantiles_of_leaves, quantiles_of_rows
+from ..fitting.scorers import require_one_prediction
+from ..fitting.settings import trends_of
 from ..glossary import documented
 from ..model import KeptTargets
 from ..parameters import keep_parameters, plain_number
 from ..tables.diagnosis import warn
-from ..typing import Features, FeatureWeights, Floats, Scorer, Seed, Table, Trends
+from ..typing import Features, FeatureWeights, Floats, Scorer, Seed, Table, Trends, Values
 from .bagged import bagged_training_of, training_of
 from .base import model_of, threads_of
 from .forests import RandomForestRegressor
-from .intervals import Calibration, calibrated
+from .intervals import Calibration, calibrated, n_independent_rows, warn_if_too_few
 
-_BLOCK_CELLS = 1 << 24
 _CALIBRATION_ROWS = 10_000  # enough to know a coverage within half a point
 
 
@@ -27,18 +28,25 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
     """A `RandomForestRegressor` that keeps its targets and their leaves, and so predicts any quantile.
 
     Every training row in a leaf counts, in the bag or not, by its `sample_weight`; with groups, only those in the bag.
-    Importance, SHAP values and `oob_score_` describe the forest's mean.
 
     Parameters
     ----------
     calibrate : bool
         Whether intervals are widened or narrowed until they hold the asked share of the out-of-bag targets.
+    default_quantiles : float, list of floats or "mean"
+        What `predict` gives, and so what every tool describes. Tools that can describe only the mean refuse any other
+        value. It can be changed after a fit.
     """
 
     calibrate: bool
+    default_quantiles: ArrayLike
 
     keeps_targets = True
-    _parameter_constraints = {**RandomForestRegressor._parameter_constraints, "calibrate": ["boolean"]}
+    _parameter_constraints = {
+        **RandomForestRegressor._parameter_constraints,
+        "calibrate": ["boolean"],
+        "default_quantiles": [Interval(Real, 0, 1, closed="both"), "array-like", StrOptions({"mean"})],
+    }
 
     def __init__(
         self,
@@ -73,25 +81,32 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         redraw_constant: bool = True,
         standardize: bool = True,
         calibrate: bool = True,
+        default_quantiles: ArrayLike = 0.5,
     ) -> None:
         keep_parameters(locals())
 
     @documented
-    def predict(self, X: Table, quantiles: ArrayLike = 0.5) -> Floats:
+    def predict(self, X: Table, quantiles: ArrayLike | None = None) -> Floats:
         """One quantile for each row, or rows by quantiles for a list of them.
 
         Parameters
         ----------
-        quantiles : float, list of floats or "mean"
-            From 0 to 1; the default is the median.
+        quantiles : float, list of floats, "mean" or None
+            From 0 to 1. None is `default_quantiles`.
         """
-        if isinstance(quantiles, str) and quantiles == "mean":
+        quantiles = self.default_quantiles if quantiles is None else quantiles
+        if (levels := checked_levels(quantiles)) is None:
             return super().predict(X)
-        encoded = self.encode(X)
-        block = max(1, _BLOCK_CELLS // len(self))
-        parts = (encoded[first : first + block] for first in range(0, encoded.shape[0], block))
-        leaves_by_part = (self._model.soft.leaves(part, threads_of(self)) for part in parts)
-        return np.concatenate([self._quantiles(leaves, quantiles) for leaves in leaves_by_part])
+        if trends_of(self, model_of(self).schema) is not None:
+            warn('monotonic_cst holds for quantiles="mean" alone; these quantiles may break it', UserWarning)
+        values = quantiles_of_rows(model_of(self), self.encode(X), levels, threads_of(self))
+        return values if np.ndim(quantiles) else values[:, 0]
+
+    @documented
+    def score(self, X: Table, y: Values, sample_weight: Values | None = None) -> float:
+        """The R² of `predict`."""
+        require_one_prediction(np.size(self.default_quantiles) == 1)
+        return super().score(X, y, sample_weight)
 
     @documented
     def predict_interval(self, X: Table, coverage: float = 0.9) -> Floats:
@@ -105,16 +120,24 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         calibration = self._calibration(coverage)
         return self._widened(self.predict(X, calibration.levels), calibration)
 
-    def oob_quantiles(self, quantiles: ArrayLike = 0.5) -> Floats:
+    def oob_quantiles(self, quantiles: ArrayLike | None = None) -> Floats:
         """For each training row, from the trees that did not see it and without its own target; else NaN.
 
         Parameters
         ----------
-        quantiles : float or list of floats
-            From 0 to 1.
+        quantiles : float, list of floats, "mean" or None
+            From 0 to 1. None is `default_quantiles`.
         """
-        left_out = self._left_out(np.arange(len(self._targets.order)))
-        return self._quantiles(self._targets.leaves, quantiles, left_out)[np.argsort(self._targets.order)]
+        bagged_training_of(self)
+        quantiles = self.default_quantiles if quantiles is None else quantiles
+        model, leaves = self._model, self._targets.leaves
+        left_out = leaving_out(model, self._targets.order, threads_of(self))
+        if (levels := checked_levels(quantiles)) is None:
+            means = model.arrays.threshold[leaves + model.arrays.node_start[:-1, None]]
+            values = np.ma.array(means, mask=left_out.out_of_bag == 0).mean(axis=0).filled(np.nan)[:, None]
+        else:
+            values = quantiles_of_leaves(model, leaves, levels, threads_of(self), left_out)
+        return values[np.argsort(self._targets.order), slice(None) if np.ndim(quantiles) else 0]
 
     def oob_interval(self, coverage: float = 0.9) -> Floats:
         """`predict_interval` for the training rows, out of bag.
@@ -133,62 +156,44 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         assert targets
         return targets
 
-    def _widened(self, ends: np.ndarray, calibration: Calibration) -> np.ndarray:
-        """Not beyond the training targets, so that counts and prices stay positive."""
-        return np.clip(ends + np.array([-calibration.margin, calibration.margin]), *self._targets.values[[0, -1]])
-
-    def _calibration(self, coverage: float) -> Calibration:
-        coverage = plain_number(coverage)
-        if not (isinstance(coverage, int | float) and 0 < coverage <= 1):
-            raise ValueError(f"coverage must be above 0 and at most 1, not {coverage!r}")
-        if self.calibrate and training_of(self).sampling.draws.size:
-            return self._model.cached(f"calibration {coverage!r}", lambda: self._calibrated(coverage))
-        if self.calibrate:
-            warn("without the bootstrap, intervals cannot be calibrated and may be far too narrow", UserWarning)
-        return Calibration((1 - coverage) / 2)
-
-    def _calibrated(self, coverage: float) -> Calibration:
-        targets, weight = self._targets, training_of(self).weight
-        weight = np.ones(len(targets.order)) if weight is None else weight[targets.order]
-        ranks = np.flatnonzero(weight)
-        ranks = ranks[np.unique(np.linspace(0, len(ranks) - 1, _CALIBRATION_ROWS).round().astype(int))]
-        leaves = np.take(targets.leaves, ranks, axis=1)
-        left_out = self._left_out(ranks)
-        return calibrated(
-            lambda levels: self._quantiles(leaves, levels, left_out), targets.values[ranks], weight[ranks], coverage
+    @property
+    def _counted_ranks(self) -> np.ndarray:
+        """The places among the targets of those that have weight."""
+        weight, order = training_of(self).weight, self._targets.order
+        return self._model.cached(
+            "counted", lambda: np.arange(len(order)) if weight is None else np.flatnonzero(weight[order])
         )
 
-    def _left_out(self, ranks: np.ndarray) -> LeftOut:
-        sampling = bagged_training_of(self).sampling
-        rows = self._targets.order[ranks]
-        flags = out_of_bag_flags(sampling, self._model.seeds, rows, threads_of(self))
-        return LeftOut(np.full(len(ranks), -1, np.int32) if sampling.groups.size else ranks.astype(np.int32), flags)
+    def _widened(self, ends: np.ndarray, calibration: Calibration) -> np.ndarray:
+        """Not beyond the training targets, so that counts and prices stay positive."""
+        lowest, highest = self._targets.values[self._counted_ranks[[0, -1]]]
+        return np.clip(ends + np.array([-calibration.margin, calibration.margin]), lowest, highest)
 
-    def _quantiles(self, leaves: np.ndarray, quantiles: ArrayLike, left_out: LeftOut | None = None) -> np.ndarray:
-        levels = np.array(quantiles, ndmin=1)
-        are_numbers = levels.dtype.kind in "iuf" and levels.ndim == 1 and levels.size
-        if not (are_numbers and np.all((levels >= 0) & (levels <= 1))):
-            raise ValueError(f'quantiles must be numbers from 0 to 1 (0.5 is the median) or "mean", not {quantiles!r}')
-        by_leaf = model_of(self).cached("targets by leaf", self._targets_by_leaf)
-        ranks = quantile_ranks(by_leaf, leaves, levels.astype(np.float64), threads_of(self), left_out)
-        values = np.where(ranks >= 0, self._targets.values[ranks], np.nan)
-        return values if np.ndim(quantiles) else values[:, 0]
+    def _calibration(self, coverage: float) -> Calibration:
+        coverage, training = plain_number(coverage), training_of(self)
+        if not (isinstance(coverage, int | float) and 0 < coverage <= 1):
+            raise ValueError(f"coverage must be above 0 and at most 1, not {coverage!r}")
+        n_rows = self._model.cached("independent rows", lambda: n_independent_rows(training))
+        warn_if_too_few(n_rows, coverage, training)
+        if self.calibrate and not training.sampling.takes_every_row:
+            bagged_training_of(self)
+            return self._model.cached(f"calibration {coverage!r}", lambda: self._calibrated(coverage, n_rows))
+        if self.calibrate:
+            warn("no row is out of bag, so intervals cannot be calibrated and may be far too narrow", UserWarning)
+        return Calibration((1 - coverage) / 2)
 
-    def _targets_by_leaf(self) -> TargetsByLeaf:
-        leaves = np.ascontiguousarray(self._targets.leaves)
-        weight = training_of(self).weight
-        sampling = training_of(self).sampling
-        if (
-            sampling.groups.size
-        ):  # a row's group would give its target away, so those out of bag are set aside at the root
-            leaves = np.where(
-                out_of_bag_flags(sampling, self._model.seeds, self._targets.order, threads_of(self)), 0, leaves
-            )
-        members = group_by_leaf(leaves, self._model.arrays.node_start, threads_of(self))
-        if weight is None:
-            return TargetsByLeaf(members)
-        weight = weight[self._targets.order] / weight.max()
-        return TargetsByLeaf(members, weight, running_weights(members, weight))
+    def _calibrated(self, coverage: float, n_rows: float) -> Calibration:
+        targets, weight, ranks = self._targets, training_of(self).weight, self._counted_ranks
+        ranks = ranks[np.unique(np.linspace(0, len(ranks) - 1, _CALIBRATION_ROWS).round().astype(int))]
+        leaves, rows, threads = np.take(targets.leaves, ranks, axis=1), targets.order[ranks], threads_of(self)
+        left_out = leaving_out(self._model, rows, threads)
+        return calibrated(
+            lambda levels: quantiles_of_leaves(self._model, leaves, np.array(levels), threads, left_out),
+            targets.values[ranks],
+            np.ones(len(rows)) if weight is None else weight[rows],
+            share=min(1, coverage * (1 + 1 / min(n_rows, len(rows)))),  # the new row counts as one more
+            coverage=coverage,
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

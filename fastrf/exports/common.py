@@ -6,6 +6,7 @@ from fastrf_kernels.forest.arrays import LINEAR, MULTIWAY
 from fastrf_kernels.forest.editing import family_of
 
 from ..estimators.base import TreeModel, model_of, predictor_of
+from ..fitting.quantiles import require_mean
 from ..model import Model
 
 
@@ -20,6 +21,5 @@ def exportable_model(estimator: TreeModel, library: str) -> Model:
         raise ValueError(f"{library} cannot hold the multiway splits of ID3 and C4.5; fit a DecisionTreeClassifier")
     if not has_plain_splits(model):
         raise ValueError(f"{library} cannot hold splits on linear combinations; fit with combined_features=1")
-    if hasattr(estimator, "predict_interval"):
-        raise ValueError(f"{library} cannot hold quantiles; a RandomForestRegressor can be exported for the mean")
+    require_mean(estimator, library)
     return model

@@ -11,6 +11,7 @@ from fastrf_kernels.forest.arrays import CATEGORY, LINEAR, MULTIWAY, SCORED
 from fastrf_kernels.forest.editing import family_of
 
 from ..estimators.base import model_of, predictor_of
+from ..fitting.quantiles import require_mean
 from ..model import Model
 from ..trees.view import NO_CHILD, TreeView
 from .common import has_plain_splits
@@ -28,6 +29,7 @@ _FIELDS = {"left_child": "children_left", "right_child": "children_right"}
 
 def to_sklearn(estimator: Any) -> Any:
     model = model_of(estimator).replace(arrays=predictor_of(estimator).forest)
+    require_mean(estimator, "scikit-learn")
     if reason := next(_obstacles(model), None):
         raise ValueError(reason + ("; to_onnx() and to_treelite() can hold it" if has_plain_splits(model) else ""))
     if estimator.spreads_missing:

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from fastrf_kernels.analysis.quantiles import LeftOut
 from fastrf_kernels.sampling.bags import Sampling, out_of_bag_bits
 
 from ..estimators.base import threads_of
 from ..model import Data, Model
 from ..tables.diagnosis import warn
+from .quantiles import predicted_levels, quantiles_of_leaves
 from .scorers import score_of, scored_y, squeezed
 
 _SELDOM = 0.1  # a chance of being out of bag that more trees would not make up for
@@ -59,13 +61,26 @@ class OutOfBag:
 
     def __init__(self, forest: Any, model: Model) -> None:
         assert model.training
-        self.predictor, self.threads = model.predictor(getattr(forest, "voting", None)), threads_of(forest)
+        self.model, self.levels, self.threads = model, predicted_levels(forest), threads_of(forest)
+        self.predictor = model.predictor(getattr(forest, "voting", None))
         self.marks = out_of_bag_bits(model.training.sampling, model.seeds, self.threads)
         self.weight = model.training.weight
 
-    def means(self, X: Any) -> np.ndarray:
-        """Rows by class shares or outputs; NaN for a row that is in every bag."""
-        return self.predictor.average_out_of_bag(X, self.marks, self.threads)
+    def predictions(self, X: Any, trees: np.ndarray | None = None) -> np.ndarray:
+        """Rows by class shares, outputs or quantiles; NaN for a row that is in every bag. `trees` flags those to ask."""
+        if self.levels is None:
+            marks = self.marks if trees is None else self.marks * trees[:, None]
+            return self.predictor.average_out_of_bag(X, marks, self.threads)
+        assert self.model.targets
+        flags = self.flags(X.shape[0]) * (True if trees is None else trees[:, None])
+        left_out = LeftOut(np.argsort(self.model.targets.order).astype(np.int32), flags)
+        return quantiles_of_leaves(
+            self.model, self.predictor.leaves(X, self.threads), self.levels, self.threads, left_out
+        )
+
+    def flags(self, n_rows: int) -> np.ndarray:
+        """Trees by rows: 1 where the row is out of bag."""
+        return np.unpackbits(self.marks, axis=1, count=n_rows, bitorder="little")
 
     def are_scored(self, means: np.ndarray) -> np.ndarray:
         return ~np.isnan(means[:, 0]) & (self.weight is None or self.weight > 0)
@@ -73,7 +88,7 @@ class OutOfBag:
 
 def out_of_bag_attributes(forest: Any, model: Model, data: Data) -> dict[str, Any]:
     out_of_bag = OutOfBag(forest, model)
-    means = out_of_bag.means(data.inputs.X)
+    means = out_of_bag.predictions(data.inputs.X)
     if (n_unscored := np.isnan(means[:, 0]).sum()) and not warn_of_heavy_rows(model, out_of_bag.threads):
         counts = f"{n_unscored} of {len(means)} rows were never out of bag"
         warn(f"{counts}, so they are NaN and left out of oob_score_. More trees would cover them.", UserWarning)

@@ -46,11 +46,17 @@ def squeezed(by_output: np.ndarray) -> np.ndarray:
     return by_output[..., 0] if by_output.shape[-1] == 1 else by_output
 
 
+def require_one_prediction(has_one: bool) -> None:
+    if not has_one:
+        raise ValueError("a score needs one prediction for each row, so default_quantiles must not be a list")
+
+
 def score_of(scorer: Scorer, model: Model, y: np.ndarray, means: np.ndarray) -> float:
     """From `scored_y`, and rows by class shares or outputs. Survival has one score, the concordance."""
     if model.is_survival:
         return concordance(y[:, 0], y[:, 1] == 1, means[:, 0])
     if not model.classes:
+        require_one_prediction(means.shape[1] == y.shape[1])
         return _as_scorer(scorer)(_KnownNumbers(), means, squeezed(y))
     labels = squeezed(model.labels_of(y))
     if model.n_outputs == 1:  # metrics refuse a column for a class that no row has, such as one of weight 0
@@ -59,13 +65,23 @@ def score_of(scorer: Scorer, model: Model, y: np.ndarray, means: np.ndarray) -> 
     return _as_scorer(scorer)(_KnownShares(model), means, labels)
 
 
-def loss_of(scorer: Scorer, model: Model, y: np.ndarray, means: np.ndarray) -> float:
-    """How far the score is from that of perfect predictions, so that lower is better for any scorer or metric."""
+def loss_of(scorer: Scorer | None, model: Model, y: np.ndarray, means: np.ndarray, levels: np.ndarray | None) -> float:
+    """How far the score is from that of perfect predictions, so that lower is better for any scorer or metric.
+
+    With no scorer it is the error rate or the mean squared error, or for quantiles at `levels` the pinball loss.
+    """
+    if scorer is None and levels is not None:
+        return float(np.mean(np.maximum(levels * (y - means), (1 - levels) * (means - y))))
+    scorer = scorer or ("accuracy" if model.classes else "neg_mean_squared_error")
     if model.is_survival:
         return 1 - score_of(scorer, model, y, means)
     perfect = np.hstack([codes[:, None] == range(count) for codes, count in zip(y.T, model.n_classes)] or [y])
     perfect = perfect.astype(np.float64) if model.classes else np.where(y == 0, _TINY, y)  # a deviance refuses 0
     return abs(score_of(scorer, model, y, perfect) - score_of(scorer, model, y, means))
+
+
+def scorer_name(scorer: Scorer) -> str:
+    return scorer if isinstance(scorer, str) else getattr(scorer, "__name__", "score")
 
 
 def _as_scorer(given: Scorer) -> Callable[..., float]:

@@ -28,8 +28,12 @@ def settings_of(estimator: Grown, data: Data, n_rows: int | None = None) -> Sett
     )
     subspace = subspace_size(estimator, int(n_usable))
     _require_features("subspace", subspace, int(n_usable))
-    _require_features("len(always_features)", n_always, subspace)
-    _require_features("combined_features", given.combined_features, subspace)
+    _require_features("combined_features", given.combined_features, int(n_usable))
+    for parameter, count in ("always_features", n_always), ("combined_features", given.combined_features):
+        if count > subspace:
+            raise ValueError(
+                f"{parameter} needs {count} features, but subspace={given.subspace} leaves each tree {subspace} of {n_usable}"
+            )
     if estimator.criterion == "friedman_mse":
         warn('criterion="friedman_mse" is deprecated; "squared_error" is the same', FutureWarning)
     return Settings(

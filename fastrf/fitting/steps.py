@@ -18,9 +18,10 @@ from ..parameters import plain_parameters, whole_seed
 from ..progress import progress_bar
 from ..tables.diagnosis import warn
 from .out_of_bag import out_of_bag_attributes, require_rows_out_of_bag
+from .quantiles import predicted_levels
 from .reading import earlier_model
 from .sampling import plan_bags, plan_sampling
-from .settings import settings_of
+from .settings import settings_of, trends_of
 
 if TYPE_CHECKING:
     from ..estimators.bagged import Forest
@@ -58,6 +59,8 @@ def plan_forest(forest: "Forest", data: Data, is_trial: bool = False) -> Plan:
         raise ValueError("oob_score needs the same number of classes in each output of y")
     if forest.keeps_targets and data.response.y.shape[1] > 1:
         raise ValueError(f"{type(forest).__name__} needs y with one output")
+    if predicted_levels(forest) is not None and trends_of(forest, data.schema) is not None:
+        raise ValueError('monotonic_cst can constrain only the mean, not quantiles; set default_quantiles="mean"')
     given = plain_parameters(forest)
     sampling, weight = plan_bags(
         data, given.bootstrap, bool(given.replace), given.max_samples, given.sampling, is_trial

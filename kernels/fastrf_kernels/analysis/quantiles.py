@@ -40,6 +40,7 @@ class _Ranker(Struct):
     high: Int64s
     middle: Int64s
     factor: Float64s
+    own_weight: Float64s  # by tree: that of the row which is left out, if the leaf holds it
     n_trees: int
     left_out: int
     sorter: Sorter
@@ -87,6 +88,7 @@ def quantile_ranks(
         _Ranker(
             sorter=new_sorter(_SORTED_PER_TREE * n_trees),
             factor=np.empty(n_trees),
+            own_weight=np.empty(n_trees),
             spans=np.empty(2 * _CHUNK * n_trees, np.int64),
             **{name: np.empty(n_trees, np.int64) for name in ("first", "stop", "low", "high", "middle")},
             **shared,
@@ -146,13 +148,21 @@ def _find_leaves(job: _Ranker, row: int) -> int:
         if not is_set(job.out_of_bag) or job.out_of_bag[tree * job.n_rows + row]:
             span = job.spans + 2 * (row % _CHUNK * job.members.n_trees + tree)
             first, stop = span[0], span[1]
-            weight = _weight_before(job, first, stop) - (_weight_of(job, job.left_out) if job.left_out >= 0 else 0.0)
+            own_weight = _weight_left_out(job, tree, job.leaves[tree * job.n_rows + row])
+            weight = _weight_before(job, first, stop) - own_weight
             if weight > 0:
+                job.own_weight[job.n_trees] = own_weight
                 job.first[job.n_trees] = first
                 job.stop[job.n_trees] = stop
                 job.factor[job.n_trees] = 1 / weight
                 job.n_trees, size = job.n_trees + 1, size + stop - first
     return size
+
+
+@inline
+def _weight_left_out(job: _Ranker, tree: int, leaf: int) -> float:
+    is_member = job.left_out >= 0 and job.members.leaves[tree * job.members.n_rows + job.left_out] == leaf
+    return _weight_of(job, job.left_out) if is_member else 0.0
 
 
 @subroutine
@@ -177,7 +187,7 @@ def _narrow(job: _Ranker, wanted: float) -> float:
                 half = (count + 1) >> 1
                 at = at + half * (rows[at + half - 1] < middle)
                 count = count - half
-            left_out_weight = _weight_of(job, job.left_out) if 0 <= job.left_out < middle else 0.0
+            left_out_weight = job.own_weight[tree] if job.left_out < middle else 0.0
             job.middle[tree], n_lower = at, n_lower + at - job.low[tree]
             weight += (_weight_before(job, job.first[tree], at) - left_out_weight) * job.factor[tree]
         if weight >= wanted and weight > _SLACK:
