@@ -19,6 +19,15 @@ class Tabular:
 
         return pd.DataFrame(self._columns()).infer_objects()
 
+    def __repr__(self) -> str:
+        columns = self._columns()
+        n_rows = len(next(iter(columns.values())))
+        texts = [[str(name), *map(_text, column[:_ROWS_SHOWN])] for name, column in columns.items()]
+        lines = [
+            "  ".join(cell.rjust(max(map(len, column))) for cell, column in zip(row, texts)) for row in zip(*texts)
+        ]
+        return "\n".join(lines + [f"and {n_rows - _ROWS_SHOWN:,} more rows"] * (n_rows > _ROWS_SHOWN))
+
     def _repr_html_(self) -> str:
         columns = self._columns()
         n_rows = len(next(iter(columns.values())))
@@ -33,7 +42,11 @@ def unused_name(name: str, taken: Any) -> str:
     return name
 
 
+def _text(cell: object) -> str:
+    return f"{cell:.4g}" if isinstance(cell, float) else str(cell)
+
+
 def _row(tag: str, cells: Any) -> str:
-    texts = (html.escape(f"{cell:.4g}" if isinstance(cell, float) else str(cell)) for cell in cells)
+    texts = (html.escape(_text(cell)) for cell in cells)
     # A notebook would read text between dollar signs as mathematics, unless they are in different elements.
     return "<tr>" + "".join(f"<{tag}>{text.replace('$', '<span>$</span>')}</{tag}>" for text in texts) + "</tr>"

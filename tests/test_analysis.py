@@ -109,6 +109,15 @@ def test_importance_is_that_of_permuting_and_predicting_again(n_classes, options
         np.testing.assert_allclose(result.per_class[label], rises[:, y == label].mean(axis=1).mean(axis=0), atol=1e-12)
 
 
+@pytest.mark.parametrize(("n_classes", "scoring"), [(0, None), (3, None), (3, "error"), (0, "r2")])
+def test_the_total_error_is_near_the_spread_over_training_sets(n_classes, scoring):
+    tables = [numbers(300, 3, n_classes, seed) for seed in range(16)]
+    found = [oob_importance(forest_for(n_classes, 100).fit(X, y), X, y, scoring=scoring) for X, y in tables]
+    ratios = np.mean([each.total_error for each in found], 0) / np.std([each.mean for each in found], 0, ddof=1)
+    assert np.all((ratios > 0.6) & (ratios < (3 if scoring == "r2" else 2)))
+    assert np.all(found[0].mean[:2] > 2 * found[0].total_error[:2])
+
+
 def test_noise_is_unimportant_and_is_not_selected():
     X, y = mixed(1500)
     X["age"] = [f"id{code}" for code in np.random.default_rng(0).integers(200, size=1500)]
@@ -134,10 +143,10 @@ def test_tuning_walks_towards_the_best_and_presorts_once(n_classes, monkeypatch)
 
     (X, y), presort, calls = numbers(500, 36, n_classes), plan.presort, []
     monkeypatch.setattr(plan, "presort", lambda *arguments: calls.append(1) or presort(*arguments))
-    tuning = fastrf.tune_max_features(forest_for(n_classes), X, y)
+    tuning = fastrf.tune_max_features(forest_for(n_classes), X, y, improve=0.05)
     assert len(calls) == 1
     assert tuning.max_features[:3].tolist() == ([3, 6, 12] if n_classes else [6, 12, 24])
-    forest = forest_for(n_classes, 50, max_features=tuning.best).fit(X, y)
+    forest = forest_for(n_classes, tuning.n_estimators, max_features=tuning.best).fit(X, y)
     assert oob_report(forest, X, y).error == pytest.approx(tuning.errors.min())
 
 
@@ -207,66 +216,10 @@ def test_partial_dependence_grids():
     )
 
 
-@pytest.mark.parametrize("options", [{}, {"max_depth": 2}], ids=["small leaves", "large leaves"])
-@pytest.mark.parametrize("is_weighted", [False, True])
-def test_quantiles_equal_meinshausens(options, is_weighted):
-    (X, y), new, levels = numbers(400, n_classes=0), numbers(30, seed=1)[0], [0, 0.05, 0.5, 0.9, 1]
-    weight = np.random.default_rng(0).integers(4, size=400) / 3 if is_weighted else np.ones(400)
-    forest = fastrf.RandomForestQuantileRegressor(20, random_state=0, **options).fit(
-        X, y, weight if is_weighted else None
-    )
-    training, order = forest.apply(X), np.argsort(y)
-
-    def quantiles(leaves, trees, donors):
-        shared = (training == leaves)[:, trees] * donors[:, None]
-        shares = (shared / shared.sum(axis=0)).mean(axis=1)[order]
-        return [y[order][(np.cumsum(shares) >= level - 1e-12) & (shares > 0)][0] for level in levels]
-
-    assert forest.predict(new, levels).tolist() == [
-        quantiles(leaves, slice(None), weight) for leaves in forest.apply(new)
-    ]
-    out = naive.copies(forest, 400).T == 0
-    assert forest.oob_quantiles(levels)[:50].tolist() == [
-        quantiles(training[i], out[i], weight * (np.arange(400) != i)) for i in range(50)
-    ]
-    assert np.array_equal(forest.set_params(calibrate=False).predict_interval(new, 0.8)[:, 1], forest.predict(new, 0.9))
-
-
 def test_the_grid_of_an_empty_column_is_one_gap():
     X, y = mixed()
     X["empty"] = None
     assert fastrf.partial_dependence(forest_for(3).fit(X, y), X, "empty").grid_values[0].dtype == object
-
-
-def test_a_quantile_forest_keeps_its_trees():
-    X, y = numbers(n_classes=0)
-    forest = fastrf.RandomForestQuantileRegressor(8).fit(X, y)
-    before = forest.predict(X)
-    with pytest.raises(ValueError, match="cannot be replaced"):
-        forest.estimators_ = forest.estimators_[:4]
-    assert np.array_equal(forest.predict(X), before)
-
-
-@pytest.mark.parametrize("kind", ["one input", "leaves of 1", "counts", "weighted"])
-def test_intervals_hold_their_share_of_new_targets(kind):
-    rng = np.random.default_rng(0)
-    X = rng.random((12_000, 1 if kind == "one input" else 3))
-    y = rng.poisson(2 + 8 * X[:, 0]) if kind == "counts" else np.sin(5 * X[:, 0]) + rng.normal(0, 0.2 + X[:, 0])
-    weight = 0.05 + X[:, 0] ** 2 if kind == "weighted" else np.ones(len(y))
-    forest = fastrf.RandomForestQuantileRegressor(min_samples_leaf=1 if kind == "leaves of 1" else 5, random_state=0)
-    forest.fit(X[:3000], y[:3000], weight[:3000])
-    for coverage in 0.5, 0.8, 0.95:
-        low, high = forest.predict_interval(X[3000:], coverage).T
-        assert np.all((y.min() <= low) & (low <= high))
-        covered = np.average((low <= y[3000:]) & (y[3000:] <= high), weights=weight[3000:])
-        assert covered == pytest.approx(coverage, abs=0.035)
-
-
-def test_intervals_without_the_bootstrap_say_that_they_are_not_calibrated():
-    X, y = numbers(n_classes=0)
-    forest = fastrf.RandomForestQuantileRegressor(5, bootstrap=False).fit(X, y)
-    with pytest.warns(UserWarning, match="cannot be calibrated"):
-        assert np.array_equal(forest.predict_interval(X, 0.5), forest.predict(X, [0.25, 0.75]))
 
 
 @pytest.mark.parametrize("leaf", [1, 20])

@@ -2,12 +2,15 @@
 
 import itertools
 import math
+import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 import shap
 from sklearn import metrics
 from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
 
 import fastrf
 import naive
@@ -60,8 +63,33 @@ def test_importance_and_tuning_by_a_scorer():
         areas.append(metrics.roc_auc_score(y, (shares * is_out).sum(axis=0) / is_out.sum(axis=0)))
     assert found.mean[0] == pytest.approx(forest.oob_score_ - np.mean(areas))
     assert found.mean[1] == pytest.approx(forest.oob_score_ - 0.5, abs=0.05)
-    tuning = fastrf.tune_max_features(forest, X, y, scoring="roc_auc")
+    tuning = fastrf.tune_max_features(forest, X, y, scoring="roc_auc", n_estimators=50)
     assert tuning.errors[tuning.max_features == 2] == pytest.approx(1 - forest.oob_score_)
+    assert tuning.to_frame().roc_auc[tuning.max_features == 2].item() == pytest.approx(forest.oob_score_)
+    assert ["2", f"{forest.oob_score_:.4g}"] in [line.split() for line in str(tuning).splitlines()]
+
+
+def test_tuning_does_not_depend_on_the_seed():
+    """A weak signal for a rare class, where 50 trees choose at random and fewer candidates are truly better."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 16))
+    y = X.sum(axis=1) / 4 + rng.logistic(size=1500) > 3
+    found = [fastrf.tune_max_features(forest_for(2, random_state=seed), X, y, scoring="roc_auc") for seed in range(4)]
+    assert {tuning.best for tuning in found} <= {1, 2}
+    assert fastrf.tune_max_features(forest_for(0), X, X[:, 0]).n_estimators == 200  # a clear case stops early
+
+
+@pytest.mark.parametrize("kind", ["scorer", "survival", "quantile"])
+def test_error_bars_of_the_whole_forest_cover_its_seed(kind):
+    X, y = numbers(300, 8, n_classes=0)
+    if kind == "survival":
+        make, y = fastrf.RandomSurvivalForest, pd.DataFrame({"event": X[:, 7] < 1, "time": np.exp(y)})
+    else:
+        make = fastrf.RandomForestRegressor if kind == "scorer" else fastrf.RandomForestQuantileRegressor
+    forests = [make(50, max_features=2, random_state=seed).fit(X, y) for seed in range(8)]
+    found = [fastrf.oob_importance(each, X, y, scoring="r2" if kind == "scorer" else None) for each in forests]
+    claimed = np.mean([each.std_error[2:] ** 2 for each in found])
+    assert 0.7 < np.sqrt(claimed / np.var([each.mean[2:] for each in found], axis=0, ddof=1).mean()) < 2
 
 
 def test_a_set_of_copies_is_worth_the_column():
@@ -77,6 +105,35 @@ def test_a_set_of_copies_is_worth_the_column():
     assert found.mean[0] == pytest.approx(fastrf.oob_importance(forest, X, y).mean[0])
 
 
+def test_the_selector_sees_among_far_more_columns_than_rows():
+    rng, y = np.random.default_rng(0), np.arange(48) % 4
+    X = rng.normal(size=(48, 2500))
+    X[:, :12] += 3.5 * (y[:, None] == np.arange(12) % 4)
+    selector = fastrf.OOBFeatureSelector(forest_for(4, 100), max_iter=12).fit(X, y)
+    assert selector.support_[:12].sum() >= 8 and selector.support_[12:].sum() <= 1
+    assert (selector.support_ | selector.undecided_)[:12].all()
+    assert not np.any(selector.support_ & selector.undecided_)
+    assert fastrf.OOBFeatureSelector(forest_for(4, 100), n_features=12).fit(X, y).support_[:12].sum() >= 11
+
+
+@pytest.mark.filterwarnings("ignore:no column beats")
+@pytest.mark.parametrize(("n_classes", "scoring"), [(2, None), (2, "roc_auc"), (0, None)])
+def test_the_selector_is_cross_validated_by_itself_even_if_it_keeps_nothing(n_classes, scoring):
+    X, y = numbers(120, 4, n_classes)
+    selector = fastrf.OOBFeatureSelector(forest_for(n_classes), max_iter=9)
+    useless, useful = (cross_val_score(selector, own, y, scoring=scoring, cv=2).mean() for own in (X[:, 2:], X))
+    assert useless == pytest.approx(0.5 if n_classes else 0, abs=0.1)
+    assert useful > useless + 0.2
+
+
+def test_a_subspace_that_is_too_small_is_named_in_the_users_numbers():
+    X, y = numbers(200, 6, n_classes=0)
+    selector = fastrf.OOBFeatureSelector(forest_for(0, always_features=[4, 5], subspace=0.5), n_features=3).fit(X, y)
+    assert selector.get_support(indices=True).tolist() == [0, 4, 5]
+    with pytest.raises(ValueError, match=r"always_features needs 2 features, but subspace=0.2 leaves each tree 1 of 6"):
+        selector.set_params(estimator__subspace=0.2).fit(X, y)
+
+
 def test_p_values():
     X, y = numbers(300, n_classes=0)
     selector = fastrf.OOBFeatureSelector(forest_for(0, 40)).fit(X, y)
@@ -89,12 +146,64 @@ def test_the_jackknife_is_the_sum_of_squared_covariances(replace):
     X, y = numbers(40, n_classes=0)
     forest = forest_for(0, 50, replace=replace).fit(X, y)
     copies, predicted = naive.copies(forest, 40), naive.tree_predictions(forest, X[:1])[:, 0, 0]
-    squares = sum(np.cov(each, predicted, ddof=0)[0, 1] ** 2 for each in copies.T)
-    expected = (squares - copies.var(axis=0, ddof=1).sum() * predicted.var() / 50) / (
-        1 if replace else (1 - 25 / 40) ** 2
+    presences = (copies > 0) / (np.exp(-1) if replace else 1 - 25 / 40) ** 0.75
+    squares = sum(np.cov(each, predicted, ddof=0)[0, 1] ** 2 for each in presences.T)
+    expected = squares - presences.var(axis=0, ddof=1).sum() * predicted.var() / 50
+    centred, model = predicted - predicted.mean(), forest._model
+    products = standard_errors._jackknife(model.training.sampling, model.seeds).products
+    assert centred @ products @ centred == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_a_standard_error_does_not_depend_on_the_other_rows(n_classes):
+    X, y = mixed(300, n_classes)
+    in_a_batch = fastrf.standard_error(forest_for(n_classes, 300).fit(X, y), X)
+    forest = forest_for(n_classes, 300).fit(X, y)
+    np.testing.assert_allclose(
+        [fastrf.standard_error(forest, X[row : row + 1])[0] for row in range(20)], in_a_batch[:20]
     )
-    centred = predicted - predicted.mean()
-    assert centred @ standard_errors._jackknife(forest).products @ centred == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*(too few|never out of bag)")
+@pytest.mark.parametrize(
+    ("n_rows", "options", "arguments"),
+    [
+        (5000, {"max_samples": 20}, {}),
+        (300, {}, {"sample_weight": np.where(np.arange(300) % 2, 20, 1)}),
+        (300, {}, {"sample_weight": np.where(np.arange(300) % 10, 1, 20)}),
+        (150, {"replace": False, "max_samples": 0.9}, {}),
+        (300, {}, {"groups": np.arange(300) // 3}),
+        (300, {"combined_features": 2}, {}),
+    ],
+)
+def test_standard_errors_off_the_usual_bag(n_rows, options, arguments):
+    X_new = numbers(100, seed=99)[0]
+    forests = [
+        forest_for(0, 400, random_state=seed, **options).fit(*numbers(n_rows, 5, 0, seed), **arguments)
+        for seed in range(12)
+    ]
+    errors = np.mean([fastrf.standard_error(forest, X_new) for forest in forests[:4]], axis=0)
+    assert 2 / 3 < np.median(errors / np.std([forest.predict(X_new) for forest in forests], axis=0, ddof=1)) < 4 / 3
+
+
+@pytest.mark.filterwarnings("ignore:.*(too few|never out of bag)")
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("options", [{}, {"replace": False}, {"max_samples": 50}])
+def test_standard_errors_of_a_tiny_forest_are_numbers(seed, options):
+    forest = forest_for(0, 3, random_state=seed, **options).fit([[0], [1], [2]], [0, 1, 3])
+    assert np.isfinite(fastrf.standard_error(forest, [[0], [2]])).all()
+
+
+def test_one_standard_error_takes_little_room():
+    X, y = numbers(2000, n_classes=100)
+    forest = forest_for(100, 50).fit(X, y)
+    with pytest.warns(UserWarning, match="too few"):
+        fastrf.standard_error(forest, X[:1])
+        tracemalloc.start()
+        fastrf.standard_error(forest, X[:1])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10**6
 
 
 @pytest.mark.parametrize("n_classes", [0, 2])
@@ -170,6 +279,7 @@ def test_results_are_tables_in_which_text_stays_text():
         assert "&lt;b&gt;" in result._repr_html_()
         assert "<b>" not in result._repr_html_() and "$a$" not in result._repr_html_()
         assert result._repr_html_().count("<tr>") == len(result.to_frame()) + 1
+    assert str(result).splitlines()[0].split() == list(result.to_frame())
     assert results[1].to_frame().feature[0] == "<b>$a$"
 
 

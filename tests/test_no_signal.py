@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_wine
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 import fastrf
@@ -66,3 +67,51 @@ def test_counting_every_tree_would_show_the_labels():
 
 def test_the_report(case):
     assert fastrf.oob_report(case.forest, case.X, case.y).auc < 0.6
+
+
+@pytest.mark.parametrize("scoring", [None, "error", "roc_auc"])
+def test_importance_and_its_error_bars(case, scoring):
+    features = {name: [name] for name in case.X.columns[:30]}
+    found = fastrf.oob_importance(case.forest, case.X, case.y, scoring=scoring, features=features)
+    assert np.mean(found.mean > 2 * found.total_error) <= 0.1
+    assert np.mean(found.scaled > 2) <= 0.15
+    assert np.abs(found.mean).max() < 0.04
+
+
+def test_importance_for_survival_and_quantiles():
+    X, rng = noise(400, 20, 0.5, {}).X, np.random.default_rng(1)
+    outcomes = pd.DataFrame({"event": rng.random(400) < 0.6, "time": rng.exponential(size=400)})
+    for kind, y in (fastrf.RandomSurvivalForest, outcomes), (fastrf.RandomForestQuantileRegressor, outcomes.time):
+        assert np.mean(fastrf.oob_importance(kind(random_state=0).fit(X, y), X, y).scaled > 2) <= 0.15
+
+
+def test_selection(case):
+    """As in Boruta, the luckiest of all the columns may beat the luckiest shadow."""
+    selector = fastrf.OOBFeatureSelector(case.forest, max_iter=16).fit(case.X, case.y, **case.arguments)
+    assert selector.support_.sum() <= 1
+
+
+def test_tuning(case):
+    X = case.X.iloc[:, :30]
+    tuning = fastrf.tune_max_features(case.forest, X, case.y, scoring="roc_auc", n_estimators=200, **case.arguments)
+    assert tuning.scores.max() < 0.6
+
+
+def test_shuffled_labels_of_a_real_table():
+    X, y = load_wine(return_X_y=True)
+    y = np.random.default_rng(0).permutation(y)
+    forest = forest_for(3, 100).fit(X, y)
+    assert adjusted_rand_score(fastrf.Proximity(forest, X).clusters(3), y) < 0.05
+    assert fastrf.tune_max_features(forest, X, y).errors.min() > fastrf.oob_report(forest, X, y).baseline - 0.05
+    assert fastrf.OOBFeatureSelector(forest).fit(X, y).support_.sum() <= 1
+
+
+@pytest.mark.parametrize("scoring", [None, "neg_brier_score"])
+def test_more_trees_do_not_make_noise_important(scoring):
+    rng, is_beyond = np.random.default_rng(0), []
+    for _ in range(10):
+        X, y = rng.normal(size=(200, 4)), rng.random(200) < 0.5
+        found = fastrf.oob_importance(forest_for(2, 1000).fit(X, y), X, y, scoring=scoring)
+        is_beyond.append(np.abs(found.mean) > 2 * np.array([found.std_error, found.total_error]))
+    by_seed, in_all = np.mean(is_beyond, axis=(0, 2))
+    assert by_seed > 0.3 and in_all <= 0.15

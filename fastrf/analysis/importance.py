@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastrf_kernels.analysis.permutation import Scoring, rises_by_row, rises_by_tree
+from fastrf_kernels.analysis.permutation import N_PARTS, Scoring, rises_by_row, rises_by_tree
+from fastrf_kernels.sampling.bags import Sampling
 
-from ..estimators.bagged import Forest
+from ..estimators.bagged import Forest, training_of
 from ..estimators.base import model_of
 from ..fitting.out_of_bag import OutOfBag
+from ..fitting.quantiles import predicted_levels
 from ..fitting.reading import is_survival
 from ..fitting.scorers import loss_of
 from ..glossary import documented
@@ -35,7 +37,9 @@ class Importance(Tabular):
     Attributes
     ----------
     mean, std_error : array
-        For each feature: over the trees, or with a scorer over the permutations.
+        For each feature. The standard error is how much the mean would vary with the forest's seed.
+    total_error : array
+        How much it would vary with the training rows too. Judge by this whether a feature matters.
     per_class : array or None
         Classes by features; None for regression, and with a scorer.
     feature_names : array
@@ -44,6 +48,7 @@ class Importance(Tabular):
 
     mean: np.ndarray
     std_error: np.ndarray
+    total_error: np.ndarray
     per_class: np.ndarray | None
     feature_names: np.ndarray
     _by_row: Callable[[], np.ndarray] | None
@@ -62,13 +67,16 @@ class Importance(Tabular):
 
     def _columns(self) -> dict[str, Any]:
         columns = {"feature": self.feature_names, "mean": self.mean, "std_error": self.std_error, "scaled": self.scaled}
+        columns["total_error"] = self.total_error
         return {name: column[np.argsort(-self.mean, kind="stable")] for name, column in columns.items()}
 
     def __repr__(self) -> str:
         order = np.argsort(-self.mean, kind="stable")
         shown = order[:_FEATURES_PRINTED]
         width = max(map(len, self.feature_names[shown]))
-        lines = [f"  {self.feature_names[i]:<{width}}  {self.mean[i]:>10.4g} ± {self.std_error[i]:.2g}" for i in shown]
+        lines = [
+            f"  {self.feature_names[i]:<{width}}  {self.mean[i]:>10.4g} ± {self.total_error[i]:.2g}" for i in shown
+        ]
         more = [f"  and {len(order) - len(shown)} more"] if len(order) > len(shown) else []
         return "\n".join(["Out-of-bag permutation importance", *lines, *more])
 
@@ -91,7 +99,8 @@ def oob_importance(
     scoring : None, "error", or a scikit-learn scorer or metric
         By default each tree's loss is the squared error, or half the Brier loss with each class counting equally.
         "error" is its error rate over all rows, as Breiman has it, which a rare class hardly moves. A scorer judges
-        the whole forest's out-of-bag predictions instead, over five permutations. So does Harrell's C, for survival.
+        the whole forest's out-of-bag predictions instead, over five permutations. So do Harrell's C, for survival,
+        and the pinball loss, for quantiles.
     features : dict or None
         Maps names of your choice to sets of columns, each of which is permuted together. By default, each column alone.
     random_state : int
@@ -100,12 +109,14 @@ def oob_importance(
     model = model_of(forest)
     sets = None if features is None else _sets_of(features, model.schema)
     refuse_scorer_for_survival(forest, scoring)
-    if scoring not in (None, "error") or is_survival(forest):
+    if scoring not in (None, "error") or is_survival(forest) or predicted_levels(forest) is not None:
         sets = sets or {label: [index] for index, label in enumerate(model.schema.labels)}
-        return _by_scorer(forest, training_rows(forest, X, y), scoring, sets, random_state, verbose)
+        return _by_scorer(
+            forest, training_rows(forest, X, y), None if scoring == "error" else scoring, sets, random_state, verbose
+        )
     rows = out_of_bag_scoring(forest, X, y)
     measure = functools.partial(importance_of, model, n_jobs=forest.n_jobs, seed=random_state, verbose=verbose)
-    rows = rows._replace(brier=rows.brier and not scoring)
+    rows = rows._replace(brier=rows.brier and not scoring, parts=_dealt(rows.sampling, N_PARTS, random_state))
     return measure(rows) if sets is None else _of_sets(measure, rows, sets)
 
 
@@ -137,7 +148,8 @@ def _of_sets(measure: Callable[[Scoring], Importance], rows: Scoring, sets: dict
     chosen = functools.partial(_chosen, found, places)
     per_class = chosen("per_class") if rows.is_classifier else None
     names = np.array(list(sets), object)
-    return Importance(chosen("mean"), chosen("std_error"), per_class, names, functools.partial(chosen, "per_case"))
+    errors = chosen("std_error"), chosen("total_error")
+    return Importance(chosen("mean"), *errors, per_class, names, functools.partial(chosen, "per_case"))
 
 
 def _chosen(found: list[Importance], places: list[int], field: str) -> np.ndarray:
@@ -147,36 +159,80 @@ def _chosen(found: list[Importance], places: list[int], field: str) -> np.ndarra
 def _by_scorer(
     forest: Forest, rows: tuple[Any, np.ndarray], scorer: Any, sets: dict[str, list[int]], seed: int, verbose: int
 ) -> Importance:
+    """Each permutation is also judged by random halves of the trees, and of the rows.
+
+    Two halves differ by twice the error of the whole.
+    """
     (X, y), model, rng = rows, model_of(forest), np.random.default_rng(seed)
     if sparse.issparse(X):
-        raise ValueError('importance by a scorer needs dense X; scoring=None and "error" take sparse X too')
+        raise ValueError(
+            'importance by a scorer needs dense X; scoring=None takes sparse X, with default_quantiles="mean"'
+        )
     out_of_bag, changed = OutOfBag(forest, model), X.copy()
-    scored = out_of_bag.are_scored(out_of_bag.means(X))
+    scored = out_of_bag.are_scored(out_of_bag.predictions(X))
+    tree_halves = [np.random.default_rng(repeat).permutation(len(forest)) % 2 == 0 for repeat in range(_PERMUTATIONS)]
+    row_halves = [_halves(forest, y, scored, repeat) for repeat in range(_PERMUTATIONS)]
 
-    def loss() -> float:
-        return loss_of(scorer, model, y[scored], out_of_bag.means(changed)[scored])
+    def loss(predictions: np.ndarray, rows: np.ndarray) -> float:
+        return loss_of(scorer, model, y[rows], predictions[rows], out_of_bag.levels)
 
-    rises = np.full((_PERMUTATIONS, len(sets)), -loss())
+    def losses(repeat: int) -> list[float]:
+        """A row that half of the trees cannot predict takes the prediction of them all."""
+        whole, *halves = (
+            out_of_bag.predictions(changed, each) for each in (None, tree_halves[repeat], ~tree_halves[repeat])
+        )
+        by_trees = [loss(np.where(np.isnan(half), whole, half), scored) for half in halves]
+        return [loss(whole, scored), *by_trees, *(loss(whole, half) for half in row_halves[repeat])]
+
+    before, rises = np.array(list(map(losses, range(_PERMUTATIONS)))), np.empty((len(sets), _PERMUTATIONS, 5))
     with progress_bar(verbose, len(sets), "feature") as progress:
         for place, columns in enumerate(sets.values()):
             for repeat in range(_PERMUTATIONS):
                 changed[:, columns] = X[:, columns][rng.permutation(len(y))]
-                rises[repeat, place] += loss()
+                rises[place, repeat] = losses(repeat) - before[repeat]
             changed[:, columns] = X[:, columns]
             if progress:
                 progress(1)
-    std_error = rises.std(axis=0, ddof=1) / np.sqrt(_PERMUTATIONS)
-    return Importance(rises.mean(axis=0), std_error, None, np.array(list(sets), object), None)
+    whole = rises[..., 0]
+    by_trees, by_rows = np.mean((rises[..., 1::2] - rises[..., 2::2]) ** 2, axis=1).T / 4
+    errors = _errors(by_trees + whole.var(axis=1, ddof=1) / _PERMUTATIONS, by_rows)
+    return Importance(whole.mean(axis=1), *errors, None, np.array(list(sets), object), None)
+
+
+def _dealt(sampling: Sampling, n_parts: int, seed: int) -> np.ndarray:
+    """A random part for each row. A group stays together."""
+    parts = np.random.default_rng(abs(seed)).permutation(sampling.of_groups.n_rows).astype(np.int32) % n_parts
+    return parts[sampling.groups] if sampling.groups.size else parts
+
+
+def _halves(forest: Forest, y: np.ndarray, scored: np.ndarray, seed: int) -> list[np.ndarray]:
+    """Flags for the scored rows. Metrics need each class, or an event, so what one half lacks goes into both."""
+    model, parts = model_of(forest), _dealt(training_of(forest).sampling, 2, seed)
+    kinds = y[:, -1] if model.classes or model.is_survival else np.zeros(len(y))
+    halves = [scored & (parts == part) for part in range(2)]
+    return [half | (scored & ~np.isin(kinds, kinds[half])) for half in halves]
+
+
+def _errors(by_seed: np.ndarray, between_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The standard and the total error, from two variances, of which the second includes the first.
+
+    A row sways the result twice: where it is scored, and in the trees that score its neighbours. Parts of the rows show
+    only the first, and for a feature that does not matter the second is as large.
+    """
+    return np.sqrt(by_seed), np.sqrt(by_seed + 2 * np.maximum(between_rows - by_seed, 0))
 
 
 def importance_of(model: Model, scoring: Scoring, n_jobs: int | None, seed: int = 0, verbose: int = 0) -> Importance:
     with progress_bar(verbose, len(model.seeds), "tree") as progress:
-        by_tree, by_group = rises_by_tree(scoring, seed, thread_count(n_jobs), progress)
+        mean, deviation, by_group, by_part = rises_by_tree(scoring, seed, thread_count(n_jobs), progress)
     unit = squared_unit(model)
+    between_rows = by_part.var(axis=0, ddof=1) / N_PARTS if by_part.size else np.zeros(len(mean))
+    std_error, total_error = _errors(deviation**2 / len(model.seeds), between_rows)
     n_absent = sum(model.n_classes) - len(by_group)
     return Importance(
-        mean=by_tree.mean(axis=0) * unit,
-        std_error=by_tree.std(axis=0) / np.sqrt(len(by_tree)) * unit,
+        mean=mean * unit,
+        std_error=std_error * unit,
+        total_error=total_error * unit,
         per_class=np.pad(by_group, ((0, n_absent), (0, 0))) if model.classes else None,
         feature_names=model.schema.labels,
         _by_row=functools.partial(_by_row, model, scoring, seed, n_jobs),

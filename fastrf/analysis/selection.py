@@ -7,6 +7,7 @@ import narwhals as nw
 import numpy as np
 from sklearn.base import MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,15 +15,16 @@ from fastrf_kernels.growing.plan import Inputs
 
 from ..estimators.bagged import Forest
 from ..estimators.base import Estimator, describe_columns
+from ..fitting.quantiles import require_mean
 from ..fitting.reading import read_data
 from ..fitting.steps import fit_data
 from ..glossary import documented
 from ..parameters import at_least, check_parameters
-from ..tables.diagnosis import warn
+from ..tables.diagnosis import warn, warn_if_column
 from ..tables.schema import Schema
 from ..tables.sources import ArraySource, FrameSource, RecordSource, as_source
 from ..typing import Floats, Table, Values
-from .shadows import always_kept, copy_for_columns, fitted_importance, select_against_shadows
+from .shadows import Verdicts, always_kept, copy_for_columns, fitted_importance, select_against_shadows, trees_to_reach
 from .tuning import bagged_copy
 
 
@@ -44,8 +46,10 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
     ----------
     support_ : array
         A flag for each feature that is kept.
+    undecided_ : array
+        A flag for each that the rounds neither confirmed nor ruled out. These are not kept.
     estimator_ : fastrf forest
-        Fitted on those. Its out-of-bag error is optimistic, because the same rows chose the columns.
+        Fitted on the kept ones. Its out-of-bag error is optimistic, because the same rows chose the columns.
     importances_, std_errors_ : array
         From a forest on all of the features.
     p_values_ : array
@@ -56,6 +60,7 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
     """
 
     support_: np.ndarray
+    undecided_: np.ndarray
     estimator_: Forest | Any
     importances_: Floats
     std_errors_: Floats
@@ -87,13 +92,19 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
                 f"no column can pass threshold={self.threshold} in max_iter={self.max_iter} rounds; it takes its square"
             )
         first = bagged_copy(self.estimator, oob_score=False)
+        require_mean(first, "OOBFeatureSelector")
         data = read_data(first, X, y, sample_weight, groups)
-        importance, n_rounds = fitted_importance(first, data), 1
-        p_values = np.full(data.schema.n_features, np.nan)
+        warn_if_column(y)
+        importance, n_columns = fitted_importance(first, data), data.schema.n_features
+        if (n_trees := trees_to_reach(n_columns, first)) > len(first):
+            importance = fitted_importance(first.set_params(n_estimators=n_trees), data)
         if self.n_features:
-            kept = np.sort(np.lexsort((-importance.mean, ~always_kept(first, data)))[: self.n_features])
+            ranked = np.lexsort((-importance.mean, ~always_kept(first, data)))
+            is_kept = np.isin(np.arange(n_columns), ranked[: self.n_features])
+            verdicts = Verdicts(is_kept, np.zeros(n_columns, bool), np.full(n_columns, np.nan), 1)
         else:
-            kept, p_values, n_rounds = select_against_shadows(first, data, self.threshold, self.max_iter)
+            verdicts = select_against_shadows(first, data, self.threshold, self.max_iter)
+        kept = np.flatnonzero(verdicts.is_confirmed)
         if kept.size:
             lean = data._replace(inputs=data.inputs.select(kept), schema=data.schema.select(kept))
             second = fit_data(copy_for_columns(self.estimator, data, kept), lean)
@@ -115,10 +126,8 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
         describe_columns(self, data.schema)
         self.schema_ = data.schema
         self.estimator_ = second
-        self.n_iter_ = n_rounds
-        self.support_ = np.isin(np.arange(data.schema.n_features), kept)
+        self.support_, self.undecided_, self.p_values_, self.n_iter_ = verdicts
         self.importances_, self.std_errors_ = importance.mean, importance.std_error
-        self.p_values_ = p_values
         return self
 
     def _get_support_mask(self) -> np.ndarray:
@@ -158,8 +167,23 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
         X = self._lean_input(X)
         return self.estimator_.predict_proba(X)
 
+    @documented
+    def score(self, X: Table, y: Values, sample_weight: Values | None = None) -> float:
+        """The lean forest's accuracy or R², from all of the columns."""
+        X = self._lean_input(X)
+        return self.estimator_.score(X, y, sample_weight)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """Those of the lean forest, if it is a classifier."""
+        return self.estimator_.classes_
+
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.estimator_type = inner.estimator_type  # so that cross-validation stratifies, and scorers find the classes
+        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        if tags.classifier_tags:
+            tags.classifier_tags.multi_label = False
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.target_tags.required = True
         return tags
 

@@ -3,7 +3,7 @@
 A test against zero would not do. In a finite sample some noise is related to y, and enough trees can prove that.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -23,12 +23,26 @@ from .tuning import bagged_copy
 
 _SHADOWS_MIN = 10  # the best of fewer would be too easy to beat
 _TREES_MIN, _TREE_ROWS = 500, 2_000_000  # a small table's weak columns show only with many trees
+_SPLITS_PER_COLUMN, _TREES_MAX = 2.5, 20_000  # a wide table's need to be split on at all
 
 
-def select_against_shadows(
-    forest: Any, data: Data, threshold: float, max_rounds: int
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """The columns that are confirmed, each column's p-value, and the rounds that it took.
+class Verdicts(NamedTuple):
+    """By column."""
+
+    is_confirmed: np.ndarray
+    is_undecided: np.ndarray
+    p_values: np.ndarray
+    n_rounds: int
+
+
+def trees_to_reach(n_columns: int, fitted: Any) -> int:
+    """How many trees like those of a fitted forest split a few times for each of so many columns."""
+    splits_per_tree = max(1.0, np.count_nonzero(model_of(fitted).arrays.child) / len(fitted))
+    return min(_TREES_MAX, int(_SPLITS_PER_COLUMN * n_columns / splits_per_tree))
+
+
+def select_against_shadows(forest: Any, data: Data, threshold: float, max_rounds: int) -> Verdicts:
+    """`forest` is fitted on the data, and gives its parameters to the forests of the rounds.
 
     A column scores a hit in each round in which it beats the best shadow. It is confirmed or dropped once its hits
     are `threshold` standard errors from half of the rounds. Dropped columns leave the forest, but their shadows stay:
@@ -37,7 +51,9 @@ def select_against_shadows(
     n_features = data.schema.n_features
     rng = np.random.default_rng(whole_seed(forest.random_state))
     (hits, trials), n_rounds = np.zeros((2, n_features)), 0
-    n_trees = max(plain_parameters(forest).n_estimators, min(_TREES_MIN, _TREE_ROWS // len(data.response.y)))
+    n_trees = max(
+        len(forest), min(_TREES_MIN, _TREE_ROWS // len(data.response.y)), trees_to_reach(2 * n_features, forest)
+    )
     confirmed, dropped = always_kept(forest, data), np.zeros(n_features, bool)
     while n_rounds < max_rounds and not np.all(confirmed | dropped):
         real = np.flatnonzero(~dropped)
@@ -50,7 +66,7 @@ def select_against_shadows(
         lead = (hits - n_rounds / 2) / (np.sqrt(n_rounds) / 2)
         confirmed |= ~dropped & (lead >= threshold)
         dropped |= ~confirmed & (lead <= -threshold)
-    return np.flatnonzero(confirmed), binom.sf(hits - 1, trials, 0.5), n_rounds
+    return Verdicts(confirmed, ~(confirmed | dropped), binom.sf(hits - 1, trials, 0.5), n_rounds)
 
 
 def always_kept(forest: Any, data: Data) -> np.ndarray:
@@ -95,11 +111,15 @@ def copy_for_columns(forest: Any, data: Data, columns: np.ndarray, **parameters:
         is_always = np.isinf(weights[columns])
         is_real = np.isin(np.arange(len(columns)), np.unique(columns, return_index=True)[1])
         copy.set_params(feature_weights=np.where(is_always, 1, weights[columns]), always_features=is_always & is_real)
+    n_always = 0 if weights is None else np.count_nonzero(copy.always_features)
+    n_usable = len(columns) if weights is None else np.count_nonzero(copy.feature_weights)
+    if subspace is not None and (size := subspace_size(copy, n_usable)) != np.clip(size, n_always, n_usable):
+        subspace = int(np.clip(size, max(1, n_always), max(1, n_usable)))
     copy.set_params(
         monotonic_cst=None if trends is None else trends[columns],
         categorical_features=categorical
         if categorical is None or isinstance(categorical, str)
         else data.schema.n_levels[columns] > 0,
-        subspace=min(subspace, len(columns)) if isinstance(subspace, int) else subspace,
+        subspace=subspace,
     )
     return copy.set_params(combined_features=min(copy.combined_features, subspace_size(copy, len(columns))))

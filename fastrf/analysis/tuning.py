@@ -1,6 +1,7 @@
-"""Choose `max_features` by out-of-bag error, as R's tuneRF does."""
+"""Choose `max_features` by out-of-bag error: the walk of R's tuneRF, with enough trees to tell the values apart."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,24 +9,32 @@ import numpy as np
 from sklearn.base import clone
 
 from fastrf_kernels.growing.plan import n_always_features, usable_features
+from fastrf_kernels.parallel.tasks import Progress
+from fastrf_kernels.sampling.bags import tree_seeds
 
 from ..estimators.bagged import Forest, require_forest
 from ..estimators.base import model_of
 from ..fitting.out_of_bag import OutOfBag, require_bootstrap
+from ..fitting.quantiles import predicted_levels
 from ..fitting.reading import is_survival, read_data
-from ..fitting.scorers import loss_of, scored_y
+from ..fitting.scorers import loss_of, score_of, scored_y, scorer_name
 from ..fitting.settings import settings_of
-from ..fitting.steps import fit_data
+from ..fitting.steps import finish, grow, plan_forest
 from ..glossary import documented
-from ..model import Data
-from ..parameters import check_parameters
+from ..model import Data, Model
+from ..parameters import check_parameters, plain_number, whole_seed
 from ..progress import progress_bar
 from ..tabular import Tabular
 from ..typing import Scorer, Table, Values
 from .training import refuse_scorer_for_survival
 
+_BATCH = 100  # trees that are held at a time
+_TREES_MAX, _TREE_ROWS_MAX = 3_200, 40_000_000
+_LEAD = 2  # times what the last doubling of the trees changed it by, that settles the best
+_NEGLIGIBLE, _NEAR = 0.003, 0.2  # shares of the error
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Tuning(Tabular):
     """The result of `tune_max_features`.
 
@@ -36,15 +45,27 @@ class Tuning(Tabular):
     max_features : array
         The values that were tried, in increasing order.
     errors : array
-        Their out-of-bag error rates or mean squared errors; with a scorer, their distances from a perfect score.
+        Their out-of-bag errors; with a scorer, their distances from a perfect score.
+    scores : array or None
+        With a scorer, its own values.
+    measure : str
+        The name of what the table shows: the scorer's, or "error".
+    n_estimators : int
+        The trees that each value got.
     """
 
     best: int
     max_features: np.ndarray
     errors: np.ndarray
+    scores: np.ndarray | None
+    measure: str
+    n_estimators: int
 
     def _columns(self) -> dict[str, Any]:
-        return {"max_features": self.max_features, "error": self.errors}
+        return {"max_features": self.max_features, self.measure: self.errors if self.scores is None else self.scores}
+
+    def __repr__(self) -> str:
+        return f"Out of bag, with {self.n_estimators:,} trees, the best is {self.best}\n{super().__repr__()}"
 
 
 def bagged_copy(forest: Any, **parameters: Any) -> Any:
@@ -65,8 +86,8 @@ def tune_max_features(
     sample_weight: Values | None = None,
     groups: Values | None = None,
     scoring: Scorer | None = None,
-    n_estimators: int = 50,
-    improve: float = 0.05,
+    n_estimators: int | None = None,
+    improve: float = 0.01,
     verbose: int = 0,
 ) -> Tuning:
     """Halve, then double, `max_features` from its usual value while the error falls enough. X is presorted once.
@@ -76,42 +97,101 @@ def tune_max_features(
     forest : fastrf forest
         It gives the other parameters, need not be fitted, and is not changed.
     scoring : scikit-learn scorer or metric, or None
-        By default, the error rate or the mean squared error.
-    n_estimators : int
-        The trees of each trial.
+        By default, the error rate or the mean squared error; for quantiles, the pinball loss.
+    n_estimators : int or None
+        The trees of each trial. By default they are doubled until the best value is settled.
     improve : float
         The share by which the out-of-bag error must fall for the search to go on.
     """
-    trial = bagged_copy(forest, n_estimators=n_estimators, oob_score=False, verbose=0)
+    trial = bagged_copy(
+        forest, oob_score=False, verbose=0, n_estimators=_BATCH if n_estimators is None else n_estimators
+    )
     data = read_data(trial, X, y, sample_weight, groups)
     refuse_scorer_for_survival(trial, scoring)
-    scoring = scoring or ("accuracy" if data.classes else "neg_mean_squared_error")
     most = max(1, _n_drawable(trial, data))
     start = max(1, math.isqrt(most) if data.classes or is_survival(trial) else most // 3)
-    with progress_bar(verbose, None, "forest") as progress:
-        errors = {start: _error(trial, data, start, scoring, progress)}
-        reference = errors[start]
-        for move in (lambda count: -(-count // 2), lambda count: min(most, 2 * count)):
-            count = start
-            while (count := move(count)) not in errors:
-                errors[count] = _error(trial, data, count, scoring, progress)
-                if not errors[count] < (1 - improve) * reference:
-                    break
-                reference = errors[count]
+    n_trees = most_trees = plain_number(trial.n_estimators)
+    if n_estimators is None:
+        most_trees = min(_TREES_MAX, _TREE_ROWS_MAX // len(data.response.y))
+    with progress_bar(verbose, None, "tree") as progress:
+        trials = _Trials(trial, data, scoring, progress)
+        errors, earlier = _walk(trials.error_with(n_trees), start, most, improve), {}
+        while 2 * n_trees <= most_trees and not _is_settled(errors, earlier):
+            n_trees *= 2
+            errors, earlier = _walk(trials.error_with(n_trees), start, most, improve), errors
     tried = sorted(errors)
-    return Tuning(min(tried, key=errors.__getitem__), np.array(tried), np.array([errors[count] for count in tried]))
+    return Tuning(
+        best=min(tried, key=errors.__getitem__),
+        max_features=np.array(tried),
+        errors=np.array([errors[count] for count in tried]),
+        scores=None if scoring is None else np.array([trials.score(count) for count in tried]),
+        measure="error" if scoring is None else scorer_name(scoring),
+        n_estimators=n_trees,
+    )
+
+
+def _walk(error_of: Callable[[int], float], start: int, most: int, improve: float) -> dict[int, float]:
+    errors = {start: error_of(start)}
+    for move in (lambda count: -(-count // 2), lambda count: min(most, 2 * count)):
+        count = start
+        while (count := move(count)) not in errors:
+            reference, errors[count] = min(errors.values()), error_of(count)
+            if not errors[count] < (1 - improve) * reference:
+                break
+    return errors
+
+
+def _is_settled(errors: dict[int, float], earlier: dict[int, float]) -> bool:
+    """Few trees are noisy, and favour many candidates. Both show as a change when the trees are doubled."""
+    best = min(errors, key=errors.__getitem__)
+    if len(errors) == 1 or not errors.keys() <= earlier.keys():
+        return len(errors) == 1
+    leads = {count: errors[count] - errors[best] for count in errors if count != best}
+    changes = {count: abs(lead - (earlier[count] - earlier[best])) for count, lead in leads.items()}
+    # One change may be small by luck, so that of any value which is near the best counts for all.
+    near = min(leads.values()) + _NEAR * errors[best]
+    change = max(changes[count] for count in leads if leads[count] <= near)
+    return min(leads.values()) >= _LEAD * change or change <= _NEGLIGIBLE * errors[best]
+
+
+class _Trials:
+    """Each value's out-of-bag predictions, from trees that are added in batches. All values have the same bags."""
+
+    def __init__(self, forest: Forest, data: Data, scoring: Scorer | None, progress: Progress) -> None:
+        self.forest, self.data, self.scoring, self.progress = forest, data, scoring, progress
+        self.seed = whole_seed(forest.random_state)
+        self.n_grown: dict[int, int] = {}
+        self.totals: dict[int, Any] = {}  # rows by: the sums of the predictions, then the trees that gave them
+
+    def error_with(self, n_trees: int) -> Callable[[int], float]:
+        def error_of(max_features: int) -> float:
+            for first in range(self.n_grown.get(max_features, 0), n_trees, _BATCH):
+                self._add_trees(max_features, first, min(first + _BATCH, n_trees))
+            return loss_of(self.scoring, *self._scored(max_features), predicted_levels(self.forest))
+
+        return error_of
+
+    def score(self, max_features: int) -> float:
+        assert self.scoring
+        return score_of(self.scoring, *self._scored(max_features))
+
+    def _add_trees(self, max_features: int, first: int, stop: int) -> None:
+        forest, data = self.forest.set_params(max_features=max_features), self.data
+        plan = plan_forest(forest, data, is_trial=True)
+        plan = plan._replace(seeds=tree_seeds(self.seed, first, stop, plan.sampling.takes_turns))
+        out_of_bag = OutOfBag(forest, model_of(finish(forest, data, plan, grow(data, plan, self.progress))))
+        predictions = out_of_bag.predictions(data.inputs.X)
+        n_votes = out_of_bag.flags(len(predictions)).sum(axis=0) * out_of_bag.are_scored(predictions)
+        added = np.c_[np.nan_to_num(predictions) * n_votes[:, None], n_votes]
+        self.totals[max_features], self.n_grown[max_features] = self.totals.get(max_features, 0) + added, stop
+
+    def _scored(self, max_features: int) -> tuple[Model, np.ndarray, np.ndarray]:
+        totals = self.totals[max_features]
+        is_scored = totals[:, -1] > 0
+        predictions = totals[is_scored, :-1] / totals[is_scored, -1:]
+        return model_of(self.forest), scored_y(self.data.response)[is_scored], predictions
 
 
 def _n_drawable(forest: Forest, data: Data) -> int:
     settings = settings_of(forest, data)
     return (settings.subspace or len(usable_features(data.inputs, settings))) - n_always_features(settings)
-
-
-def _error(trial: Forest, data: Data, max_features: int, scoring: Any, progress: Any) -> float:
-    model = model_of(fit_data(trial.set_params(max_features=max_features), data, is_trial=True))
-    out_of_bag = OutOfBag(trial, model)
-    means = out_of_bag.means(data.inputs.X)
-    scored = out_of_bag.are_scored(means)
-    if progress:
-        progress(1)
-    return loss_of(scoring, model, scored_y(data.response)[scored], means[scored])

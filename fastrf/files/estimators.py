@@ -35,6 +35,7 @@ _RESULTS = {
     "importances": "importances_",
     "std_errors": "std_errors_",
     "p_values": "p_values_",
+    "undecided": "undecided_",
     "n_iter": "n_iter_",
     "output_config": "_sklearn_output_config",
 }

@@ -47,7 +47,7 @@ def margins(report: OOBReport, ax: Axes | None = None) -> Axes:
 
 @documented
 def importance(result: Importance, ax: Axes | None = None, top: int = 20) -> Axes:
-    """The most important features, with two standard errors each way.
+    """The most important features, with twice their `total_error` each way.
 
     Parameters
     ----------
@@ -59,7 +59,7 @@ def importance(result: Importance, ax: Axes | None = None, top: int = 20) -> Axe
     require_result(result, Importance, "fastrf.oob_importance(forest, X, y)")
     shown = np.argsort(-result.mean, kind="stable")[:top][::-1]
     ax = axes_for(ax, (6.4, 1.2 + 0.25 * len(shown)))
-    ax.barh(range(len(shown)), result.mean[shown], xerr=2 * result.std_error[shown], error_kw={"elinewidth": 1})
+    ax.barh(range(len(shown)), result.mean[shown], xerr=2 * result.total_error[shown], error_kw={"elinewidth": 1})
     ax.set_yticks(range(len(shown)), [literal(name) for name in result.feature_names[shown]])
     ax.set_xlabel("rise in out-of-bag loss when permuted")
     return ax
@@ -67,7 +67,7 @@ def importance(result: Importance, ax: Axes | None = None, top: int = 20) -> Axe
 
 @documented
 def tuning_curve(tuning: Tuning, ax: Axes | None = None) -> Axes:
-    """The out-of-bag error against `max_features`.
+    """The out-of-bag error or score against `max_features`.
 
     Parameters
     ----------
@@ -76,9 +76,10 @@ def tuning_curve(tuning: Tuning, ax: Axes | None = None) -> Axes:
     """
     require_result(tuning, Tuning, "fastrf.tune_max_features(forest, X, y)")
     ax = axes_for(ax)
-    ax.plot(tuning.max_features, tuning.errors, marker="o")
-    ax.plot(tuning.best, tuning.errors.min(), "o", color="C1", markersize=10, label=f"best: {tuning.best}")
-    ax.set(xscale="log", xlabel="max_features", ylabel="out-of-bag error")
+    shown = tuning.errors if tuning.scores is None else tuning.scores
+    ax.plot(tuning.max_features, shown, marker="o")
+    ax.plot(tuning.best, shown[tuning.errors.argmin()], "o", color="C1", markersize=10, label=f"best: {tuning.best}")
+    ax.set(xscale="log", xlabel="max_features", ylabel=f"out-of-bag {literal(tuning.measure)}")
     ax.set_xticks(tuning.max_features, [str(count) for count in tuning.max_features])
     ax.xaxis.set_minor_locator(NullLocator())
     ax.legend(frameon=False)

@@ -16,7 +16,7 @@ _NEIGHBORS_MAX = 50
 _CANDIDATES_MAX = 2_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Prototypes(Tabular):
     """The result of `Proximity.prototypes`.
 

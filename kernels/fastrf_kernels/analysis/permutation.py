@@ -33,7 +33,8 @@ from ..simd.numbers import int64, pick
 from ..simd.pointers import is_set, unaligned, view
 
 _BLOCK = 32
-_BATCH_CELLS = 1 << 24
+N_PARTS = 32
+_BATCH_CELLS = 1 << 20
 
 
 class Scoring(NamedTuple):
@@ -49,6 +50,7 @@ class Scoring(NamedTuple):
     is_classifier: bool
     brier: bool = False  # whether classes are scored by half the Brier loss, each class counting equally
     set_of: np.ndarray | None = None  # by feature: the one that stands for the set with which it is permuted
+    parts: np.ndarray | None = None  # by row: one of N_PARTS, for seeing how much the result depends on the rows
 
 
 class _Detours(Struct):
@@ -80,8 +82,11 @@ class _Permuter(Worker):
     stop_row: int
     sums: Float64s  # trees by groups by features; by_case, rows by features
     counts: Int32s  # trees by groups; by_case, rows
+    parts: Int32s  # optional, by row, like...
+    row_share: Float64s  # ...what a rise counts for in its part
+    part_sums: Float64s  # trees by parts by features
     by_case: int
-    n_parts: int  # of the rows, by_case
+    n_slices: int  # of the rows, by_case
     permute: Address
     circle: Int32s
     n_circle: int
@@ -120,46 +125,67 @@ def _permuters(scoring: Scoring, seed: int, count: int, **results: Any) -> list[
     ]
 
 
-def rises_by_tree(
-    scoring: Scoring, seed: int, threads: int, progress: Progress = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mean rise in loss: trees by features, and its mean over trees as groups by features."""
+class Rises(NamedTuple):
+    """Of a tree's mean loss, by feature."""
+
+    mean: np.ndarray  # over the trees, like the deviation
+    deviation: np.ndarray
+    by_group: np.ndarray  # the mean within each
+    by_part: np.ndarray  # likewise; empty without parts
+
+
+def rises_by_tree(scoring: Scoring, seed: int, threads: int, progress: Progress = None) -> Rises:
     n_trees = len(scoring.seeds)
     n_groups = int(scoring.groups.max()) + 1
     n_features = scoring.forest.n_features
-    by_tree = np.empty((n_trees, n_features))
+    total, squares = np.zeros((2, n_features))
     by_group = np.zeros((n_groups, n_features))
-    permuters = _permuters(scoring, seed, threads, n_groups=n_groups)
-    batch = max(threads, _BATCH_CELLS // by_group.size)
+    in_parts = {} if scoring.parts is None else {"parts": scoring.parts, "row_share": _row_shares(scoring)}
+    permuters = _permuters(scoring, seed, threads, n_groups=n_groups, **in_parts)
+    by_part = np.zeros((0 if scoring.parts is None else N_PARTS, n_features))
+    batch = max(threads, _BATCH_CELLS // (by_group.size + by_part.size))
     for first in range(0, n_trees, batch):
         count = min(batch, n_trees - first)
         sums = np.zeros((count, n_groups, n_features))
         counts = np.zeros((count, n_groups, 1), np.int32)
+        part_sums = np.zeros((count, *by_part.shape))
         for permuter in permuters:
-            permuter.set(first_tree=first, sums=sums, counts=counts)
+            permuter.set(first_tree=first, sums=sums, counts=counts, part_sums=part_sums)
         run(permuters[0].permute, permuters, count, progress=progress)
         group_weights = np.minimum(counts, 1) if scoring.brier else counts
         sums /= np.maximum(counts, 1)
-        by_tree[first : first + count] = (sums * group_weights).sum(axis=1) / np.maximum(group_weights.sum(axis=1), 1)
-        for group_means in sums:  # one by one, so that the batch's size changes no bit
+        by_tree = (sums * group_weights).sum(axis=1) / np.maximum(group_weights.sum(axis=1), 1)
+        # One by one, so that the batch's size changes no bit.
+        for means, group_means, part_means in zip(by_tree, sums, part_sums):
+            by_part += part_means
+            total += means
+            squares += means * means
             by_group += group_means
-    return by_tree, by_group / n_trees
+    mean = total / n_trees
+    return Rises(mean, np.sqrt(np.maximum(squares / n_trees - mean * mean, 0)), by_group / n_trees, by_part / n_trees)
+
+
+def _row_shares(scoring: Scoring) -> np.ndarray:
+    """What turns the sum of a part's rises into an estimate of a tree's mean, over the rows that it expects out of bag."""
+    groups = scoring.groups + 1 if scoring.brier else np.minimum(scoring.groups + 1, 1)
+    expected = np.bincount(groups, scoring.sampling.out_of_bag_chances)
+    return N_PARTS / (np.maximum(expected, 1)[groups] * max(1, np.count_nonzero(expected[1:])))
 
 
 def rises_by_row(scoring: Scoring, seed: int, threads: int) -> np.ndarray:
     """Rows by features: the mean rise in loss over the trees that did not see the row."""
     sums = np.zeros((len(scoring.y), scoring.forest.n_features))
     counts = np.zeros((len(scoring.y), 1), np.int32)
-    permuters = _permuters(scoring, seed, threads, sums=sums, counts=counts, by_case=1, n_parts=threads)
+    permuters = _permuters(scoring, seed, threads, sums=sums, counts=counts, by_case=1, n_slices=threads)
     run(_permute_for_rows, permuters, threads)
     with np.errstate(invalid="ignore"):
         return np.divide(sums, counts, out=sums)
 
 
 @step
-def _permute_for_rows(job: _Permuter, part: int) -> None:
-    job.first_row = job.matrix.n_rows * part // job.n_parts
-    job.stop_row = job.matrix.n_rows * (part + 1) // job.n_parts
+def _permute_for_rows(job: _Permuter, task: int) -> None:
+    job.first_row = job.matrix.n_rows * task // job.n_slices
+    job.stop_row = job.matrix.n_rows * (task + 1) // job.n_slices
     for tree in range(job.forest.n_trees):
         if not job.cancelled:
             call(job.permute, job, tree)
@@ -306,6 +332,8 @@ def _add_rises(job: _Permuter, task: int, size: int, n_detours: int) -> None:
         job.turned[place * n_features + feature] = 0
         rise = _loss(job, detours.node[i], job.y[row]) - _loss(job, job.nodes[place], job.y[row])
         job.sums[(row if job.by_case else task * job.n_groups + job.groups[row]) * n_features + feature] += rise
+        if is_set(job.parts):
+            job.part_sums[(task * N_PARTS + job.parts[row]) * n_features + feature] += rise * job.row_share[row]
 
 
 @inline
