@@ -11,17 +11,15 @@ from fastrf_kernels.forest.editing import entries_of, family_of, has_linear_spli
 from .model import Model
 from .tables import reading
 from .tables.columns import Column
-from .tables.levels import sorted_levels
 
 
 def with_shared_levels(models: Sequence[Model]) -> list[Model]:
     """Each predicts as before: a level that only the others saw is to it an unseen one."""
     shared = {}
-    for index, first in models[0].schema.special.items():
+    for index in models[0].schema.special:
         columns = [model.schema.column(index) for model in models]
         if all(column.kind == reading.CATEGORY for column in columns) and len(set(columns)) > 1:
-            levels = sorted_levels(level for column in columns for level in column.levels)
-            shared[index] = dataclasses.replace(first, levels=levels, has_rare_levels=True)
+            shared[index] = dataclasses.replace(Column.joined(columns), has_rare_levels=True)
     return [_recoded(model, shared) for model in models] if shared else list(models)
 
 

@@ -59,6 +59,24 @@ def every_type(n_rows=300):
     return pd.DataFrame(columns).mask(rng.random((n_rows, len(columns))) < 0.1), rng.integers(3, size=n_rows)
 
 
+# Each makes a column from codes from 0 to 2. A model keeps such levels as text.
+RESPELLED_LEVELS = {
+    "bins": lambda codes: pd.Series(pd.cut(codes / 4 + 0.1, [0, 0.25, 0.5, 1])),
+    "whole bins": lambda codes: pd.Series(pd.cut(codes, [-1, 0, 1, 2])).cat.as_unordered(),
+    "bins of dates": lambda codes: pd.Series(
+        pd.cut(pd.to_datetime(codes + 0.5, unit="D"), pd.date_range(0, periods=4))
+    ),
+    "days": lambda codes: pd.Series(pd.to_datetime(codes, unit="D")).astype("category"),
+    "dates": lambda codes: pd.Series(pd.to_datetime(codes, unit="D").date).astype("category"),
+    "milliseconds": lambda codes: pd.Series(pd.to_datetime(codes * 250 + 250, unit="ms")).astype("category"),
+    "zoned": lambda codes: pd.Series(pd.to_datetime(codes, unit="h", utc=True).tz_convert("Asia/Tokyo")).astype(
+        "category"
+    ),
+    "durations": lambda codes: pd.Series(pd.to_timedelta(codes, unit="D")).astype("category"),
+    "bytes": lambda codes: pd.Series([b"xyz"[code : code + 1] for code in codes]),
+}
+
+
 def forest_for(n_classes, n_estimators=12, **parameters):
     kind = RandomForestClassifier if n_classes else RandomForestRegressor
     return kind(n_estimators, **{"random_state": 0, "max_features": "sqrt", **parameters})

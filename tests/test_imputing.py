@@ -3,6 +3,7 @@
 import datetime
 import decimal
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -12,12 +13,12 @@ from sklearn.impute import KNNImputer
 from sklearn.pipeline import make_pipeline
 
 import naive
-from fastrf import DataWarning, ForestImputer, ProximityImputer
+from fastrf import DataWarning, ForestImputer, OOBFeatureSelector, ProximityImputer, load
 from fastrf_kernels import Inputs, Predictor, Response, Sampling, Settings, grow_forest, tree_seeds
 from fastrf_kernels.growing.bag_record import new_bag_record
 from fastrf_kernels.proximity.donors import Donors, donated_levels, donated_numbers
 from fastrf_kernels.sampling.bags import bag_copies
-from samples import LIBRARIES, every_type, forest_for, mixed, numbers
+from samples import LIBRARIES, RESPELLED_LEVELS, every_type, forest_for, mixed, numbers
 
 
 @pytest.fixture(params=[ProximityImputer, ForestImputer])
@@ -215,3 +216,60 @@ def test_unusual_types_are_filled_with_their_own_values(imputer_class, column):
     )["a"]
     assert filled.dtype == column.dtype
     assert filled[7] in column.to_list()
+
+
+@pytest.mark.parametrize("kind", RESPELLED_LEVELS)
+def test_a_fill_is_the_levels_own_value(kind, tmp_path):
+    codes = np.arange(60) % 3
+    X = pd.DataFrame({"level": RESPELLED_LEVELS[kind](codes), "code": codes})
+    ProximityImputer(5, random_state=0).fit(X).save(tmp_path / "model")
+    imputer = load(tmp_path / "model")
+    pd.testing.assert_frame_equal(imputer.transform(X.assign(level=X.level.mask(X.index < 9))), X)
+    assert imputer.transform(X.assign(level=None)[:3]).level.tolist() == X.level[:3].tolist()
+    assert imputer.transform({"code": 1, "level": None}) == {"level": X.level[1], "code": 1}
+
+
+@pytest.mark.parametrize("convert", LIBRARIES)
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%d %H:%M",
+        "%Y-%m-%dT%H:%M:%S.%f+01:00",
+        "%Y/%m/%d",
+        "%d %B %Y",
+        "%b %d, %Y %I:%M %p",
+        "%Y-%m-%d %H:%M:%SZ",
+    ],
+)
+def test_dates_as_text_are_filled_in_their_own_form(convert, form):
+    codes = np.arange(60) % 3
+    X = pd.DataFrame({"day": pd.to_datetime(codes * 3079, unit="h").strftime(form), "code": codes})
+    holed, imputer = X.assign(day=X.day.mask(X.index < 9)), ProximityImputer(5, random_state=0)
+    assert np.asarray(imputer.fit_transform(convert(holed))["day"]).tolist() == X.day.tolist()
+    assert np.asarray(imputer.transform(convert(X.assign(day=None)))["day"]).tolist() == X.day.tolist()
+    assert imputer.transform([{"day": None, "code": 2}]) == [{"day": X.day[2], "code": 2}]
+
+
+def test_objects_are_rounded_only_if_all_are_whole(imputer_class):
+    X = pd.DataFrame({"a": [0, 0.3, 0.6] * 20, "b": [0, 1, 3] * 20, "code": [0, 1, 2] * 20}).astype(object)
+    X.loc[0, "a"] = 0
+    imputer = imputer_class(10, random_state=0).fit(X)
+    for given in (
+        X.mask(np.eye(60, 3, -1, bool) & [True, True, False]),
+        X[:2].assign(a=pd.Series([0, None], dtype=object)),
+    ):
+        filled = imputer.transform(given)
+        assert filled.a[1] == pytest.approx(0.3, abs=0.05)
+        assert set(map(type, filled.b)) == {int}
+
+
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+@pytest.mark.parametrize("convert", [*LIBRARIES, pa.RecordBatch.from_pandas, lambda frame: frame.to_dict("records")])
+def test_set_output_keeps_the_types(convert, output):
+    X, y = mixed()
+    given = convert(X.astype(object).where(X.notna(), None).astype(X.dtypes.drop("colour")))
+    for transformer in ProximityImputer(3), OOBFeatureSelector(forest_for(3), n_features=4):
+        result = transformer.set_output(transform=output).fit(given, y).transform(given)
+        assert type(result).__module__.startswith(output)
+        assert nw.from_native(result).schema["size"] == nw.Float64
+        assert list(result.columns) == transformer.get_feature_names_out().tolist()

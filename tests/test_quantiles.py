@@ -1,6 +1,7 @@
 """Quantile forests: their quantiles and intervals, and what the tools say of them."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import mean_pinball_loss, r2_score
 
@@ -176,3 +177,16 @@ def test_an_interval_says_how_many_rows_it_needs(n_rows, coverage, arguments, me
     for interval in lambda: forest.predict_interval(X, coverage), lambda: forest.oob_interval(coverage):
         with pytest.warns(UserWarning, match=message):
             interval()
+
+
+@pytest.mark.filterwarnings("error")
+def test_intervals_beyond_the_training_dates_name_the_column(tmp_path):
+    X, y = pd.DataFrame({"day": pd.date_range("2020", periods=900), "x": np.arange(900) % 7}), np.arange(900.0)
+    RandomForestQuantileRegressor(20, random_state=0).fit(X[100:800], y[100:800]).save(tmp_path / "model")
+    forest = fastrf.load(tmp_path / "model")
+    forest.predict_interval(X[99:801])
+    forest.predict(X)
+    with pytest.warns(fastrf.DataWarning, match="'day' has 50 date.s. after all of the training dates"):
+        forest.predict_interval(X[850:])
+    with pytest.warns(fastrf.DataWarning, match="'day' has 1 date.s. before"):
+        forest.predict({"day": "2020-01-01", "x": 0}, quantiles=0.9)

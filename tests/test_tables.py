@@ -5,6 +5,7 @@ import decimal
 import enum
 import io
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -221,6 +222,102 @@ def test_iso_dates_left_as_text_are_dates(convert, form):
     filled = ProximityImputer(3).fit_transform(as_text)
     assert ProximityImputer(1).fit(filled).transform(filled).shape == (150, 1)
     assert str(np.asarray(filled["day"])[3]).startswith("2020-0")
+
+
+DATE_FORMS = [" %Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%b %d, %Y %I:%M %p", "%d-%b-%Y %H:%M:%S UTC"]
+
+
+@pytest.mark.parametrize("convert", LIBRARIES)
+@pytest.mark.parametrize("form", DATE_FORMS)
+def test_dates_with_one_reading_are_dates(convert, form):
+    text = pd.Series(pd.date_range("2023-03-01", periods=400, freq="25h").strftime(form))
+    parsed, text = (
+        pd.to_datetime(text, format=form, utc="UTC" in form),
+        text.str.replace(r"^0|(?<= )0(?=\d,)", "", regex=True),
+    )
+    forest = forest_for(0).fit(convert(text.to_frame("day")), np.arange(400))
+    assert same_trees(forest, forest_for(0).fit(parsed.to_frame("day"), np.arange(400)))
+    assert forest.predict({"day": text[7]}) == forest.predict(parsed.to_frame("day"))[7]
+
+
+@pytest.mark.parametrize(
+    ("cells", "named"),
+    [
+        (["March 2023", "1 March 2023", "2 March 2023"], "'March 2023' is no date"),
+        (["1 March 23", "2 March 23"], "'1 March 23' is no date with only one reading"),
+        (["2023-02-28", "2023-02-30", "2023-03-01"], "'2023-02-30' is no date: day"),
+        (
+            ["2023-03-01 10:00", "2023-03-01 11:00Z"],
+            "'2023-03-01 11:00Z' has a time zone, and '2023-03-01 10:00' has none",
+        ),
+    ],
+)
+def test_the_cell_that_is_no_date_is_named(cells, named):
+    X, y = pd.DataFrame({"day": cells}), range(len(cells))
+    with pytest.warns(DataWarning, match=named):
+        forest_for(0).fit(X, y)
+    with pytest.raises(ValueError, match=f"'day' held dates at fit, but {named}"):
+        forest_for(0).fit(pd.DataFrame({"day": pd.date_range("2023", periods=len(y))}), y).predict(X)
+
+
+class OtherFrame:
+    """Of a library that fastrf has never heard of."""
+
+    def __init__(self, frame):
+        self.columns, self.values = list(frame), frame.to_numpy()
+
+    def __array__(self, dtype=None, copy=None):
+        return self.values
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda frame: pa.RecordBatch.from_pandas(frame, preserve_index=False),
+        lambda frame: frame.to_records(index=False),
+        lambda frame: list(frame.itertuples(index=False)),
+        lambda frame: [row for _, row in frame.iterrows()],
+        OtherFrame,
+    ],
+)
+@pytest.mark.parametrize("is_numeric", [False, True])
+def test_anything_with_names_is_matched_by_them(convert, is_numeric):
+    X, y = mixed()
+    X = X.assign(colour=X.age * 2) if is_numeric else X
+    forest, turned = forest_for(3).fit(X, y), convert(X[X.columns[::-1]])
+    assert np.array_equal(forest.predict_proba(turned), forest.predict_proba(X))
+    assert forest_for(3).fit(turned, y).feature_names_in_.tolist() == list(X)[::-1]
+    imputer = ProximityImputer(3, random_state=0).fit(X)
+    assert np.array_equal(forest.encode(imputer.transform(turned)), forest.encode(imputer.transform(X)))
+    with pytest.raises(ValueError, match="missing: ..size"):
+        forest.predict(convert(X.rename(columns={"size": "other"})))
+
+
+@pytest.mark.parametrize("as_levels", [["id"], None])
+@pytest.mark.parametrize("first", [2**63 - 2, 2**64 - 5, 2**53])
+def test_large_integers_in_dicts_and_lists(first, as_levels):
+    X, y = pd.DataFrame({"id": np.uint64(first) + np.arange(40, dtype=np.uint64) % 4, "x": 0.5}), np.arange(40) % 4
+    forest, records = forest_for(4, categorical_features=as_levels).fit(X, y), X.to_dict("records")
+    for given in records, [list(record.values()) for record in records]:
+        assert forest.predict(given).tolist() == y.tolist()
+    if as_levels:
+        assert forest.predict([*records[:4], {"id": None, "x": 0}])[:4].tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("n_rows", [12, 1500])
+@pytest.mark.parametrize("kind", ["Int128", "string_view", "binary_view", "string_view in pandas"])
+def test_newer_column_types(kind, n_rows):
+    values = ([7, 2**40, 9, None] if kind == "Int128" else ["a", "b", "c", None]) * (n_rows // 4)
+    if kind == "Int128":
+        X = pl.DataFrame({"c": pl.Series(values, dtype=pl.Int128), "x": np.arange(n_rows) % 3})
+    else:
+        X = pa.table({"c": pa.array(values).cast(getattr(pa, kind.split()[0])()), "x": np.arange(n_rows) % 3})
+        X = X.to_pandas(types_mapper=pd.ArrowDtype) if "pandas" in kind else X
+    y = np.arange(n_rows) % 4
+    assert forest_for(4, bootstrap=False).fit(X, y).score(X, y) == 1
+    filled = ProximityImputer(3).fit_transform(X)
+    assert nw.from_native(filled).schema == nw.from_native(X).schema
+    assert not np.isnan(forest_for(4).fit(X, y).encode(filled)).any()
 
 
 def test_an_index_in_another_order_is_named():

@@ -3,7 +3,6 @@
 from numbers import Real
 from typing import Any, Self
 
-import narwhals as nw
 import numpy as np
 from sklearn.base import MetaEstimatorMixin
 from sklearn.feature_selection import SelectorMixin
@@ -23,6 +22,7 @@ from ..parameters import at_least, check_parameters
 from ..tables.diagnosis import warn, warn_if_column
 from ..tables.schema import Schema
 from ..tables.sources import ArraySource, FrameSource, RecordSource, as_source
+from ..tables.writing import as_configured, like_frame
 from ..typing import Floats, Table, Values
 from .shadows import Verdicts, always_kept, copy_for_columns, fitted_importance, select_against_shadows, trees_to_reach
 from .tuning import bagged_copy
@@ -137,14 +137,14 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
     @documented
     def transform(self, X: Table) -> Any:
         """The selected columns. A frame stays the same kind of frame."""
-        return self._selected(X)
+        return as_configured(self._selected(X), self)
 
     def _selected(self, X: Any) -> Any:
         kept, source = self.get_support(indices=True), as_source(X)
         order = self.schema_.order_in(source, type(self).__name__)
         columns = kept.tolist() if order is None else [order[index] for index in kept]
         if isinstance(source, FrameSource):
-            return nw.to_native(source.frame[:, columns])
+            return like_frame(X, source.frame[:, columns])
         if isinstance(source, RecordSource):
             labels = [source.labels[index] for index in columns]
             return [{label: record[label] for label in labels} for record in source.records]

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..tables.columns import PLAIN, Column
-from ..tables.levels import sorted_levels
 from ..tables.reading import EMPTY, ORDERED
 from ..tables.schema import Schema
 from ..tables.targets import Classes, as_outputs, check_weights, encode_labels, encode_targets
@@ -67,11 +66,4 @@ def _unified_column(columns: list[Column], name: Any) -> Column:
         return PLAIN if PLAIN in columns else Column(EMPTY)
     if len({(column.kind, column.levels if column.kind == ORDERED else ()) for column in telling}) > 1:
         raise ValueError(f"column {name!r} has different types, or differently ordered levels, in different partitions")
-    levels = (
-        telling[0].levels
-        if telling[0].kind == ORDERED
-        else sorted_levels(level for each in telling for level in each.levels)
-    )
-    origin = max((column.origin for column in telling), key=abs)
-    has_rare_levels = any(column.has_rare_levels for column in telling)
-    return Column(telling[0].kind, levels, origin, telling[0].zoned, has_rare_levels)
+    return Column.joined(telling)

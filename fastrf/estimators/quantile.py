@@ -13,7 +13,8 @@ from ..fitting.settings import trends_of
 from ..glossary import documented
 from ..model import KeptTargets
 from ..parameters import keep_parameters, plain_number
-from ..tables.diagnosis import warn
+from ..tables.diagnosis import warn, warn_if_beyond
+from ..tables.reading import TIME
 from ..typing import Features, FeatureWeights, Floats, Scorer, Seed, Table, Trends, Values
 from .bagged import bagged_training_of, training_of
 from .base import model_of, threads_of
@@ -99,7 +100,11 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
             return super().predict(X)
         if trends_of(self, model_of(self).schema) is not None:
             warn('monotonic_cst holds for quantiles="mean" alone; these quantiles may break it', UserWarning)
-        values = quantiles_of_rows(model_of(self), self.encode(X), levels, threads_of(self))
+        model, encoded = self._model, self.encode(X)
+        for index, column in model.schema.special.items() if np.any(levels != 0.5) else ():
+            if column.kind == TIME and column.span:
+                warn_if_beyond(model.schema.name(index), encoded[:, index], column.span, len(self._targets.order))
+        values = quantiles_of_rows(model, encoded, levels, threads_of(self))
         return values if np.ndim(quantiles) else values[:, 0]
 
     @documented

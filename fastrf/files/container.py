@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from .labels import label_fields, label_from
+from ..tables.originals import fields_of_value, value_from
 
 FORMAT_VERSION = 3
 _MAGIC, _PREFIX, _CHECKSUM = b"FASTRF\r\n", struct.Struct("<8sIQ"), struct.Struct("<I")
@@ -110,7 +110,7 @@ def _encode(value: Any, body: _Body) -> Any:
         return {"dict": _encode(list(value.items()), body)}
     if isinstance(value, np.random.RandomState):
         return {"random_state": _encode(value.get_state(legacy=False), body)}
-    if fields := label_fields(value):
+    if fields := fields_of_value(value):
         return {"label": _encode(fields, body)}
     if not hasattr(value, "__array__"):
         raise TypeError(f"a model file cannot hold {value!r}, a {type(value).__name__}; pickle can")
@@ -127,7 +127,7 @@ def _decode(node: Any, body: memoryview) -> Any:
         case {"tuple": items}:
             return tuple(_decode(items, body))
         case {"label": fields}:
-            return label_from(*_decode(fields, body))
+            return value_from(*_decode(fields, body))
         case {"dict": items}:
             return dict(_decode(items, body))
         case {"objects": items, "shape": shape}:

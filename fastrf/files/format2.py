@@ -7,6 +7,7 @@ from .container import Record
 # For each kind of record, a field that only it has, and the new ones with the values that describe an older model.
 _ADDED: dict[str, dict[str, Any]] = {
     "stratum_stop": {"within_groups": None},
+    "zoned": {"originals": {}, "span": None, "has_nanoseconds": False, "example": None},
 }
 
 

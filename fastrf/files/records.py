@@ -39,6 +39,10 @@ _COLUMN = {
     "origin": "origin",
     "zoned": "zoned",
     "has_rare_levels": "has_rare_levels",
+    "originals": "originals",
+    "span": "span",
+    "has_nanoseconds": "has_nanoseconds",
+    "example": "example",
 }
 _SAMPLING = {
     "n_rows": "n_rows",

@@ -30,7 +30,7 @@ from ..proximity.unsupervised import ForestOptions, new_forest
 from ..tables.diagnosis import warn
 from ..tables.schema import Schema
 from ..tables.sources import dense
-from ..tables.writing import with_gaps_filled
+from ..tables.writing import as_configured, with_gaps_filled
 from ..threads import thread_count
 from ..typing import Table, Values
 from .filler import ROUNDS_MAX, Filler, Panel
@@ -79,7 +79,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
             Ignored, so that no label can leak into a fill.
         """
         filled, gaps = self._fit(X)
-        return with_gaps_filled(X, self._filler.schema, self._filler.snapped(filled, gaps), gaps)
+        return self._written(X, self._filler.snapped(filled, gaps), gaps)
 
     @documented
     def transform(self, X: Table) -> Any:
@@ -88,7 +88,10 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
         schema = self._filler.schema
         encoded = _dense_copy(X, schema.encode(X, type(self).__name__))
         gaps = np.isnan(encoded) & ~schema.ignored_cells(X, encoded)
-        return with_gaps_filled(X, schema, self._filler.filled(encoded, thread_count(self.n_jobs)), gaps)
+        return self._written(X, self._filler.filled(encoded, thread_count(self.n_jobs)), gaps)
+
+    def _written(self, X: Table, filled: np.ndarray, gaps: np.ndarray) -> Any:
+        return as_configured(with_gaps_filled(X, self._filler.schema, filled, gaps, self._filler.observed), self)
 
     def _fit(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         check_parameters(self)

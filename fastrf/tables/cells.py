@@ -1,12 +1,11 @@
 """Put values into some cells of a pandas, polars or Arrow column, keeping its type."""
 
-import datetime
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 
-from .levels import plain
+from .reading import is_view, without_views
 
 
 def with_cells(series: nw.Series[Any], rows: np.ndarray, values: np.ndarray) -> nw.Series[Any]:
@@ -24,28 +23,18 @@ def with_cells(series: nw.Series[Any], rows: np.ndarray, values: np.ndarray) -> 
 def _write_pandas(series: Any, rows: np.ndarray, values: Any) -> Any:
     import pandas as pd
 
+    if hasattr(series.dtype, "pyarrow_dtype"):
+        cells = _write_arrow(series.array.__arrow_array__(), rows, values)
+        return pd.Series(pd.arrays.ArrowExtensionArray(cells), series.index)
     series, values = series.copy(), pd.Series(values)
     if isinstance(series.dtype, pd.CategoricalDtype):
-        as_stored = {plain(level): level for level in series.cat.categories}
-        series = series.cat.add_categories([level for level in values.unique() if level not in as_stored])
-        values = values.map(lambda level: as_stored.get(level, level))
+        series = series.cat.add_categories([level for level in values.unique() if level not in series.cat.categories])
     elif getattr(series.dtype, "tz", None):
         values = values.dt.tz_localize("UTC")
     elif series.isna().all() and series.dtype.kind == "f" and values.dtype.kind not in "fiu":  # nothing told its type
         series = series.astype(object)
-    elif series.dtype == object and series.notna().any():
-        values = _like_object(series.dropna().iloc[0], values)
     series.iloc[rows] = values.astype(series.dtype).array
     return series
-
-
-def _like_object(example: Any, values: Any) -> Any:
-    if type(example) is datetime.date:
-        return values.dt.date
-    if getattr(example, "tzinfo", None):
-        return values.dt.tz_localize("UTC").dt.tz_convert(example.tzinfo)
-    is_whole = isinstance(example, int) and values.dtype.kind == "f"
-    return values.round().astype(type(example)) if is_whole else values
 
 
 def _places(size: int, rows: np.ndarray) -> np.ndarray:
@@ -68,6 +57,8 @@ def _write_polars(series: Any, rows: np.ndarray, values: np.ndarray) -> Any:
 def _write_arrow(series: Any, rows: np.ndarray, values: np.ndarray) -> Any:
     import pyarrow as pa
 
+    if is_view(series):
+        return _write_arrow(without_views(series), rows, values).cast(series.type)
     fills, series = pa.array(values), series.combine_chunks()
     series = series.cast(fills.type) if pa.types.is_null(series.type) else series
     if pa.types.is_dictionary(series.type):

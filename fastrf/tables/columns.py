@@ -1,6 +1,8 @@
 """What a model knows about one column, and how the column's values become floats."""
 
+import dataclasses
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,12 +11,14 @@ import numpy as np
 from fastrf_kernels.forest.arrays import OTHER_LEVEL
 from fastrf_kernels.forest.validation import require, require_whole
 
+from .dates import NotDatesError, parsed_dates, telling_example
 from .diagnosis import warn, warn_if_misread, warn_of_unseen
-from .levels import are_plain, plain, sorted_levels
-from .reading import CATEGORY, DURATION, EMPTY, NUMBER, ORDERED, TIME, Found, as_levels, with_iso_times
+from .levels import are_plain, originals_of, other_spellings, plain, sorted_levels
+from .reading import CATEGORY, DURATION, EMPTY, NUMBER, ORDERED, TIME, Found, as_dates, as_levels
 
 EXACT_INTEGERS = 2**53
-_SECOND, _DAY = 10**9, 86_400 * 10**9
+_MICROSECOND, _SECOND, _DAY = 1000, 10**9, 86_400 * 10**9
+_TEXTS_EXAMINED = 100
 _WORDS = {
     NUMBER: "numbers",
     TIME: "dates",
@@ -31,29 +35,68 @@ class Column:
     origin: int = 0  # subtracted from large integers and from nanoseconds, so that float64 holds them
     zoned: bool = False
     has_rare_levels: bool = field(default=False, compare=False)  # some level was seen once, so new ones are expected
+    originals: dict[str, list[Any]] = field(default_factory=dict, compare=False)  # from `originals_of`
+    # These three are for dates and durations.
+    span: tuple[float, float] | None = field(default=None, compare=False)  # the least and the greatest, encoded
+    has_nanoseconds: bool = field(default=False, compare=False)
+    example: str | None = field(default=None, compare=False)  # if they came as text
 
     @classmethod
     def learn(cls, found: Found, name: object, categorical: bool = False) -> "Column":
         if categorical and found.kind in (TIME, DURATION):
             raise ValueError(f"column {name!r} holds {_WORDS[found.kind]}; convert it to text to use it as categories")
-        is_bare_text = found.kind == CATEGORY and not (categorical or found.is_declared)
-        if is_bare_text and (found := with_iso_times(found)).kind == CATEGORY:
-            warn_if_misread(found.levels, name)
+        if found.kind == CATEGORY and not (categorical or found.is_declared):
+            try:
+                dates = as_dates(found)
+            except NotDatesError as error:
+                warn_if_misread(found.levels, name, why_not_dates=str(error))
+            else:
+                example = telling_example(found.levels[:_TEXTS_EXAMINED])
+                return dataclasses.replace(cls._of_numbers(dates, name), example=example)
         found = as_levels(found) if categorical else found
-        if found.kind in (CATEGORY, ORDERED):
-            levels = tuple(map(plain, found.levels)) if found.kind == ORDERED else sorted_levels(found.levels)
-            has_rare_levels = found.kind == CATEGORY and bool(np.any(np.bincount(found.data + 1)[1:] == 1))
-            return cls(found.kind if levels else EMPTY, levels, has_rare_levels=has_rare_levels)
+        if found.kind not in (CATEGORY, ORDERED):
+            return cls._of_numbers(found, name)
+        levels = tuple(map(plain, found.levels)) if found.kind == ORDERED else sorted_levels(found.levels)
+        is_rare = found.kind == CATEGORY and bool(np.any(np.bincount(found.data + 1)[1:] == 1))
+        return cls(
+            found.kind if levels else EMPTY, levels, has_rare_levels=is_rare, originals=originals_of(found.levels)
+        )
+
+    @classmethod
+    def _of_numbers(cls, found: Found, name: object) -> "Column":
+        """Dates and durations too."""
         present = found.data if found.missing is None else found.data[~found.missing]
         if found.kind == EMPTY or not present.size:
             return cls(EMPTY)
-        is_large = found.kind != NUMBER or has_large_integers(present)
-        is_coarse = found.kind != NUMBER and not np.any(present % max(1, _SECOND // found.tick))
-        origin = int(present.min()) * found.tick // _DAY * _DAY if is_large and not is_coarse else 0
-        column = cls(found.kind, origin=origin, zoned=found.zoned)
-        if (is_large and not is_coarse) or present.dtype.itemsize > 8:
+        is_time = found.kind != NUMBER
+        is_large = np.any(present % max(1, _SECOND // found.tick)) if is_time else has_large_integers(present)
+        column = cls(
+            found.kind, origin=int(present.min()) * found.tick // _DAY * _DAY if is_large else 0, zoned=found.zoned
+        )
+        if is_large or present.dtype.itemsize > 8:
             column._refuse_merged_values(found._replace(data=present, missing=None), name)
-        return column
+        if not is_time:
+            return column
+        low, high = column.encode(found._replace(data=np.array([present.min(), present.max()]), missing=None), name)
+        has_nanoseconds = bool(is_large and np.any(present % max(1, _MICROSECOND // found.tick)))
+        return dataclasses.replace(column, span=(float(low), float(high)), has_nanoseconds=has_nanoseconds)
+
+    @classmethod
+    def joined(cls, columns: Sequence["Column"]) -> "Column":
+        """Of one kind, from different rows."""
+        first = columns[0]
+        levels = (
+            first.levels if first.kind == ORDERED else sorted_levels(level for each in columns for level in each.levels)
+        )
+        return dataclasses.replace(
+            first,
+            levels=levels,
+            origin=max((each.origin for each in columns), key=abs),
+            has_rare_levels=any(each.has_rare_levels for each in columns),
+            originals={level: original for each in columns for level, original in each.originals.items()},
+            span=None,
+            has_nanoseconds=any(each.has_nanoseconds for each in columns),
+        )
 
     def _refuse_merged_values(self, found: Found, name: object) -> None:
         values = self.encode(found, name)
@@ -70,6 +113,10 @@ class Column:
         require(self.kind in (*_WORDS, EMPTY) and type(self.zoned) is bool, "a column's kind")
         require(are_plain(self.levels) and bool(self.levels) == has_levels, "a column's level")
         require_whole(self.origin, -(2**94), 2**94, "a column's origin")
+        require(type(self.originals) is dict and type(self.has_nanoseconds) is bool, "a column's kind")
+        require(all(type(each) is list and type(each[0]) is str for each in self.originals.values()), "a level's value")
+        require(self.span is None or list(map(type, self.span)) == [float, float], "a column's span")
+        parsed_dates([] if self.example is None else [self.example])
 
     @property
     def n_levels(self) -> int:
@@ -82,8 +129,11 @@ class Column:
             return self._encode_levels(as_levels(found), name)
         if self.kind == NUMBER and found.levels and not any(isinstance(plain(level), str) for level in found.levels):
             return np.array([*(plain(level) - self.origin for level in found.levels), np.nan], np.float64)[found.data]
-        if self.kind == TIME:
-            found = with_iso_times(found._replace(levels=list(map(plain, found.levels))))
+        if self.kind == TIME and found.levels:
+            try:
+                found = as_dates(found._replace(levels=list(map(plain, found.levels))))
+            except NotDatesError as error:
+                raise ValueError(f"column {name!r} held dates at fit, but {error}") from None
         if found.kind != self.kind:
             example = f", such as {_least_numeric(found.levels)!r}" if found.levels else ""
             raise ValueError(
@@ -101,18 +151,20 @@ class Column:
         return values
 
     def _encode_levels(self, found: Found, name: object) -> np.ndarray:
-        codes = np.array([*map(self._code_of, found.levels), np.nan])
+        codes = np.array([*map(self.code_of, found.levels), np.nan])
         if (codes == OTHER_LEVEL).any():
             used = np.unique(found.data)
             self._report_unseen([plain(found.levels[place]) for place in used[codes[used] == OTHER_LEVEL]], name)
             codes[codes == OTHER_LEVEL] = OTHER_LEVEL if self.kind == CATEGORY else np.nan
         return codes[found.data]
 
-    def _code_of(self, value: Any) -> int:
-        """A value that is neither text nor a number also matches its own spelling, as written to a CSV file."""
+    def code_of(self, value: Any) -> int:
+        """A value that is neither text nor a number matches its own spellings too, as written to a CSV file."""
         level = plain(value)
         code = self.codes.get(level, OTHER_LEVEL)
-        return self.codes.get(str(value), code) if code == OTHER_LEVEL and level is not value else code
+        if code != OTHER_LEVEL or not isinstance(level, str):
+            return code
+        return self.codes.get(str(value), self.spellings.get(level, OTHER_LEVEL))
 
     def _report_unseen(self, unseen: list[Any], name: object) -> None:
         if unseen and {isinstance(level, str) for level in unseen}.isdisjoint(isinstance(v, str) for v in self.levels):
@@ -129,6 +181,16 @@ class Column:
     @functools.cached_property
     def codes(self) -> dict[Any, int]:
         return {level: code for code, level in enumerate(self.levels)}
+
+    @functools.cached_property
+    def spellings(self) -> dict[str, int]:
+        """The code of each further text that stands for a level."""
+        return {
+            text: code
+            for level, code in self.codes.items()
+            if level in self.originals or (type(level) is str and level.endswith(("]", ")", ":00")))
+            for text in other_spellings(level, self.originals.get(level))
+        }
 
     @functools.cached_property
     def text_codes(self) -> dict[Any, float]:

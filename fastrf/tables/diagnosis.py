@@ -14,6 +14,7 @@ from sklearn.exceptions import DataConversionWarning
 _NUMBER = re.compile(r"\s*[-+(]?[$€£]?\s?[-+]?(\d[\d.,' ]*|[.,]\d+)([eE][-+]?\d+)?\s?[%$€£)]?\s*")
 _DATE = re.compile(r"\s*(\d{1,4}[-/. ]+(\d{1,2}|[^\W\d]{3,9})|[^\W\d]{3,9}\.? \d{1,2},?)[-/. ]+\d{1,4}([ T]\d.*)?\s*")
 _LEVELS_EXAMINED = 2_000
+_GAPS_ALLOWED = 10  # times the mean gap between the training dates
 _ID_LEVELS_MIN, _ID_ROWS_PER_LEVEL = 20, 2
 
 
@@ -33,13 +34,14 @@ def _spelling(level: Any) -> str:
     return str(level).strip().casefold()
 
 
-def warn_if_misread(levels: Sequence[Any], name: object) -> None:
+def warn_if_misread(levels: Sequence[Any], name: object, why_not_dates: str) -> None:
     texts = [level for level in levels[:_LEVELS_EXAMINED] if isinstance(level, str)]
     for pattern, what in (_DATE, "dates"), (_NUMBER, "numbers"):
         others = [text for text in texts if not pattern.fullmatch(text)]
         if len(others) * 2 < len(texts):
             example = next(text for text in texts if pattern.fullmatch(text))
             among = f", and also {others[0]!r}" if others else ""
+            among = f", but {why_not_dates}" if what == "dates" else among
             warn(
                 f"column {name!r} holds {what} as text, such as {example!r}{among}, so it is used as unordered "
                 f"categories. Read it as {what}, or list it in categorical_features."
@@ -91,6 +93,17 @@ def warn_of_unseen(unseen: Sequence[Any], levels: Sequence[Any], name: object, a
     examples = ", ".join((respelled or sorted(map(repr, unseen)))[:3])
     warn(f"column {name!r} has {len(unseen)} level(s) unseen at fit, which take each split's default side: {examples}")
     return True
+
+
+def warn_if_beyond(name: object, dates: np.ndarray, span: tuple[float, float], n_rows: int) -> None:
+    """A date just outside the training rows' span is no sign of a forecast, since a random split gives such too."""
+    slack = _GAPS_ALLOWED * (span[1] - span[0]) / n_rows
+    for side, count in ("after", np.sum(dates > span[1] + slack)), ("before", np.sum(dates < span[0] - slack)):
+        if count:
+            warn(
+                f"column {name!r} has {count:,} date(s) {side} all of the training dates. A forest cannot know how y "
+                "drifts beyond those, so their intervals may hold far fewer targets than they claim."
+            )
 
 
 def warn_if_reordered(X: Any, **others: Any) -> None:

@@ -3,12 +3,19 @@
 import datetime
 import decimal
 import numbers
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from .originals import fields_of_value
+
 _PLAIN_TYPES = {str, int, float, bool}
 _NUMBER_TYPES: Any = numbers.Real, decimal.Decimal
+_INTERVAL = re.compile(r"([(\[])(\S+), (\S+)([)\]])")
+_MIDNIGHT = re.compile(r" 00:00:00\b(?![.+-])")
 
 
 def plain(value: Any) -> Any:
@@ -53,3 +60,22 @@ def are_plain(values: Any) -> bool:
 
 def sorted_levels(levels: Any) -> tuple[Any, ...]:
     return tuple(sorted(set(map(plain, levels)), key=lambda level: (isinstance(level, str), level)))
+
+
+def originals_of(values: Iterable[Any]) -> dict[str, list[Any]]:
+    """For each level that only stands for its value: the value's own text, then any fields that can rebuild it."""
+    respelled = ((plain(value), value) for value in values if not isinstance(value, str))
+    return {
+        level: [str(value), *(fields_of_value(value) or ())] for level, value in respelled if isinstance(level, str)
+    }
+
+
+def other_spellings(level: str, original: list[Any] | None) -> Iterator[str]:
+    """How pandas may write a level's value. That depends on the rest of the column, as in dropping a time of 0:00."""
+    for text in [level, *(original or ())[:1]]:
+        yield from (text, _MIDNIGHT.sub("", text), re.sub(r"(?<=:\d\d\.\d{3})000\b", "", text))
+    if ends := _INTERVAL.fullmatch(level):
+        with suppress(ValueError):
+            yield f"{ends[1]}{float(ends[2])}, {float(ends[3])}{ends[4]}"
+    if original and original[1:2] == ["bytes"]:
+        yield bytes.fromhex(original[2]).decode(errors="replace")

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 
 from .reading import NUMBER, Found, read_array
@@ -13,7 +12,7 @@ def read_outcomes(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """Gives the times and the flags."""
     if isinstance(y, np.ndarray) and y.dtype.names:
         names, columns = list(y.dtype.names), [read_array(y[name], name) for name in y.dtype.names]
-    elif nw.dependencies.is_into_dataframe(y):
+    elif hasattr(y, "columns"):
         source = as_source(y)
         names, columns = source.names or [], [source.read(index) for index in range(source.shape[1])]
     else:

@@ -3,7 +3,6 @@
 import datetime
 import decimal
 import numbers
-import re
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -12,11 +11,11 @@ from typing import Any, NamedTuple
 import narwhals as nw
 import numpy as np
 
+from .dates import parsed_dates
 from .levels import plain
 
 NUMBER, TIME, DURATION, CATEGORY, ORDERED, EMPTY = "number", "time", "duration", "category", "ordered", "empty"
 _COMPLEX = "complex"
-_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?(Z|[+-]\d\d(:?\d\d)?)?)?")
 _FEW_VALUES = 64  # a dict is faster than a library call
 
 
@@ -30,6 +29,7 @@ class Found(NamedTuple):
     tick: int = 1  # nanoseconds
     zoned: bool = False
     is_declared: bool = False  # whether its type says that it holds categories
+    objects: "Found | None" = None  # for numbers that came as Python's: the same as levels, which no float has rounded
 
     @property
     def gaps(self) -> np.ndarray:
@@ -40,6 +40,10 @@ class Found(NamedTuple):
 
 def read_series(series: nw.Series[Any]) -> Found:
     dtype = series.dtype
+    if dtype in (nw.Int128, nw.UInt128):  # NumPy has no such type
+        return read_values(series.to_list(), series.name)
+    if is_view(series.to_native()):
+        return read_series(nw.from_native(without_views(series.to_native()), series_only=True).alias(series.name))
     if dtype.is_float():
         return read_array(series.to_numpy())
     if dtype.is_integer() or dtype == nw.Boolean:
@@ -66,6 +70,19 @@ def read_series(series: nw.Series[Any]) -> Found:
     if dtype == nw.Categorical:
         return Found(CATEGORY, codes, levels=values, is_declared=True)
     return _read_objects(codes, values, series.name)
+
+
+def is_view(column: Any) -> bool:
+    """Whether a column of Arrow's, in pandas or not, holds text or bytes in the layout that few functions take."""
+    arrow_type = getattr(getattr(column, "dtype", None), "pyarrow_dtype", getattr(column, "type", None))
+    return arrow_type is not None and str(arrow_type) in ("string_view", "binary_view")
+
+
+def without_views(column: Any) -> Any:
+    import pyarrow as pa
+
+    column = column if isinstance(column, pa.ChunkedArray) else column.array.__arrow_array__()
+    return column.cast(pa.large_string() if column.type == pa.string_view() else pa.large_binary())
 
 
 def _read_times_of_day(series: nw.Series[Any]) -> Found:
@@ -147,26 +164,28 @@ def _read_objects(codes: np.ndarray, values: list[Any], name: object) -> Found:
     kind = next(iter(kinds), EMPTY)
     if kind in (CATEGORY, EMPTY):
         return Found(kind, codes, levels=values)
-    if kind == NUMBER:
-        distinct = np.array(values)
-        distinct = distinct if distinct.dtype.kind in "biuf" else distinct.astype(np.float64)
-        if len(np.unique(distinct)) < len(values):
-            raise ValueError(f"column {name!r} has numbers that float64 cannot tell apart; subtract a constant")
-    else:
-        distinct = np.array([_as_numpy_time(value) for value in values])
+    distinct = _as_numbers(values, name) if kind == NUMBER else np.array([_as_numpy_time(value) for value in values])
     found = read_array(distinct)
-    return found._replace(data=found.data[codes], missing=codes < 0, zoned=bool(getattr(values[0], "tzinfo", None)))
+    found = found._replace(data=found.data[codes], missing=codes < 0, zoned=bool(getattr(values[0], "tzinfo", None)))
+    return found._replace(objects=Found(CATEGORY, codes, levels=values)) if kind == NUMBER else found
 
 
-def with_iso_times(found: Found) -> Found:
-    """Text in which every value is an ISO 8601 date or time can be read in one way only. Any other is left as it is."""
-    if found.kind != CATEGORY or not all(isinstance(text, str) and _ISO_TIME.fullmatch(text) for text in found.levels):
-        return found
-    try:
-        times = list(map(datetime.datetime.fromisoformat, found.levels))
-    except ValueError:  # such as a 13th month
-        return found
-    return _read_objects(found.data, times, None) if len({time.tzinfo is None for time in times}) == 1 else found
+def _as_numbers(values: list[Any], name: object) -> np.ndarray:
+    distinct = np.array(values)
+    if distinct.dtype.kind not in "biu" and all(isinstance(value, numbers.Integral) for value in values):
+        with suppress(OverflowError):  # NumPy makes floats of whole numbers on both sides of 2^63
+            distinct = np.array(list(map(int, values)), np.uint64)
+    distinct = distinct if distinct.dtype.kind in "biuf" else distinct.astype(np.float64)
+    if len(np.unique(distinct)) < len(values):
+        raise ValueError(
+            f"column {name!r} has numbers that float64 cannot tell apart; subtract a constant, or make them text"
+        )
+    return distinct
+
+
+def as_dates(found: Found) -> Found:
+    """Levels of text, or a NotDatesError."""
+    return _read_objects(found.data, parsed_dates(found.levels), None)
 
 
 def _kind_of(kind: type) -> str:
@@ -200,8 +219,10 @@ def as_levels(found: Found) -> Found:
     """Treat any column as categories."""
     if found.kind != NUMBER:
         return found._replace(kind=CATEGORY)
-    present = ~found.gaps
-    values, codes = np.unique(found.data[present], return_inverse=True)
-    places = np.full(len(present), -1)
-    places[present] = codes
-    return Found(CATEGORY, places, levels=[int(v) if v % 1 == 0 and v is not bool(v) else v for v in values.tolist()])
+    if found.objects:
+        places, values = found.objects.data, list(map(plain, found.objects.levels))
+    else:
+        present, places = ~found.gaps, np.full(len(found.data), -1)
+        distinct, places[present] = np.unique(found.data[present], return_inverse=True)
+        values = distinct.tolist()
+    return Found(CATEGORY, places, levels=[int(v) if v % 1 == 0 and v is not bool(v) else v for v in values])

@@ -1,5 +1,6 @@
 """Whatever was passed as X, checked and seen as named columns."""
 
+import functools
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,7 +14,7 @@ from fastrf_kernels.data.matrix import as_canonical_csr
 
 from .columns import EXACT_INTEGERS, has_large_integers
 from .levels import plain_name
-from .reading import Found, read_array, read_series, read_values
+from .reading import Found, is_view, read_array, read_series, read_values
 
 
 class Source:
@@ -28,9 +29,15 @@ class Source:
 
 
 class ArraySource(Source):
+    """An array, or whatever NumPy can make one of. Any names that it carries are kept."""
+
     def __init__(self, X: Any) -> None:
-        if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
-            X = np.array(X, object)  # or NumPy would turn its numbers into text
+        if (labels := _column_labels(X)) is not None:
+            self.names = _distinct_names(labels)
+        if isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:
+            X = np.stack([np.fromiter(X[name], object, len(X)) for name in X.dtype.names], axis=1)
+        elif isinstance(X, list | tuple) and not _keeps_its_values(np.asarray(X)):
+            X = np.array(X, object)
         checked = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
         self.array = X if np.ma.is_masked(X) else checked
         self.shape = checked.shape
@@ -38,7 +45,31 @@ class ArraySource(Source):
             self.numbers = _readable(checked)
 
     def read(self, index: int) -> Found:
-        return read_array(self.array[:, index], index)
+        return read_array(self.array[:, index], index if self.names is None else self.names[index])
+
+
+def _keeps_its_values(array: np.ndarray) -> bool:
+    """NumPy turns a list's numbers into text beside text, and its large integers into floats beside floats."""
+    return array.dtype.kind not in "US" and not (array.dtype.kind == "f" and np.any(np.abs(array) >= EXACT_INTEGERS))
+
+
+def _column_labels(X: Any) -> Any:
+    """Of a record array, a list of named tuples or of series, or another library's frame; otherwise None."""
+    if not isinstance(X, list | tuple):
+        return getattr(getattr(X, "dtype", None), "names", None) or getattr(X, "columns", None)
+    if not (X and (hasattr(X[0], "_fields") or hasattr(X[0], "keys"))):
+        return None
+    labels = {tuple(row.keys() if hasattr(row, "keys") else getattr(row, "_fields", ())) for row in X}
+    if len(labels) > 1:
+        raise ValueError("the rows of X name their columns differently, or in different orders; make a frame of them")
+    return labels.pop()
+
+
+def _distinct_names(labels: Any) -> list[Any]:
+    names = [label if type(label) is str else plain_name(label) for label in labels]
+    if len(set(names)) < len(names):
+        raise ValueError(f"X has more than one column named {max(names, key=names.count)!r}")
+    return names
 
 
 class SparseSource(Source):
@@ -69,15 +100,13 @@ class FrameSource(Source):
             self.shape = frame.shape
             kinds = {"O"}
             if nw.dependencies.is_polars_dataframe(X):
-                kinds = {"f" if dtype.is_float() else "i" if dtype.is_integer() else "O" for dtype in set(X.dtypes)}
+                kinds = set(map(_polars_kind, set(X.dtypes)))
         if 0 in self.shape:
             raise ValueError(f"X has {self.shape[0]} rows and {self.shape[1]} columns; it needs at least one of each")
         self.native = X
         self.labels = self.names
-        self.names = [n if type(n) is str else plain_name(n) for n in self.names]
+        self.names = _distinct_names(self.labels)
         self._frame: nw.DataFrame[Any] | None = None
-        if len(set(self.names)) < len(self.names):
-            raise ValueError(f"X has more than one column named {max(self.names, key=self.names.count)!r}")
         if kinds <= set("iuf"):
             array = X.to_numpy()
             # Integers beside floats or nulls were cast to floats, which is exact unless one was large.
@@ -95,10 +124,7 @@ class FrameSource(Source):
             return [_plain_cells(column) for _, column in self.native.items()]
         if nw.dependencies.is_polars_dataframe(self.native):
             columns = self.native.get_columns()
-            return [
-                each.to_numpy() if each.dtype.is_float() or each.dtype.is_integer() else each.to_list()
-                for each in columns
-            ]
+            return [each.to_numpy() if _polars_kind(each.dtype) != "O" else each.to_list() for each in columns]
         return [column.to_list() for column in self.frame.iter_columns()]
 
     def read(self, index: int) -> Found:
@@ -127,10 +153,16 @@ class RecordSource(Source):
         return read_values([record[label] for record in self.records], label)
 
 
+@functools.cache
+def _polars_kind(dtype: Any) -> str:
+    """NumPy's, or "O" for any type that is not one of its numbers."""
+    return "f" if dtype.is_float() else "i" if dtype.is_integer() and not str(dtype).endswith("128") else "O"
+
+
 def _plain_cells(column: Any) -> np.ndarray | list[Any] | None:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return column.values
-    return np.asarray(column.array).tolist() if column.dtype.kind in "OU" else None
+    return np.asarray(column.array).tolist() if not is_view(column) and column.dtype.kind in "OU" else None
 
 
 def _is_sparse_with_zeros(dtype: Any) -> bool:
@@ -162,7 +194,15 @@ def as_source(X: Any) -> Source:
         raise TypeError("X is a Dask collection; use fastrf.dask.fit and fastrf.dask.predict, or compute() it first")
     if isinstance(X, Mapping) or (isinstance(X, list | tuple) and X and isinstance(X[0], Mapping)):
         return RecordSource([X] if isinstance(X, Mapping) else X)
-    return FrameSource(X) if nw.dependencies.is_into_dataframe(X) else ArraySource(X)
+    if nw.dependencies.is_into_dataframe(X):
+        return FrameSource(X)
+    if hasattr(X, "read_all"):
+        raise TypeError("X is a stream, which can be read only once; read_all() it first")
+    if hasattr(X, "__arrow_c_stream__") and (hasattr(X, "columns") or hasattr(X, "column_names")):
+        import pyarrow as pa
+
+        return FrameSource(pa.table(X))
+    return ArraySource(X)
 
 
 def dense(X: Any) -> np.ndarray:
