@@ -1,18 +1,17 @@
 """ONNX Runtime and treelite predict what the model does, and so does the model from dicts."""
 
 import datetime
+import shutil
 
 import numpy as np
-import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 import sklearn
-import treelite
 from scipy import sparse
 
 import fastrf
-from samples import every_type, forest_for, many_levels, mixed, numbers
+from runtimes import run_onnx, run_treelite
+from samples import RESPELLED_LEVELS, every_type, forest_for, many_levels, mixed, numbers
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastrf.DataWarning")
 OPTIONS = [
@@ -42,20 +41,7 @@ def raw_table(rng, n_rows, n_levels):
     return pd.DataFrame(columns).mask(rng.random((n_rows, len(columns))) < 0.08)
 
 
-def run_onnx(model, X):
-    exported = model.to_onnx()
-    onnx.checker.check_model(exported, full_check=True)
-    session = onnxruntime.InferenceSession(exported.SerializeToString())
-    if isinstance(X, np.ndarray):
-        return session.run(None, {"X": X})
-    assert [each.name for each in session.get_inputs()] == list(X)
-    feed = {}
-    for each in session.get_inputs():
-        column = X[each.name] - pd.Timestamp(0) if X[each.name].dtype.kind == "M" else X[each.name]
-        column = column.dt.total_seconds() if column.dtype.kind == "m" else column
-        is_text = each.type == "tensor(string)"
-        feed[each.name] = (column.astype(object).fillna("") if is_text else column.astype(float)).to_numpy()[:, None]
-    return session.run(None, feed)
+needs_gcc = pytest.mark.skipif(not shutil.which("gcc"), reason="tl2cgen needs a C compiler")
 
 
 @pytest.mark.parametrize("seed", range(120))
@@ -72,7 +58,7 @@ def test_exports_predict_the_same(seed):
     kind = rng.choice(["RandomForest", "ExtraTrees"]) + ("Classifier" if n_classes else "Regressor")
     model = getattr(fastrf, kind)(6, random_state=seed, **options).fit(X, y if n_outputs > 1 else y[:, 0])
     first, *shares = run_onnx(model, X_new)
-    by_treelite = treelite.gtil.predict(model.to_treelite(), model.encode(X_new).astype(float))
+    by_treelite = run_treelite(model, X_new, is_compiled=seed % 11 < 2 and bool(shutil.which("gcc")))
     if n_classes:
         expected = np.reshape(model.predict_proba(X_new), (n_outputs, 200, -1))
         assert first.tolist() == model.predict(X_new).tolist()
@@ -81,6 +67,78 @@ def test_exports_predict_the_same(seed):
     else:
         np.testing.assert_allclose(first, model.predict(X_new), atol=1e-9, rtol=0)
         np.testing.assert_allclose(by_treelite.squeeze(), model.predict(X_new), atol=1e-9, rtol=0)
+
+
+@pytest.mark.parametrize("options", [{}, {"min_samples_leaf": 2}, {"voting": "hard"}])
+def test_trees_of_one_leaf_among_others(options):
+    X, y = numbers(500)[0], np.arange(500) < 2
+    forest = forest_for(2, 60, **options).fit(X, y)
+    assert 0 < np.sum(np.diff(forest.arrays_.node_start) == 1) < 30
+    np.testing.assert_allclose(run_onnx(forest, X)[1], forest.predict_proba(X), atol=1e-12)
+    regressor = forest_for(0, 60).fit(X, y + 1.0)
+    np.testing.assert_allclose(run_onnx(regressor, X)[0], regressor.predict(X), atol=1e-12)
+
+
+@needs_gcc
+@pytest.mark.parametrize("n_levels", [3, 30])
+def test_compiled_splits_that_part_only_the_gaps(n_levels):
+    X = pd.DataFrame({"shop": [None if row % 5 == 0 else f"shop {row % (n_levels + 1)}" for row in range(900)]})
+    forest = forest_for(0, 4).fit(X, X.shop.isna())
+    np.testing.assert_allclose(run_treelite(forest, X, is_compiled=True).ravel(), X.shop.isna())
+
+
+@pytest.mark.parametrize(("n_classes", "options"), [(0, {}), (3, {"min_samples_leaf": 3})])
+def test_onnxs_own_evaluator(n_classes, options):
+    X, y = many_levels(n_classes=n_classes, n_levels=7)
+    X = X.assign(noise=np.digitize(X.noise, [-1, 0, 1]).astype(str)).astype({"noise": "category"})
+    forest = forest_for(n_classes, 3, **options).fit(X, y)
+    expected = forest.predict_proba(X) if n_classes else forest.predict(X)
+    np.testing.assert_allclose(run_onnx(forest, X, by_reference=True)[-1], expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", RESPELLED_LEVELS)
+@pytest.mark.parametrize("has_gap", [False, True])
+def test_levels_match_their_text_as_pandas_writes_it(kind, has_gap):
+    y = np.arange(60) % 3
+    X = RESPELLED_LEVELS[kind](y).to_frame("level")
+    forest, X = forest_for(3).fit(X, y), X.mask(X.index.to_numpy()[:, None] == 59) if has_gap else X
+    assert run_onnx(forest, X)[0][:59].tolist() == y[:59].tolist()
+    assert forest.predict(X.astype(str)[:59]).tolist() == y[:59].tolist()
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        *(pd.date_range("2024-05-01 10:00", periods=600, freq=step) for step in ("100ms", "7ms", "1us")),
+        *(pd.to_timedelta(np.arange(600), unit) for unit in ("ms", "ns")),
+    ],
+    ids=lambda times: str(times[1]),
+)
+def test_fine_times_that_lie_on_thresholds(times):
+    X = pd.DataFrame({"time": times})
+    forest = forest_for(2, bootstrap=False).fit(X[::2], np.arange(300) % 2)
+    assert np.array_equal(run_onnx(forest, X)[0], forest.predict(X))
+
+
+def test_dates_with_nanoseconds_are_refused():
+    X = pd.DataFrame({"time": pd.date_range("2024", periods=20, freq="1500ns")})
+    with pytest.raises(ValueError, match="'time' has times finer than a microsecond"):
+        forest_for(0).fit(X, range(20)).to_onnx()
+
+
+@pytest.mark.parametrize("n_rows", [0, 1, 1024, 1025, 2100])
+def test_mixed_leaves_are_summed_in_blocks(n_rows):
+    X, y = numbers(2100)
+    forest = forest_for(3, min_samples_leaf=4).fit(X, y)
+    assert "CumSum" not in [node.op_type for node in forest.to_onnx().graph.node]
+    np.testing.assert_allclose(run_onnx(forest, X[:n_rows])[1], forest.predict_proba(X)[:n_rows], atol=1e-12)
+
+
+def test_long_lists_of_levels_are_refused_after_one_tree(monkeypatch):
+    monkeypatch.setattr("fastrf.exports.to_treelite._BYTES_MAX", 10**4)
+    monkeypatch.setattr("fastrf.exports.to_treelite._tree", None)
+    with pytest.raises(ValueError, match=r"GB.*to_onnx"):
+        forest_for(0, 100).fit(*many_levels(2000, n_levels=300)).to_treelite()
 
 
 @pytest.mark.parametrize("method", ["to_onnx", "to_treelite"])
@@ -141,8 +199,9 @@ def test_what_tools_expect_of_a_tree(n_classes):
             theirs.compute_feature_importances(normalize), 1e-5
         )
     assert set(forest.estimator_params) <= set(forest.estimator.get_params())
-    with sklearn.config_context(sparse_interface="sparray"):
-        assert isinstance(forest.decision_path(X)[0], sparse.csr_array)
+    if "sparse_interface" in sklearn.get_config():
+        with sklearn.config_context(sparse_interface="sparray"):
+            assert isinstance(forest.decision_path(X)[0], sparse.csr_array)
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from sksurv import metrics
 import fastrf
 import naive
 from fastrf import RandomSurvivalForest
+from runtimes import run_onnx
 from samples import many_levels, same_trees
-from test_exports import run_onnx
 
 
 def censored(n_rows=120, seed=0, decimals=1):

@@ -10,7 +10,8 @@ from ..tables.schema import Schema
 from .onnx_graph import Graph
 
 FIRST_CODE = -OTHER_LEVEL  # codes are shifted to be their places in a run of scores
-_SECOND = 1e9
+_SECOND, _MICROSECOND = 1e9, 1e3  # in nanoseconds
+_NANOSECONDS_MAX = 2.0**50  # that seconds in a double can tell apart
 
 
 def graph_with_inputs(schema: Schema) -> tuple[Graph, str]:
@@ -36,7 +37,7 @@ def _is_text(column: Column) -> bool:
 
 def _encoded(graph: Graph, value: str, column: Column, name: str) -> str:
     if column.kind in (TIME, DURATION):
-        return graph.apply("Mul", graph.apply("Sub", value, column.origin / _SECOND), _SECOND)
+        return _nanoseconds(graph, value, column, name)
     if column.origin or any(type(level) is int and float(level) != level for level in column.levels):
         raise ValueError(
             f"column {name!r} has integers beyond 2^53, which doubles cannot hold; subtract a constant first"
@@ -45,7 +46,8 @@ def _encoded(graph: Graph, value: str, column: Column, name: str) -> str:
         return value
     codes = np.arange(len(column.levels)) + FIRST_CODE
     if _is_text(column):
-        by_text = {"": MISSING_LEVEL + FIRST_CODE} | dict(zip(map(str, column.levels), codes))
+        by_text = {"": MISSING_LEVEL + FIRST_CODE} | {text: codes[code] for text, code in column.spellings.items()}
+        by_text |= dict(zip(map(str, column.levels), codes))
         keys, codes = np.array(list(by_text), object), np.array(list(by_text.values()))
     else:
         keys = np.array(column.levels, np.float64)
@@ -59,3 +61,15 @@ def _encoded(graph: Graph, value: str, column: Column, name: str) -> str:
         return found
     position = graph.apply("Sub", found, float(FIRST_CODE))
     return graph.apply("Where", graph.apply("Less", position, 0.0), np.nan, position)
+
+
+def _nanoseconds(graph: Graph, seconds: str, column: Column, name: str) -> str:
+    """Seconds in a double are inexact, and a time on a threshold could slip past it. So they are rounded to whole ticks."""
+    if column.has_nanoseconds and max(abs(column.origin + end) for end in column.span or [np.inf]) > _NANOSECONDS_MAX:
+        raise ValueError(
+            f"column {name!r} has times finer than a microsecond, which seconds in a double cannot hold; "
+            "round it to microseconds and fit again"
+        )
+    tick = 1.0 if column.has_nanoseconds else _MICROSECOND
+    ticks = graph.apply("Mul", graph.apply("Sub", seconds, column.origin / _SECOND), _SECOND / tick)
+    return graph.apply("Mul", graph.apply("Round", ticks), tick)

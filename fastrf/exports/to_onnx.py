@@ -2,6 +2,9 @@
 
 That operator lacks two things. A tree's level scores are looked up before it, as one more column for each tree. And
 where a leaf adds to several outputs, it gives each tree's leaf as a row of a table, which is summed after it.
+Both take room for each row and tree, so they are done for a block of rows at a time.
+
+ONNX Runtime has the operator in doubles from version 1.23.
 """
 
 from typing import Any
@@ -9,8 +12,17 @@ from typing import Any
 import numpy as np
 import onnx
 
-from fastrf_kernels.forest.arrays import CATEGORY, DEFAULT_RIGHT, MIXED_LEAF, SCORED, ForestArrays, n_trees, score_sizes
-from fastrf_kernels.forest.editing import entries_of, family_of, leaf_amounts, runs, tree_of
+from fastrf_kernels.forest.arrays import (
+    CATEGORY,
+    DEFAULT_RIGHT,
+    MIXED_LEAF,
+    SCORED,
+    ForestArrays,
+    n_trees,
+    score_sizes,
+    starts_of,
+)
+from fastrf_kernels.forest.editing import entries_of, family_of, generations, leaf_amounts, runs, tree_of
 
 from ..estimators.base import TreeModel
 from ..model import Model
@@ -29,8 +41,14 @@ def to_onnx(estimator: TreeModel) -> onnx.ModelProto:
     if _NODE_BYTES * len(forest.kind) + 8 * forest.n_values * np.sum(forest.kind == MIXED_LEAF) > _BYTES_MAX:
         raise ValueError("an ONNX model may have 2 GB; fit fewer trees, or raise min_samples_leaf")
     graph, X = graph_with_inputs(model.schema)
-    X, feature = _with_scores(graph, X, forest)
-    means = graph.apply("Div", _sums(graph, X, forest._replace(feature=feature)), float(n_trees(forest)))
+
+    def sums_of(rows: str) -> str:
+        with_scores, feature = _with_scores(graph, rows, forest)
+        return _sums(graph, with_scores, forest._replace(feature=feature))
+
+    has_values_by_tree = forest.score_start.size or _needs_table(forest)
+    sums = graph.by_blocks(X, sums_of, forest.n_features, forest.n_values) if has_values_by_tree else sums_of(X)
+    means = graph.apply("Div", sums, float(n_trees(forest)))
     if model.classes:
         _add_classes(graph, means, model)
     elif model.n_outputs > 1:
@@ -52,16 +70,21 @@ def _with_scores(graph: Graph, X: str, forest: ForestArrays) -> tuple[str, np.nd
     return graph.apply("Concat", *parts, axis=1), feature
 
 
+def _needs_table(forest: ForestArrays) -> bool:
+    """ONNX Runtime also merges splits on sets whose subtrees have equal amounts, whatever outputs they add to."""
+    return forest.n_values > 1 and bool(np.any((forest.kind == MIXED_LEAF) | (family_of(forest.kind) == CATEGORY)))
+
+
 def _sums(graph: Graph, X: str, forest: ForestArrays) -> str:
     """Rows by values."""
-    leaves, splits = np.flatnonzero(forest.child == 0), _split_attributes(forest)
-    # ONNX Runtime merges splits on sets whose subtrees have equal amounts, whatever outputs they add to.
-    if forest.n_values == 1 or not (np.any(forest.kind == MIXED_LEAF) or "membership_values" in splits):
-        amounts = _leaf_attributes(forest.feature[leaves], forest.threshold[leaves])
+    leaves, roots = np.flatnonzero(forest.child == 0), forest.node_start[:-1]
+    listed, splits = np.concatenate([leaves, roots[forest.child[roots] == 0]]), _split_attributes(forest)
+    if not _needs_table(forest):
+        amounts = _leaf_attributes(forest.feature[listed], forest.threshold[listed])
         return graph.apply("TreeEnsemble", X, n_targets=forest.n_values, **splits, **amounts)
     table, rows = _leaf_table(forest, leaves)
-    amounts = _leaf_attributes(tree_of(forest, leaves), rows.astype(np.float64))
-    reached = graph.cast(graph.apply("TreeEnsemble", X, n_targets=n_trees(forest), **splits, **amounts), np.int64)
+    amounts = _leaf_attributes(tree_of(forest, listed), rows[np.searchsorted(leaves, listed)].astype(np.float64))
+    reached = graph.cast(graph.apply("TreeEnsemble", X, n_targets=n_trees(forest), **splits, **amounts), np.int32)
     # A running sum adds the trees in our order, so that ties between classes fall the same way.
     running = graph.apply("CumSum", graph.apply("Gather", table, reached), np.array(1))
     return graph.apply("Gather", running, np.array(n_trees(forest) - 1), axis=1)
@@ -84,15 +107,19 @@ def _leaf_table(forest: ForestArrays, leaves: np.ndarray) -> tuple[np.ndarray, n
 
 
 def _split_attributes(forest: ForestArrays) -> dict[str, Any]:
-    """A tree that is one leaf needs a split too, with that leaf on both sides."""
+    """A tree that is one leaf needs a split too. Its second leaf is a copy, which comes after all of the others."""
     is_leaf, roots = forest.child == 0, forest.node_start[:-1]
-    nodes = np.union1d(np.flatnonzero(~is_leaf), roots)
-    index = np.where(is_leaf, np.cumsum(is_leaf) - 1 + _SPARE_LEAVES, np.searchsorted(nodes, np.arange(len(is_leaf))))
-    on_levels, default_right = family_of(forest.kind[nodes]) == CATEGORY, forest.kind[nodes] & DEFAULT_RIGHT
+    on_levels = family_of(forest.kind) == CATEGORY
+    default_right = forest.kind & DEFAULT_RIGHT
     true_side = np.where(on_levels, 1 - default_right, 0)  # listed levels leave the default side
+    places = _depth_first_places(forest, true_side)
+    nodes = np.union1d(np.flatnonzero(~is_leaf), roots)
+    nodes = nodes[np.argsort(places[nodes])]
+    index = np.where(is_leaf, np.cumsum(is_leaf) - 1 + _SPARE_LEAVES, places)
+    on_levels, default_right, true_side = on_levels[nodes], default_right[nodes], true_side[nodes]
     first_child = roots[tree_of(forest, nodes)] + forest.child[nodes]
     attributes: dict[str, Any] = {
-        "tree_roots": np.searchsorted(nodes, roots).tolist(),
+        "tree_roots": places[roots].tolist(),
         "nodes_featureids": np.where(is_leaf[nodes], 0, forest.feature[nodes]).tolist(),
         "nodes_modes": np.where(on_levels, _IS_MEMBER, _AT_MOST).astype(np.uint8),
         "nodes_splits": np.where(on_levels, 0, forest.threshold[nodes]),
@@ -100,7 +127,8 @@ def _split_attributes(forest: ForestArrays) -> dict[str, Any]:
     }
     for name, side in ("true", true_side), ("false", 1 - true_side):
         child = first_child + side * ~is_leaf[nodes]
-        attributes[f"nodes_{name}nodeids"] = index[child].tolist()
+        copies = _SPARE_LEAVES + is_leaf.sum() + np.cumsum(is_leaf[nodes]) - 1
+        attributes[f"nodes_{name}nodeids"] = np.where(is_leaf[nodes] & (name == "false"), copies, index[child]).tolist()
         attributes[f"nodes_{name}leafs"] = is_leaf[child].astype(int).tolist()
     if on_levels.any():
         starts, sizes = entries_of(forest, nodes[on_levels])
@@ -108,6 +136,21 @@ def _split_attributes(forest: ForestArrays) -> dict[str, Any]:
             forest.table[runs(starts, sizes)] + FIRST_CODE, np.cumsum(sizes), np.nan
         )
     return attributes
+
+
+def _depth_first_places(forest: ForestArrays, true_side: np.ndarray) -> np.ndarray:
+    """Of the splits and roots, with the true side first. onnx's own evaluator reads the sets of levels in that order."""
+    by_depth, roots = list(generations(forest)), forest.node_start[:-1]
+    n_splits = (forest.child != 0).astype(np.int64)  # in each node's subtree
+    for nodes, parents in reversed(by_depth):
+        n_splits[parents[::2]] += n_splits[nodes[::2]] + n_splits[nodes[1::2]]
+    places = np.zeros(len(n_splits), np.int64)
+    places[roots] = starts_of(np.maximum(n_splits[roots], 1))[:-1]
+    for nodes, parents in by_depth:
+        left, side = nodes[::2], true_side[parents[::2]]
+        places[left + side] = places[parents[::2]] + 1
+        places[left + 1 - side] = places[left + side] + n_splits[left + side]
+    return places
 
 
 def _add_classes(graph: Graph, means: str, model: Model) -> None:
