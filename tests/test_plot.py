@@ -7,6 +7,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+import shap
+from matplotlib.text import Text
 
 import fastrf
 from fastrf import plot
@@ -92,3 +94,60 @@ def test_levels_dates_and_durations_are_readable_in_a_subplot(features):
     if features == "wait":
         assert (ax.get_xlabel(), ax.get_xlim()[1] < 17) == ("wait (days)", True)
     plt.close(figure)
+
+
+@pytest.mark.parametrize("dtype", [bool, "boolean", int])
+def test_two_values_are_dots_and_not_a_slope(dtype):
+    X, y = mixed(n_classes=0)
+    X = X.assign(flag=(X["size"] > 0).astype(dtype))
+    X["flag"] = X.flag.mask(X.index < 3) if dtype == "boolean" else X.flag
+    ax = drawn(plot.partial_dependence, fastrf.partial_dependence(forest_for(0).fit(X, y), X, "flag"))
+    assert ax.lines[0].get_linestyle() == "None"
+    assert [text.get_text() for text in ax.get_yticklabels()][:2] == (["0", "1"] if dtype is int else ["False", "True"])
+
+
+@pytest.mark.parametrize("rows", [[500, 501, 502, 503, 504], [0, 30, 990, 995, 999]])
+def test_the_labels_of_outliers_keep_apart(rows):
+    scores = np.random.default_rng(0).random(1000)
+    scores[rows] = 9
+    ax = drawn(plot.outliers, scores)
+    boxes = [Text.get_window_extent(text) for text in ax.texts]
+    assert sorted(int(text.get_text()) for text in ax.texts) == rows
+    assert not any(first.overlaps(second) for first, second in itertools.combinations(boxes, 2))
+
+
+@pytest.mark.parametrize("n_labels", [3, 20])
+@pytest.mark.parametrize("layout", [None, "constrained"])
+def test_legends_stay_inside_their_subplots(n_labels, layout):
+    X, y = mixed(n_classes=n_labels)
+    y = np.array([f"the class number {code}" for code in y])
+    figure, axes = plt.subplots(2, 3, figsize=(11, 6), layout=layout)
+    plot.embedding(X[["size", "age"]].fillna(0).to_numpy(), y, axes[0, 0])
+    plot.outliers(X["size"].to_numpy(), y, axes[0, 1])
+    plot.partial_dependence(fastrf.partial_dependence(forest_for(3).fit(X, y), X, "size"), axes[0, 2])
+    figure.canvas.draw()
+    for ax in axes[0]:
+        assert all(ax.bbox.contains(*corner) for corner in ax.get_legend().get_window_extent().corners())
+    plt.close(figure)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_shaps_own_figures_draw_levels_and_times():
+    X, y = mixed(n_classes=0)
+    X = X.assign(
+        day=pd.date_range("2024-01-10", periods=200), wait=pd.to_timedelta(np.arange(200), "h"), shop="$\\oops$ 10"
+    )
+    explanation = fastrf.shap_explanation(forest_for(0).fit(X, y), X)
+    for name in "colour", "day":
+        ax = plt.subplots()[1]
+        shap.plots.scatter(explanation[:, name], ax=ax, show=False)
+        assert np.isfinite(ax.collections[0].get_offsets()).all(axis=1).sum() == 200
+        assert len(ax.get_xticks()) < 12
+    force = functools.partial(shap.plots.force, matplotlib=True)
+    for figure in force, shap.plots.bar, shap.plots.waterfall:
+        plt.close("all")
+        figure(explanation[0], show=False)
+        plt.gcf().canvas.draw()
+    labels = " ".join(text.get_text() for text in plt.gcf().axes[0].get_yticklabels())
+    assert "2024-01-10" in labels and " 10" in labels
+    plt.close("all")

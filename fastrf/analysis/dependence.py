@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fastrf_kernels.analysis.dependence import average_on_grid, n_groups_for
 from fastrf_kernels.forest.editing import has_linear_splits
@@ -15,14 +16,16 @@ from ..fitting.quantiles import predicted_levels, quantiles_of_rows
 from ..glossary import documented
 from ..parameters import plain_number
 from ..progress import progress_bar
-from ..tables.reading import read_array
+from ..tables.columns import Column
+from ..tables.reading import ORDERED, read_array
 from ..tables.schema import Schema
-from ..tables.sources import dense
+from ..tables.sources import as_source, dense
 from ..tabular import Tabular, unused_name
 from ..typing import Feature, Features, Table, Values
 
 POINTS_MAX, CURVE_VALUES_MAX = 10_000_000, 250_000_000
 _PERCENTILES = (0.05, 0.95)
+_BOOLEAN = Column(ORDERED, (False, True))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,7 +93,7 @@ def partial_dependence(
     custom_values : dict or None
         Maps a feature to the values of its grid.
     """
-    model, X = model_of(forest), forest.encode(X)
+    model, table, X = model_of(forest), X, forest.encode(X)
     grid_resolution = plain_number(grid_resolution)
     schema, given = model.schema, dict(custom_values or {})
     indices = schema.indices([features] if np.isscalar(features) else features, "features")
@@ -114,13 +117,16 @@ def partial_dependence(
     if (levels := predicted_levels(forest)) is not None:
         names = [f"quantile {level:g}" for level in levels]
     shown = slice(model.n_classes == (2,), None)
+    flags = [_holds_booleans(table, schema, index, axis) for index, axis in zip(indices, axes)]
     return Dependence(
         average=average[shown],
         individual=None if curves is None else curves[shown].reshape(-1, X.shape[0], *map(len, axes)),
-        grid_values=[schema.column(index).decode_all(axis) for axis, index in zip(axes, indices)],
+        grid_values=[
+            (_BOOLEAN if flag else schema.column(at)).decode_all(axis) for axis, at, flag in zip(axes, indices, flags)
+        ],
         feature_names=schema.labels[indices].tolist(),
         output_names=names[shown] if model.classes or len(names) > 1 else [],
-        is_categorical=[bool(schema.column(index).levels) for index in indices],
+        is_categorical=[flag or bool(schema.column(index).levels) for index, flag in zip(indices, flags)],
         is_ordered=[not schema.n_levels[index] for index in indices],
         other_class=names[0] if model.n_classes == (2,) else None,
     )
@@ -137,6 +143,14 @@ def _axis(X: Any, schema: Schema, index: int, resolution: int, custom_values: An
         steps = np.linspace(low, high, resolution) if low < high else np.linspace(axis[0], axis[-1], resolution)
         axis = steps if np.any(axis % 1) else np.unique(np.rint(steps))
     return np.append(axis, np.nan) if np.isnan(values).any() or not axis.size else axis
+
+
+def _holds_booleans(table: Table, schema: Schema, index: int, axis: np.ndarray) -> bool:
+    """A model keeps them as numbers, so only the table can tell."""
+    if index in schema.special or not np.isin(axis[~np.isnan(axis)], (0, 1)).all() or sparse.issparse(table):
+        return False
+    source = as_source(table)
+    return source.read((schema.order_in(source, "the model") or range(schema.n_features))[index]).data.dtype == bool
 
 
 def _average(forest: Any, X: Any, indices: list[int], grid: np.ndarray, verbose: int) -> np.ndarray:

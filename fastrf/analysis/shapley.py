@@ -13,10 +13,13 @@ from ..estimators.base import TreeModel, model_of, predictor_of, threads_of
 from ..fitting.quantiles import require_mean
 from ..glossary import documented
 from ..progress import progress_bar
+from ..tables.columns import Column
+from ..tables.reading import DURATION, TIME
 from ..tables.sources import as_source, dense
 from ..typing import Floats, Table
 
 BYTES_MAX = 4 * 10**9
+_DAY, _YEAR_DAYS = 86_400e9, 365.2425
 
 
 @documented
@@ -73,16 +76,53 @@ def shap_explanation(forest: TreeModel, X: Table) -> Any:
     (values, expected), model = shap_values(forest, X, return_expected=True), model_of(forest)
     schema, encoded = model.schema, np.array(dense(forest.encode(X)), np.float64)
     order = np.argsort(schema.order_in(as_source(X), type(forest).__name__) or range(schema.n_features))
-    shown = np.array([list(schema.column(index).decode_all(encoded[:, index])) for index in order], object).T
-    encoded[:, schema.n_levels > 0] = np.nan  # or the figures would colour levels from low to high
+    drawn, shown = (
+        np.stack(each, axis=1) for each in zip(*(_for_figures(encoded[:, at], schema.column(at)) for at in order))
+    )
     return shap.Explanation(
         values,
         base_values=np.broadcast_to(expected, (len(values), *np.shape(expected))).copy(),
-        data=encoded[:, order],
+        data=drawn,
         display_data=shown,
         feature_names=schema.labels[order].tolist(),
         output_names=[str(label) for labels in model.classes for label in labels] or None,
     )
+
+
+class _Time(float):
+    """A number where shap's figures insist on one, which reads as its date or duration where they do not."""
+
+    text = ""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def _for_figures(values: np.ndarray, column: Column) -> tuple[np.ndarray, np.ndarray]:
+    """What places and colours a column's points, and what labels them. Dates count in years, and durations in days."""
+    decoded = column.decode_all(values)
+    if column.levels:
+        texts = np.array(
+            [
+                _as_label("missing" if value != value else "unseen" if level is None else str(level))
+                for value, level in zip(values, decoded)
+            ],
+            object,
+        )
+        return texts if column.n_levels else values, texts  # codes would colour unordered levels from low to high
+    if column.kind not in (TIME, DURATION):
+        return values, np.where(np.isnan(values), np.nan, decoded).astype(object)
+    days = (values + column.origin) / _DAY
+    numbers = 1970 + days / _YEAR_DAYS if column.kind == TIME else days
+    labels = np.fromiter(map(_Time, numbers), object, len(numbers))
+    for label, time in zip(labels, decoded):
+        label.text = str(time)
+    return numbers, labels
+
+
+def _as_label(text: str) -> str:
+    """shap strips the last zeros even of text, and matplotlib reads mathematics between dollar signs."""
+    return (text.replace("$", r"\$") if text.count("$") > 1 else text) + " " * text.endswith("0")
 
 
 def _expected(forest: ForestArrays) -> np.ndarray:

@@ -1,11 +1,14 @@
 """What all figures share."""
 
+import itertools
 from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
 LEGEND_MAX = 20
+_LEGEND_SIZES, _LEGEND_SHARE = (10, 8, 6, 5, 4), 0.85
+_NAME_LENGTH_MAX = 24
 
 
 def require_result(result: object, kind: type, source: str) -> None:
@@ -22,8 +25,20 @@ def literal(text: Any) -> str:
     return str(text).replace("$", r"\$")
 
 
-def add_legend(ax: Axes, handles: Any, labels: Any, **options: Any) -> None:
-    if 1 < len(labels) <= LEGEND_MAX:
-        legend = ax.legend(handles, ["-"] * len(labels), frameon=False, **options)
+def add_legend(ax: Axes, handles: Any, labels: Any, is_beside: bool = False, **options: Any) -> None:
+    """Inside the Axes it takes more columns, and then smaller letters, until it fits."""
+    if not 1 < len(labels) <= LEGEND_MAX:
+        return
+    options |= {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False} if is_beside else {"framealpha": 0.6}
+    room = ax.figure.bbox if is_beside else ax.bbox
+    for size, n_columns in itertools.product(_LEGEND_SIZES, (1, 2, 3)):
+        legend = ax.legend(handles, ["-"] * len(labels), fontsize=size, ncols=n_columns, columnspacing=1, **options)
         for text, label in zip(legend.get_texts(), labels):  # set afterwards, so that "_x" is not taken as hidden
-            text.set_text(literal(label))
+            text.set_text(literal(shortened(str(label))))
+        extent = legend.get_window_extent()
+        if extent.width <= _LEGEND_SHARE * room.width and extent.height <= _LEGEND_SHARE * room.height:
+            return
+
+
+def shortened(name: str) -> str:
+    return name if len(name) <= _NAME_LENGTH_MAX else name[: _NAME_LENGTH_MAX - 1] + "…"

@@ -4,16 +4,17 @@ import math
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from ..analysis.dependence import Dependence
 from ..glossary import documented
 from ..tables.reading import is_missing
-from .common import add_legend, axes_for, literal, require_result
+from .common import add_legend, axes_for, literal, require_result, shortened
 
 _LINE_INCHES, _NUMBER_INCHES = 0.2, 0.6  # the room that a tick's name needs down an axis, and along it
-_NAME_LENGTH_MAX, _ROWS_DRAWN = 24, 200
+_ROWS_DRAWN, _USUAL_COLOURS = 200, 10
 _DURATION_UNITS = {"days": "D", "hours": "h", "minutes": "m", "seconds": "s", "ms": "ms", "µs": "us", "ns": "ns"}
 
 
@@ -35,7 +36,12 @@ def partial_dependence(result: Dependence, ax: Axes | None = None, output: int |
     if average.ndim == 3:
         _heat_map(ax, result, average[0], quantity)
     else:
-        draw = _dots if result.is_categorical[0] else _curves
+        if len(average) > _USUAL_COLOURS:
+            ax.set_prop_cycle(color=colormaps["tab20"](range(20)))
+        # A line between two values would show a slope that the forest does not have.
+        n_values = sum(not is_missing(value) for value in result.grid_values[0])
+        is_flag = n_values <= 2 and result.individual is None and result.grid_values[0].dtype.kind == "f"
+        draw = _dots if result.is_categorical[0] or is_flag else _curves
         add_legend(ax, draw(ax, result, average, quantity), names)
         if result.individual is not None and draw is _curves and len(average) == 1:
             _rows_curves(ax, result, result.individual, output)
@@ -83,7 +89,7 @@ def _tick_names(values: np.ndarray) -> list[str]:
         rounded = (values.astype(f"M8[{unit}]") for unit in ("D", "m", "s"))
         values = next((each for each in rounded if len(np.unique(each)) == len(values)), values)
     names = ["missing" if is_missing(v) else f"{v:.4g}" if isinstance(v, float) else str(v) for v in values]
-    return [literal(name if len(name) <= _NAME_LENGTH_MAX else name[: _NAME_LENGTH_MAX - 1] + "…") for name in names]
+    return [literal(shortened(name)) for name in names]
 
 
 def _dots(ax: Axes, result: Dependence, curves: np.ndarray, quantity: str) -> list[Any]:

@@ -49,8 +49,8 @@ def read_series(series: nw.Series[Any]) -> Found:
     if dtype.is_integer() or dtype == nw.Boolean:
         if not series.null_count():
             return Found(NUMBER, series.to_numpy())
-        whole = series if dtype.is_integer() else series.cast(nw.Int8)
-        return Found(NUMBER, whole.fill_null(0).to_numpy(), series.is_null().to_numpy())
+        whole = series.fill_null(0 if dtype.is_integer() else False).to_numpy()
+        return Found(NUMBER, whole if dtype.is_integer() else whole.astype(bool), series.is_null().to_numpy())
     if dtype in (nw.Datetime, nw.Date, nw.Duration):
         zoned = bool(getattr(dtype, "time_zone", None))
         naive = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if zoned else series
