@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import pickle
 
 import narwhals as nw
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 import naive
 from fastrf import DataWarning, ForestImputer, OOBFeatureSelector, ProximityImputer, load
+from fastrf.imputing.job import Job
 from fastrf_kernels import Inputs, Predictor, Response, Sampling, Settings, grow_forest, tree_seeds
 from fastrf_kernels.growing.bag_record import new_bag_record
 from fastrf_kernels.proximity.donors import Donors, donated_levels, donated_numbers
@@ -109,6 +111,54 @@ def test_matching_draws_observed_values_with_their_spread():
     assert (first.b - 10 * X.a)[gaps].std() == pytest.approx(1, abs=0.15)
     assert (first.b != second.b)[gaps].mean() > 0.9
     assert (first.colour == "blue")[holed.colour.isna()].mean() == pytest.approx(0.2, abs=0.06)
+
+
+@pytest.mark.parametrize("kind", ["levels", "numbers"])
+def test_matching_draws_afresh_at_each_call(kind):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.random(900), "c": rng.choice(["a", "b", "c"] if kind == "levels" else [1.0, 2, 3], 900)})
+
+    def one_by_one():
+        imputer = ForestImputer(30, matching=5, min_samples_leaf=20, random_state=0).fit(X)
+        return [imputer.transform({"x": x, "c": None})["c"] for x in X.x[:150]]
+
+    fills = one_by_one()
+    assert pd.Series(fills).value_counts().tolist() == pytest.approx([50] * 3, abs=18)
+    assert fills == one_by_one()
+
+
+def test_a_wide_table_is_filled_better_than_by_its_neighbours(imputer_class):
+    rng = np.random.default_rng(0)
+    whole = np.repeat(rng.normal(size=(100, 30)), 4, axis=1) + rng.normal(0, 0.4, (100, 120))
+    X = np.where(rng.random(whole.shape) < 0.1, np.nan, whole)
+    ours, theirs = (own.fit_transform(X) for own in (imputer_class(25, max_iter=2, random_state=0), KNNImputer()))
+    assert np.linalg.norm(ours - whole) < 0.85 * np.linalg.norm(theirs - whole)
+
+
+def test_a_wide_table_keeps_its_levels_and_its_curved_relations(imputer_class):
+    rng = np.random.default_rng(0)
+    whole = pd.DataFrame(rng.normal(size=(600, 80))).add_prefix("x").assign(shop=rng.integers(20, size=600).astype(str))
+    whole = whole.astype({"shop": "category"}).assign(x0=whole.x50**2, x1=np.sin(whole.shop.astype(int) * 7))
+    holed = whole.assign(x0=whole.x0.mask(whole.index < 100), x1=whole.x1.mask(whole.index > 500))
+    filled = imputer_class(25, random_state=0).fit_transform(holed)
+    assert min(filled.x0[:100].corr(whole.x0), filled.x1[501:].corr(whole.x1)) > 0.85
+
+
+def test_columns_without_gaps_get_trees_when_they_need_them(imputer_class, monkeypatch, tmp_path):
+    X, grown, grow = numbers(100, 40)[0], [], Job.grow
+    monkeypatch.setattr(
+        Job, "grow", lambda job, column, *rest, **more: grown.append(column) or grow(job, column, *rest, **more)
+    )
+    X[0, 3], new = np.nan, np.where(np.eye(100, 40) * (np.arange(40) > 37), np.nan, X)
+    imputer = imputer_class(5, random_state=0)
+    imputer.fit_transform(X)
+    early = pickle.loads(pickle.dumps(imputer))
+    assert set(grown) == {3}
+    expected = imputer.set_params(n_estimators=1).transform(new[39:])
+    assert set(grown) == {3, 39}
+    imputer.save(tmp_path / "model")
+    for copy in early, load(tmp_path / "model"):
+        assert np.array_equal(copy.transform(new)[39:], expected)
 
 
 def test_imputation_beats_the_rough_fill_on_new_rows(imputer_class):

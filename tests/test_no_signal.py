@@ -115,3 +115,8 @@ def test_more_trees_do_not_make_noise_important(scoring):
         is_beyond.append(np.abs(found.mean) > 2 * np.array([found.std_error, found.total_error]))
     by_seed, in_all = np.mean(is_beyond, axis=(0, 2))
     assert by_seed > 0.3 and in_all <= 0.15
+
+
+def test_an_imputer_claims_no_skill_among_many_noise_columns():
+    X = np.random.default_rng(0).normal(size=(60, 200))
+    assert fastrf.ForestImputer(25, random_state=0).fit(X).oob_errors_.mean() > 0.95

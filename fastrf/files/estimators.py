@@ -53,7 +53,7 @@ def estimator_record(estimator: Any) -> Record:
         record.update(columns=columns_record(estimator.schema_), support=estimator.support_)
         record["forest"] = estimator_record(estimator.estimator_)
     record["results"] = fields_of(
-        estimator, {field: name for field, name in _RESULTS.items() if name in vars(estimator)}
+        estimator, {field: name for field, name in _RESULTS.items() if hasattr(estimator, name)}
     )
     return record
 

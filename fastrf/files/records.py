@@ -148,7 +148,7 @@ def filler_record(filler: Filler) -> Record:
             **fields_of(panel.donors, _DONORS),
             matching=panel.matching and fields_of(panel.matching, _MATCHING),
         )
-        for panel in filler.panels
+        for panel in filler.panels_for()
     ]
     return Record(columns=columns_record(filler.schema), **fields_of(filler, _FILLER), panels=panels)
 

@@ -1,32 +1,21 @@
-"""What the imputers share: reading a table, the rough fill, growing panels, and writing the fills back."""
+"""What the imputers share: reading a table, the rough fill, and writing the fills back."""
 
 import dataclasses
-import functools
-from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from fastrf_kernels.growing.bag_record import new_bag_record
-from fastrf_kernels.growing.plan import Inputs, Response
-from fastrf_kernels.growing.rounds import grow_forest
-from fastrf_kernels.parallel.tasks import Progress
-from fastrf_kernels.proximity.donors import Donors
-
 from ..estimators.base import describe_columns
-from ..estimators.forests import RandomForestClassifier, RandomForestRegressor
-from ..fitting.steps import Plan, plan_forest
 from ..glossary import documented
-from ..model import Data
 from ..parameters import at_least, check_parameters, plain_parameters, whole_seed
 from ..progress import progress_bar
 from ..proximity.prototypes import typical_value
-from ..proximity.unsupervised import ForestOptions, new_forest
+from ..proximity.unsupervised import ForestOptions
 from ..tables.diagnosis import warn
 from ..tables.schema import Schema
 from ..tables.sources import dense
@@ -34,10 +23,9 @@ from ..tables.writing import as_configured, with_gaps_filled
 from ..threads import thread_count
 from ..typing import Table, Values
 from .filler import ROUNDS_MAX, Filler, Panel
+from .job import Job
+from .screening import Screen
 
-_BAG_ROWS_MAX = 50_000  # unless max_samples is given; an imputer keeps many forests
-_DONORS_MAX = 128  # of one leaf
-_CLASSES_MAX = 64
 _PASSES_MIN = 3
 
 
@@ -50,6 +38,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
     n_iter_: int
 
     _filler: Filler
+    _measures_errors = False
     _parameter_constraints = {
         **ForestOptions._parameter_constraints,
         "initial_strategy": [StrOptions({"median", "mean"})],
@@ -111,17 +100,21 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
         )
         filler = dataclasses.replace(filler, n_matched=getattr(plain_parameters(self), "matching", None) or 0)
         with progress_bar(self.verbose, None, "tree") as progress:
-            panels, learned = self._refine(Job(self, filler, table, gaps, np.random.default_rng(filler.seed), progress))
-        adopt_filler(
-            self,
-            dataclasses.replace(filler, panels=tuple(panels), n_passes=max(_PASSES_MIN, learned["n_iter_"])),
-            **learned,
-        )
+            rng = np.random.default_rng(filler.seed)
+            screen = Screen(table, schema.n_levels, self._measures_errors)
+            job = Job(clone(self), filler, table, gaps, screen, rng, progress)
+            panels, n_rounds = self._refine(job)
+        later = LaterPanels(job) if job.columns(with_gaps=False) else None
+        filler = dataclasses.replace(filler, panels=tuple(panels), later=later, n_passes=max(_PASSES_MIN, n_rounds))
+        adopt_filler(self, filler, n_iter_=n_rounds)
         return table, gaps
 
-    def _refine(self, job: "Job") -> tuple[list[Panel], dict[str, Any]]:
-        """Refill the job's table. Gives the panels for every column, and the fitted attributes."""
+    def _refine(self, job: Job) -> tuple[list[Panel], int]:
+        """Refill the job's table. Gives the panels of the columns with gaps, and the rounds that were run."""
         raise NotImplementedError
+
+    def _panel(self, job: Job, column: int) -> Panel:
+        return job.grow(column)[0]
 
 
 def filler_of(imputer: Imputer) -> Filler:
@@ -133,80 +126,18 @@ def adopt_filler(imputer: Imputer, filler: Filler, **attributes: Any) -> None:
     imputer.__dict__.update(_filler=filler, **attributes)
 
 
-@dataclass(frozen=True, eq=False)
-class Job:
-    """A fit in progress."""
+class LaterPanels:
+    """Those of the columns that had no gap at the fit. Each is grown when it is first needed, from a seed of its own."""
 
-    imputer: Imputer
-    filler: Filler
-    table: np.ndarray  # with the fills so far
-    gaps: np.ndarray
-    rng: np.random.Generator
-    progress: Progress
+    def __init__(self, job: Job) -> None:
+        self.job, self.columns = dataclasses.replace(job, progress=None), job.columns(with_gaps=False)
+        self.grown: dict[int, Panel] = {}
 
-    @functools.cached_property
-    def given(self) -> Any:
-        return plain_parameters(self.imputer)
-
-    @property
-    def threads(self) -> int:
-        return thread_count(self.imputer.n_jobs)
-
-    def columns(self, with_gaps: bool) -> np.ndarray:
-        """Those that have values, from the fewest gaps to the most."""
-        n_gaps = self.gaps.sum(axis=0)
-        order = np.argsort(n_gaps, kind="stable")
-        return order[~np.isnan(self.filler.rough[order]) & ((n_gaps[order] > 0) == with_gaps)]
-
-    def relative_squares(self, first: np.ndarray, second: np.ndarray, column: int) -> np.ndarray:
-        """Squared differences over the column's variance; for levels, 1 where they differ."""
-        if self.filler.schema.n_levels[column]:
-            return (first != second).astype(np.float64)
-        values = self.filler.observed[column][np.isfinite(self.filler.observed[column])]
-        unit = np.abs(values).max() or 1  # so that squares cannot overflow
-        return (first / unit - second / unit) ** 2 / (np.var(values / unit) or np.inf)
-
-    def inputs(self) -> Inputs:
-        """The table as it stands."""
-        return Inputs(self.table.copy(), self.filler.schema.n_levels, self.threads)
-
-    def grow(self, inputs: Inputs, columns: np.ndarray, n_trees: int, **parameters: Any) -> tuple[Panel, Plan]:
-        """Trees that predict the columns from all others, on the rows that have them all.
-
-        A gap is thus neither an input nor a target of the trees that fill it.
-        """
-        response = self._response(columns)
-        kind = RandomForestClassifier if response.n_classes else RandomForestRegressor
-        n_rows = int(np.isfinite(self.filler.observed[columns]).all(axis=0).sum())
-        parameters = {} if response.n_classes else parameters
-        if inputs.levels[columns[0]] > _CLASSES_MAX:
-            parameters = {"max_features": None}  # each split on a useless column would part a rare level's few rows
-        if self.imputer.max_samples is None:
-            parameters["max_samples"] = min(n_rows, _BAG_ROWS_MAX)
-        forest = new_forest(
-            self.imputer, kind, n_estimators=n_trees, random_state=int(self.rng.integers(2**31)), **parameters
-        )
-        plan = plan_forest(forest, Data(inputs, response, self.filler.schema, ()))
-        plan = plan._replace(settings=plan.settings._replace(features=np.delete(np.arange(inputs.X.shape[1]), columns)))
-        record = new_bag_record(n_trees, plan.sampling.most_distinct_rows)
-        trees = grow_forest(inputs, plan.response, plan.settings, plan.sampling, plan.seeds, self.progress, record)
-        return Panel(columns, trees, Donors.recorded(trees, record, _DONORS_MAX), inputs.levels), plan
-
-    def _response(self, columns: np.ndarray) -> Response:
-        """One target for the columns: levels as classes, or a sum of standardised numbers with random signs."""
-        values = self.filler.observed[columns]
-        n_levels = self.filler.schema.n_levels[columns[0]]
-        is_known = np.isfinite(values).all(axis=0)
-        values = np.where(is_known, values, 0)
-        weight = is_known.astype(np.float64)
-        if n_levels > _CLASSES_MAX:  # each class has its cost, while any number for each level parts them as well
-            return Response(self.rng.normal(size=n_levels)[values.T.astype(np.int64)], (), weight)
-        if n_levels:
-            return Response(values.T.astype(np.int32), (int(n_levels),), weight)
-        values /= np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-300)  # so that squares cannot overflow
-        deviations = values.std(axis=1, where=is_known)
-        factors = self.rng.choice([-1, 1], len(columns)) / np.where(deviations > 0, deviations, 1)
-        return Response((values * factors[:, None]).sum(axis=0)[:, None], (), weight)
+    def panel(self, column: int) -> Panel:
+        if column not in self.grown:
+            job = dataclasses.replace(self.job, rng=np.random.default_rng([self.job.filler.seed, column + 1]))
+            self.grown[column] = cast(Imputer, job.options)._panel(job, column)
+        return self.grown[column]
 
 
 def _dense_copy(X: Any, encoded: Any) -> np.ndarray:

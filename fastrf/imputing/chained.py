@@ -1,7 +1,7 @@
 """Imputation by one forest for each column in turn (missForest; Stekhoven and Bühlmann, 2012)."""
 
 import dataclasses
-from typing import Any
+import functools
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from fastrf_kernels.sampling.bags import out_of_bag_flags
 from ..glossary import documented
 from ..parameters import at_least, keep_parameters
 from ..typing import Features, Floats, Seed
-from .base import Imputer, Job
+from .base import Imputer
 from .filler import Matching, Panel
+from .job import Job
 
 _SCORED_ROWS = 5_000  # of a column, for its out-of-bag error and as candidates for matching
 _REGRESSION_SPLIT = 5
@@ -26,7 +27,8 @@ class ForestImputer(Imputer):
     n_estimators : int
         The trees for each column.
     max_samples : int, float or None
-        The draws in a bag, or their share of the rows. None is as many as there are rows, up to 50,000.
+        The draws in a bag, or their share of the rows. None is as many as there are rows, up to 50,000, and
+        fewer beyond 50 columns.
     max_iter : int
         The most rounds over the columns.
     tol : float
@@ -37,15 +39,13 @@ class ForestImputer(Imputer):
 
     Attributes
     ----------
-    oob_errors_ : array
-        Each column's out-of-bag mean squared error, or error rate for levels.
     n_iter_ : int
         The rounds that were run.
     """
 
     matching: int | None
-    oob_errors_: Floats
 
+    _measures_errors = True
     _parameter_constraints = {**Imputer._parameter_constraints, "matching": [at_least(1), None]}
 
     def __init__(
@@ -68,46 +68,51 @@ class ForestImputer(Imputer):
     ) -> None:
         keep_parameters(locals())
 
-    def _refine(self, job: Job) -> tuple[list[Panel], dict[str, Any]]:
-        errors, relative_errors = np.full((2, job.table.shape[1]), np.nan)
+    @functools.cached_property
+    def oob_errors_(self) -> Floats:
+        """Each column's out-of-bag mean squared error, or error rate for levels."""
+        errors = np.full(self._filler.schema.n_features, np.nan)
+        for panel in self._filler.panels_for():
+            errors[panel.columns] = panel.error
+        return errors
+
+    def _refine(self, job: Job) -> tuple[list[Panel], int]:
+        with_gaps, n_rounds, before = job.columns(with_gaps=True), 0, np.inf
         panels: dict[int, Panel] = {}
-
-        def visit(column: int) -> None:
-            panels.pop(column, None)  # frees its trees before the next are grown
-            panels[column], observed, predicted = self._fit_column(job, column)
-            job.filler.refill([panels[column]], job.table, job.gaps, job.table, job.rng, job.threads)
-            if observed.size:
-                relative_errors[column] = job.relative_squares(observed, predicted, column).mean()
-                with np.errstate(over="ignore"):
-                    is_numeric = not job.filler.schema.n_levels[column]
-                    errors[column] = np.mean((observed - predicted) ** 2) if is_numeric else relative_errors[column]
-
-        with_gaps = job.columns(with_gaps=True).tolist()
-        n_rounds = 0
-        before = np.inf
         while n_rounds < job.given.max_iter:
+            error = 0.0
             for column in with_gaps:
-                visit(column)
-            n_rounds, error = n_rounds + 1, np.nansum(relative_errors)
+                panels.pop(column, None)  # frees its trees before the next are grown
+                panels[column], relative_error = _measured_panel(job, column)
+                job.filler.refill([panels[column]], job.table, job.gaps, job.table, job.rng, job.threads)
+                error += relative_error
+            n_rounds += 1
             if len(with_gaps) < 2 or (job.given.tol and error >= (1 - job.given.tol) * before):
                 break
             before = error
-        for column in job.columns(with_gaps=False).tolist():  # new rows may have gaps there
-            visit(column)
-        return list(panels.values()), {"n_iter_": n_rounds, "oob_errors_": errors}
+        return list(panels.values()), n_rounds
 
-    def _fit_column(self, job: Job, column: int) -> tuple[Panel, np.ndarray, np.ndarray]:
-        """Also gives some of the column's values, and their out-of-bag predictions."""
-        inputs, values = job.inputs(), job.filler.observed[column]
-        panel, plan = job.grow(inputs, np.array([column]), job.given.n_estimators, min_samples_split=_REGRESSION_SPLIT)
-        rows = np.flatnonzero(np.isfinite(values))
-        rows = rows[:: -(-len(rows) // _SCORED_ROWS)]
-        leaves = panel.predictor.leaves(inputs.X[rows], job.threads)
-        leaves[out_of_bag_flags(plan.sampling, plan.seeds, rows, job.threads) == 0] = -1
-        sums, weights = job.filler.donated(panel, leaves, column, job.threads)
-        observed = values[rows[weights > 0]]
-        predicted = sums[weights > 0] / weights[weights > 0]
-        if job.given.matching and observed.size and not inputs.levels[column]:
-            order = np.argsort(predicted, kind="stable")
-            panel = dataclasses.replace(panel, matching=Matching(predicted[order], observed[order]))
-        return panel, observed, predicted
+    def _panel(self, job: Job, column: int) -> Panel:
+        return _measured_panel(job, column)[0]
+
+
+def _measured_panel(job: Job, column: int) -> tuple[Panel, float]:
+    """Also gives its out-of-bag error as a share of the column's variance."""
+    (panel, plan), values = job.grow(column, min_samples_split=_REGRESSION_SPLIT), job.filler.observed[column]
+    rows = np.flatnonzero(np.isfinite(values) & job.screen.is_spared)
+    rows = rows if rows.size else np.flatnonzero(np.isfinite(values))
+    rows = rows[:: -(-len(rows) // _SCORED_ROWS)]
+    leaves = panel.predictor.leaves(job.table[rows], job.threads)
+    leaves[out_of_bag_flags(plan.sampling, plan.seeds, rows, job.threads) == 0] = -1
+    sums, weights = job.filler.donated(panel, leaves, column, job.threads)
+    observed, predicted = values[rows[weights > 0]], sums[weights > 0] / weights[weights > 0]
+    if not observed.size:
+        return panel, 0.0
+    relative_error = float(job.relative_squares(observed, predicted, column).mean())
+    if job.filler.schema.n_levels[column]:
+        return dataclasses.replace(panel, error=relative_error), relative_error
+    order = np.argsort(predicted, kind="stable")
+    matching = Matching(predicted[order], observed[order]) if job.given.matching else None
+    with np.errstate(over="ignore"):
+        error = float(np.mean((observed - predicted) ** 2))
+    return dataclasses.replace(panel, matching=matching, error=error), relative_error

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -37,13 +37,14 @@ class Matching(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """Trees that fill some columns. A column of levels has one panel, and a numeric one may have several."""
+    """Trees that fill a column. Those in older files may fill several, and a numeric column may have several panels."""
 
     columns: np.ndarray
     trees: ForestArrays
     donors: Donors
     n_levels: np.ndarray  # of every column
     matching: Matching | None = None
+    error: float = np.nan  # out of bag, if it was measured
 
     @functools.cached_property
     def predictor(self) -> Predictor:
@@ -63,7 +64,15 @@ class Panel:
             require(np.all(self.matching.predictions[1:] >= self.matching.predictions[:-1]), "a value to match")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Panel, (self.columns, self.trees, self.donors, self.n_levels, self.matching)
+        return Panel, (self.columns, self.trees, self.donors, self.n_levels, self.matching, self.error)
+
+
+class Later(Protocol):
+    """Panels that are grown on demand."""
+
+    columns: list[int]
+
+    def panel(self, column: int) -> Panel: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +85,20 @@ class Filler:
     n_passes: int = 1  # over new rows, since one gap's fill helps to place the row for the next
     n_matched: int = 0  # if not 0, fills are drawn, from so many nearest values
     seed: int = 0
+    later: Later | None = None  # for the columns that `panels` lacks
+
+    def panels_for(self, is_wanted: np.ndarray | None = None) -> list[Panel]:
+        """Those that fill any of the flagged columns; by default, all."""
+        is_wanted = np.ones(len(self.rough), bool) if is_wanted is None else is_wanted
+        ready = [panel for panel in self.panels if is_wanted[panel.columns].any()]
+        return ready + (
+            [self.later.panel(column) for column in self.later.columns if is_wanted[column]] if self.later else []
+        )
+
+    @functools.cached_property
+    def _rng(self) -> np.random.Generator:
+        """It goes on from call to call, or rows that come one at a time would all get the same draws."""
+        return np.random.default_rng(self.seed)
 
     def checked(self) -> "Filler":
         """For a filler from outside."""
@@ -102,13 +125,13 @@ class Filler:
         """A copy of encoded new rows, with their gaps filled."""
         rows = np.flatnonzero(np.isnan(X).any(axis=1))
         filled = X.copy()
-        rng = np.random.default_rng(self.seed)
         gaps = np.isnan(X[rows])
-        table = np.where(gaps, self.rough, X[rows])
+        table, panels = np.where(gaps, self.rough, X[rows]), self.panels_for(gaps.any(axis=0))
         for _ in range(self.n_passes):
             before, table = table, table.copy()
-            self.refill(self.panels, before, gaps, table, rng, threads)
-            if np.array_equal(before, table, equal_nan=True):
+            self.refill(panels, before, gaps, table, self._rng, threads)
+            # A draw that happens to repeat the last is no reason to stop, which would favour the rough fill.
+            if not self.n_matched and np.array_equal(before, table, equal_nan=True):
                 break
         filled[rows] = self.snapped(table, gaps)
         return filled

@@ -1,21 +1,13 @@
 """Imputation from the rows that share a gap's leaves."""
 
-import math
-from collections.abc import Iterator
-from typing import Any
-
 import numpy as np
-
-from fastrf_kernels.growing.plan import Inputs
 
 from ..glossary import documented
 from ..parameters import keep_parameters
 from ..typing import Features, Seed
-from .base import Imputer, Job
+from .base import Imputer
 from .filler import Panel
-
-_GROUPS = 16  # a wider table's numeric columns share trees
-_GROUP_TREES = 5  # then the columns are grouped anew, so that each meets the others as inputs
+from .job import Job
 
 
 @documented
@@ -30,7 +22,8 @@ class ProximityImputer(Imputer):
     n_estimators : int
         The trees for each column.
     max_samples : int, float or None
-        The draws in a bag, or their share of the rows. None is as many as there are rows, up to 50,000.
+        The draws in a bag, or their share of the rows. None is as many as there are rows, up to 50,000, and
+        fewer beyond 50 columns.
     max_iter : int
         The most rounds.
     tol : float
@@ -61,34 +54,15 @@ class ProximityImputer(Imputer):
     ) -> None:
         keep_parameters(locals())
 
-    def _refine(self, job: Job) -> tuple[list[Panel], dict[str, Any]]:
+    def _refine(self, job: Job) -> tuple[list[Panel], int]:
         n_rounds, change = 0, np.inf
         panels: list[Panel]
         while n_rounds < job.given.max_iter and change >= job.given.tol:
             inputs, panels = job.inputs(), []  # only one round's trees are held at a time
-            panels += self._panels(job, inputs, job.columns(with_gaps=True))
+            panels += (job.grow(column, inputs)[0] for column in job.columns(with_gaps=True))
             job.filler.refill(panels, inputs.X, job.gaps, job.table, job.rng, job.threads)
             n_rounds, change = n_rounds + 1, _mean_move(job, inputs.X)
-        return [*panels, *self._panels(job, inputs, job.columns(with_gaps=False))], {"n_iter_": n_rounds}
-
-    def _panels(self, job: Job, inputs: Inputs, columns: np.ndarray) -> Iterator[Panel]:
-        size = math.ceil(np.sum(inputs.levels == 0) / _GROUPS)
-        is_grouped = (inputs.levels[columns] == 0) & (size > 1)
-        for column in columns[~is_grouped]:
-            yield job.grow(inputs, np.array([column]), job.given.n_estimators)[0]
-        for first in range(0, job.given.n_estimators, _GROUP_TREES):
-            for group in _groups(job.rng.permutation(columns[is_grouped]), job.filler.observed, size):
-                yield job.grow(inputs, group, min(_GROUP_TREES, job.given.n_estimators - first))[0]
-
-
-def _groups(columns: np.ndarray, observed: np.ndarray, size: int) -> Iterator[np.ndarray]:
-    """Runs of at most `size` columns, which at least half of the rows have whole."""
-    first = 0
-    while first < len(columns):
-        is_whole = np.logical_and.accumulate(np.isfinite(observed[columns[first : first + size]]))
-        stop = first + max(1, int(np.sum(is_whole.mean(axis=1) >= 0.5)))
-        yield columns[first:stop]
-        first = stop
+        return panels, n_rounds
 
 
 def _mean_move(job: Job, before: np.ndarray) -> float:

@@ -169,6 +169,14 @@ def without_unused_scores(forest: ForestArrays) -> ForestArrays:
     return with_score_sizes(forest, score_sizes(forest) * is_used)
 
 
+def with_all_columns(forest: ForestArrays, kept: np.ndarray, n_features: int) -> ForestArrays:
+    """A forest without linear splits that was grown on just the `kept` columns, in order. It is changed in place."""
+    splits, sizes = np.flatnonzero(forest.child), np.zeros(n_features, np.int64)
+    forest.feature[splits] = kept[forest.feature[splits]]
+    sizes[kept] = score_sizes(forest)
+    return forest._replace(n_features=n_features, score_start=starts_of(sizes) if sizes.any() else forest.score_start)
+
+
 def listed_levels(tree: ForestArrays, node: int) -> tuple[np.ndarray, int]:
     """For a split on levels, in a forest of one tree: the codes that leave the side of unseen levels, and that side."""
     if tree.kind[node] != SCORED:

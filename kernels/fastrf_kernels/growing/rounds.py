@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..forest.arrays import LINEAR_TERM, ForestArrays
-from ..forest.editing import tidied, without_unused_scores
+from ..forest.editing import tidied, with_all_columns, without_unused_scores
 from ..parallel.tasks import Progress, run
 from ..sampling.bags import Sampling
 from ..scalars import plain_number
@@ -18,7 +18,7 @@ from .candidates.level_scores import new_scores
 from .collect import Collector
 from .plan import Inputs, Response, Settings, check_plan, units_of, usable_features, with_limits_in_units
 from .recipes import new_grower, recipe_for
-from .sparse_input import compacted, with_all_columns
+from .sparse_input import compacted
 from .tree import Grower, grow_tree
 from .workspace import Workspace, new_targets, node_arrays
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ..forest.arrays import ForestArrays
 from .plan import Inputs, Settings, n_always_features, usable_features
 
 # A dense table may have this many columns, which take about as much as growing takes for a row anyway, and further
@@ -35,9 +34,3 @@ def compacted(inputs: Inputs, settings: Settings) -> tuple[Inputs, Settings, np.
         "monotonic": None if settings.monotonic is None else np.asarray(settings.monotonic)[kept],
     }
     return Inputs(X, threads=inputs.threads), settings._replace(features=None, plain_midpoints=None, **changed), kept
-
-
-def with_all_columns(forest: ForestArrays, kept: np.ndarray, n_features: int) -> ForestArrays:
-    splits = np.flatnonzero(forest.child)
-    forest.feature[splits] = kept[forest.feature[splits]]
-    return forest._replace(n_features=n_features)
