@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 import sklearn
 from sklearn import ensemble, inspection, tree
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.model_selection import GridSearchCV, cross_validate
+from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -84,6 +86,38 @@ def test_metadata_routing():
         forest = forest_for(2).set_fit_request(sample_weight=True).set_score_request(sample_weight=False)
         fitted = cross_validate(forest, X, y, params={"sample_weight": y}, return_estimator=True)["estimator"]
     assert fitted[0].predict(X).all()
+
+
+@pytest.mark.parametrize("name", FORESTS + TREES)
+def test_metadata_is_routed_as_for_scikit_learns_own(name):
+    X, y = numbers(60, n_classes=2)
+
+    def outcome(estimator, **params):
+        try:
+            return len(cross_validate(estimator, X, y, cv=GroupKFold(2), params=params, error_score="raise"))
+        except UnsetMetadataPassedError:
+            return "unset"
+
+    with sklearn.config_context(enable_metadata_routing=True):
+        ours, theirs = getattr(fastrf, name)(), getattr(ensemble if name in FORESTS else tree, name)()
+        for params in {}, {"sample_weight": np.ones(60)}:
+            assert outcome(ours, groups=np.arange(60) // 6, **params) == outcome(
+                theirs, groups=np.arange(60) // 6, **params
+            )
+        assert ours.set_fit_request(sample_weight=True) is ours
+
+
+@pytest.mark.parametrize("is_selector", [False, True])
+@pytest.mark.parametrize("is_requested", [False, True])
+def test_groups_reach_a_forest_inside_a_search_on_request(is_requested, is_selector):
+    (X, y), groups = numbers(60, n_classes=0), np.arange(60) // 6
+    estimator = fastrf.OOBFeatureSelector(forest_for(0), n_features=2) if is_selector else forest_for(0)
+    expected = clone(estimator).fit(X, y, groups=groups if is_requested else None).predict(X)
+    with sklearn.config_context(enable_metadata_routing=True):
+        search = GridSearchCV(
+            estimator.set_fit_request(groups=True) if is_requested else estimator, {}, cv=GroupKFold(2)
+        )
+        assert np.array_equal(search.fit(X, y, groups=groups).predict(X), expected)
 
 
 def test_trees_of_a_forest():

@@ -68,6 +68,7 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
     n_iter_: int
     schema_: Schema
 
+    __metadata_request__fit = {"groups": False}  # as for a forest
     _parameter_constraints = {
         "estimator": [Forest],
         "n_features": [at_least(1), None],

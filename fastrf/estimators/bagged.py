@@ -43,6 +43,7 @@ class Forest(Grown):
     oob_score_: float
 
     keeps_targets: ClassVar[bool] = False  # and their leaves, as a quantile forest does
+    __metadata_request__fit = {"groups": False}  # so that groups which are meant for a splitter go to it alone
     _parameter_constraints = {
         **GROWTH_CONSTRAINTS,
         "n_estimators": [Interval(Integral, 1, TREES_MAX, closed="both")],

@@ -33,6 +33,7 @@ class Estimator(BaseEstimator):
     n_features_in_: int
     feature_names_in_: np.ndarray
     _parameter_constraints: ClassVar[dict[str, Any]]
+    _auto_request_sample_weight = True  # as scikit-learn's own estimators do from 1.10, under metadata routing
 
     if TYPE_CHECKING:  # scikit-learn has no annotations
 

@@ -25,7 +25,6 @@ class DecisionTree(SingleTree, Grown):
 
     _parameter_constraints = {**GROWTH_CONSTRAINTS, "splitter": [StrOptions({"best", "random"})]}
     __metadata_request__fit = __metadata_request__predict = {"check_input": UNUSED}
-    __metadata_request__predict_proba = {"check_input": UNUSED}
 
     @documented
     def fit(self, X: Table, y: Values, sample_weight: Values | None = None, check_input: bool = True) -> Self:
@@ -61,6 +60,7 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
 
     class_weight: ClassWeight | None
 
+    __metadata_request__predict_proba = {"check_input": UNUSED}
     _parameter_constraints = {
         **DecisionTree._parameter_constraints,
         "class_weight": [dict, list, StrOptions({"balanced"}), None],
