@@ -42,6 +42,12 @@ def table():
     return X.assign(noise=pd.date_range("2024-01-01", periods=60)), y
 
 
+def saved_table():
+    """What every file in `saved/` was fitted to. The default parser of pandas 2 would change the last bits."""
+    X = pd.read_csv(SAVED / "format1/rows.csv", engine="pyarrow", parse_dates=["noise"])
+    return X, np.load(SAVED / "format1/results.npz")["y"]
+
+
 def fitted(estimator, X, y):
     if isinstance(estimator, fastrf.RandomSurvivalForest):
         return estimator.fit(X, pd.DataFrame({"event": y > 0, "time": range(len(y))}), groups=np.arange(len(y)) // 2)
@@ -77,10 +83,7 @@ def test_round_trips(name, tmp_path):
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.fastrf")), ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_files_of_every_released_format(path):
     folder, name = path.parent, path.stem
-    X, expected = (
-        pd.read_csv(folder / "rows.csv", parse_dates=["noise"]),
-        np.load(folder / "results.npz"),
-    )
+    X, expected = saved_table()[0], np.load(folder / "results.npz")
     estimator = fastrf.load(folder / f"{name}.fastrf")
     np.testing.assert_allclose(results(estimator, X), expected[name])
     if name == "forest":  # its bags are drawn again, and its rows recognised
@@ -90,7 +93,7 @@ def test_files_of_every_released_format(path):
 def test_format_1_keeps_its_out_of_bag_results_after_a_new_save_too(tmp_path):
     """The expected values were computed by 0.1.0."""
     folder = SAVED / "format1"
-    X, y = pd.read_csv(folder / "rows.csv", parse_dates=["noise"]), np.load(folder / "results.npz")["y"]
+    X, y = saved_table()
     expected, models = np.load(folder / "out_of_bag.npz"), {}
     for name in "forest", "quantile", "imputer":
         fastrf.load(folder / f"{name}.fastrf").save(tmp_path / name)

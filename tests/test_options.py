@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import sklearn.tree
+from packaging.version import Version
 from scipy import sparse
 
 import fastrf
@@ -26,6 +27,8 @@ LIMITS = [
 @pytest.mark.parametrize("limits", LIMITS, ids=str)
 @pytest.mark.parametrize("criterion", ["gini", "log_loss", "squared_error", "poisson", "absolute_error"])
 def test_limits_give_scikit_learns_tree(criterion, limits):
+    if criterion == "absolute_error" and Version(sklearn.__version__) < Version("1.8"):
+        pytest.skip("its weighted medians were inexact")
     is_class = criterion in ("gini", "log_loss")
     X, y = numbers(400, n_classes=2 * is_class)
     X, y, weight = X.astype(np.float32), y if is_class else np.exp(y / 2), np.random.default_rng(1).random(400)

@@ -298,12 +298,13 @@ def test_thread_limits_are_honoured(monkeypatch):
     assert (threads.thread_count(None), threads.thread_count(2)) == (1, 2)
 
 
-def test_it_works_with_jit_disabled_and_a_cold_cache(tmp_path):
+@pytest.mark.parametrize("compiler", ["", "public"])
+def test_it_works_with_jit_disabled_and_a_cold_cache(compiler, tmp_path):
     script = """
 from fastrf_kernels.sampling.bags import Sampling, out_of_bag_bits, tree_seeds
 assert out_of_bag_bits(Sampling.uniform(50, 50), tree_seeds(0, 0, 4), threads=2).any()
 """
-    finish(start(script, NUMBA_DISABLE_JIT="1", NUMBA_CACHE_DIR=str(tmp_path)))
+    finish(start(script, NUMBA_DISABLE_JIT="1", FASTRF_COMPILER=compiler, NUMBA_CACHE_DIR=str(tmp_path)))
 
 
 def test_the_cache_key_covers_the_interpreter_and_numbas_options(monkeypatch):

@@ -289,7 +289,7 @@ def test_anything_with_names_is_matched_by_them(convert, is_numeric):
     assert forest_for(3).fit(turned, y).feature_names_in_.tolist() == list(X)[::-1]
     imputer = ProximityImputer(3, random_state=0).fit(X)
     assert np.array_equal(forest.encode(imputer.transform(turned)), forest.encode(imputer.transform(X)))
-    with pytest.raises(ValueError, match="missing: ..size"):
+    with pytest.raises(ValueError, match=r"missing: ..size"):
         forest.predict(convert(X.rename(columns={"size": "other"})))
 
 

@@ -112,7 +112,7 @@ def copy_for_columns(forest: Any, data: Data, columns: np.ndarray, **parameters:
         is_real = np.isin(np.arange(len(columns)), np.unique(columns, return_index=True)[1])
         copy.set_params(feature_weights=np.where(is_always, 1, weights[columns]), always_features=is_always & is_real)
     n_always = 0 if weights is None else np.count_nonzero(copy.always_features)
-    n_usable = len(columns) if weights is None else np.count_nonzero(copy.feature_weights)
+    n_usable = len(columns) if weights is None else int(np.count_nonzero(copy.feature_weights))
     if subspace is not None and (size := subspace_size(copy, n_usable)) != np.clip(size, n_always, n_usable):
         subspace = int(np.clip(size, max(1, n_always), max(1, n_usable)))
     copy.set_params(

@@ -115,7 +115,8 @@ def tune_max_features(
         most_trees = min(_TREES_MAX, _TREE_ROWS_MAX // len(data.response.y))
     with progress_bar(verbose, None, "tree") as progress:
         trials = _Trials(trial, data, scoring, progress)
-        errors, earlier = _walk(trials.error_with(n_trees), start, most, improve), {}
+        errors = _walk(trials.error_with(n_trees), start, most, improve)
+        earlier: dict[int, float] = {}
         while 2 * n_trees <= most_trees and not _is_settled(errors, earlier):
             n_trees *= 2
             errors, earlier = _walk(trials.error_with(n_trees), start, most, improve), errors

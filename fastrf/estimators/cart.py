@@ -32,7 +32,7 @@ class DecisionTree(SingleTree, Grown):
         check_parameters(self)
         data = read_data(self, X, y, sample_weight)
         adopt(self, grow(data, plan_tree(self, data)))
-        vars(self).pop("_coded_labels", None)  # those of a forest that it came from
+        self.__dict__.pop("_coded_labels", None)  # those of a forest that it came from
         return self
 
     @property

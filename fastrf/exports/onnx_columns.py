@@ -64,7 +64,7 @@ def _encoded(graph: Graph, value: str, column: Column, name: str) -> str:
 
 
 def _nanoseconds(graph: Graph, seconds: str, column: Column, name: str) -> str:
-    """Seconds in a double are inexact, and a time on a threshold could slip past it. So they are rounded to whole ticks."""
+    """Seconds in a double are inexact, and a time on a threshold could slip past it. So round to whole ticks."""
     if column.has_nanoseconds and max(abs(column.origin + end) for end in column.span or [np.inf]) > _NANOSECONDS_MAX:
         raise ValueError(
             f"column {name!r} has times finer than a microsecond, which seconds in a double cannot hold; "

@@ -139,7 +139,7 @@ def _split_attributes(forest: ForestArrays) -> dict[str, Any]:
 
 
 def _depth_first_places(forest: ForestArrays, true_side: np.ndarray) -> np.ndarray:
-    """Of the splits and roots, with the true side first. onnx's own evaluator reads the sets of levels in that order."""
+    """Of the splits and roots, with the true side first. onnx's own evaluator reads sets of levels in that order."""
     by_depth, roots = list(generations(forest)), forest.node_start[:-1]
     n_splits = (forest.child != 0).astype(np.int64)  # in each node's subtree
     for nodes, parents in reversed(by_depth):

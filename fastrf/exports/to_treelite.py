@@ -30,8 +30,8 @@ def to_treelite(estimator: TreeModel) -> treelite.Model:
         n_listed += int(scored.sizes.sum())
         if (size := 4 * n_listed * n_trees / (index + 1)) > _BYTES_MAX:
             raise ValueError(
-                f"treelite has no level scores, and listing the levels of each split instead takes about {size / 1e9:,.1f} "
-                "GB, over the limit of 0.4. to_onnx() can hold this model; or raise min_samples_leaf."
+                f"treelite has no level scores, and listing the levels of each split instead takes about "
+                f"{size / 1e9:,.1f} GB, over the limit of 0.4. to_onnx() can hold this model; or raise min_samples_leaf."
             )
         parts += _tree(tree, scored)
     return treelite.Model.deserialize_bytes(b"".join(parts))
@@ -131,7 +131,7 @@ def _listed_levels(
     codes = np.concatenate(
         [tree.table[runs(starts, sizes)].astype(np.int64), scored.codes[runs(scored.starts, scored.sizes)]]
     )
-    # tl2cgen compiles an empty list to "never", even for a missing value. So such a split lists a code that no level has.
+    # tl2cgen compiles an empty list to "never", even for a missing value. So list a code that no level has.
     is_empty = np.bincount(nodes[codes >= 0], minlength=len(tree.kind)) == 0
     empty = np.flatnonzero(is_empty & np.isin(family_of(tree.kind), (CATEGORY, SCORED)))
     nodes, codes = np.concatenate([nodes, empty]), np.concatenate([codes, n_levels[tree.feature[empty]]])

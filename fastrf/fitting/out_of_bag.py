@@ -52,7 +52,7 @@ def _heavy_rows_message(model: Model, threads: int) -> str:
         return f"{lost}. Each bag holds nearly every row: lower max_samples."
     return (
         f"{lost}. They hold {np.average(is_lost, weights=weight / weight.max()):.0%} of the weight, which draws them "
-        "into every bag. To have them out of bag, fit with replace=False, or give classes their weights by class_weight."
+        "into every bag. To have them out of bag, fit with replace=False, or weigh classes by class_weight."
     )
 
 
@@ -67,7 +67,7 @@ class OutOfBag:
         self.weight = model.training.weight
 
     def predictions(self, X: Any, trees: np.ndarray | None = None) -> np.ndarray:
-        """Rows by class shares, outputs or quantiles; NaN for a row that is in every bag. `trees` flags those to ask."""
+        """Rows by class shares, outputs or quantiles; NaN for a row in every bag. `trees` flags those to ask."""
         if self.levels is None:
             marks = self.marks if trees is None else self.marks * trees[:, None]
             return self.predictor.average_out_of_bag(X, marks, self.threads)

@@ -34,7 +34,7 @@ def require_mean(estimator: Any, tool: str) -> None:
     if predicted_levels(estimator) is not None:
         raise ValueError(
             f"{tool} can describe only the mean of the trees, but this forest predicts quantiles "
-            f'(default_quantiles={estimator.default_quantiles!r}). Set default_quantiles="mean", which needs no new fit.'
+            f'(default_quantiles={estimator.default_quantiles!r}). Set default_quantiles="mean"; it needs no new fit.'
         )
 
 

@@ -32,7 +32,8 @@ def settings_of(estimator: Grown, data: Data, n_rows: int | None = None) -> Sett
     for parameter, count in ("always_features", n_always), ("combined_features", given.combined_features):
         if count > subspace:
             raise ValueError(
-                f"{parameter} needs {count} features, but subspace={given.subspace} leaves each tree {subspace} of {n_usable}"
+                f"{parameter} needs {count} features, but subspace={given.subspace} leaves each tree "
+                f"{subspace} of {n_usable}"
             )
     if estimator.criterion == "friedman_mse":
         warn('criterion="friedman_mse" is deprecated; "squared_error" is the same', FutureWarning)

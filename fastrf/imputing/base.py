@@ -127,7 +127,7 @@ def adopt_filler(imputer: Imputer, filler: Filler, **attributes: Any) -> None:
 
 
 class LaterPanels:
-    """Those of the columns that had no gap at the fit. Each is grown when it is first needed, from a seed of its own."""
+    """Those of the columns that had no gap at the fit. Each is grown when first needed, from a seed of its own."""
 
     def __init__(self, job: Job) -> None:
         self.job, self.columns = dataclasses.replace(job, progress=None), job.columns(with_gaps=False)

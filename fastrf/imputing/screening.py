@@ -13,7 +13,7 @@ _LEVELS_MAX = 3  # a code and its distance from the middle can tell any relation
 
 
 class Screen:
-    """Among many columns some are related by chance, so errors are honest only on rows that took no part in choosing."""
+    """Among many columns some are related by chance, so errors are honest only on rows that did not choose them."""
 
     def __init__(self, table: np.ndarray, n_levels: np.ndarray, spare_rows: bool) -> None:
         self.is_unscreened = n_levels > _LEVELS_MAX

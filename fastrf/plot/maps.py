@@ -84,7 +84,8 @@ def _label_rows(ax: Axes, rows: np.ndarray, scores: np.ndarray) -> None:
     """A label that would touch an earlier one moves down, and points to its row."""
     ax.autoscale_view()
     points = ax.transData.transform(np.c_[rows, scores[rows]]) * 72 / ax.figure.dpi
-    width, placed = _LABEL_POINTS * (len(str(len(scores))) + 3), []
+    width = _LABEL_POINTS * (len(str(len(scores))) + 3)
+    placed: list[tuple[float, float]] = []
     for row, (x, y) in zip(rows.tolist(), points):
         height = min([y, *(other_y - 1.6 * _LABEL_POINTS for other_x, other_y in placed if abs(other_x - x) < width)])
         placed.append((x, height))

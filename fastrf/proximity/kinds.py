@@ -50,8 +50,9 @@ def _gap_factors(model: Model, training: Training, out_of_bag: Side) -> Factors:
         tree_copies[:] = drawn = bag_copies(training.sampling, seed)[: leaves.shape[1]]
         if drawn.max() > _COPIES_MAX:
             raise ValueError(f"proximities allow a row {_COPIES_MAX:,} copies in a bag; lower max_samples")
-    is_scaled = training.weight is not None and training.scales_rows
-    weight: Any = np.divide(training.weight, model.units.weight) if is_scaled else np.ones(leaves.shape[1])
+    weight = np.ones(leaves.shape[1])
+    if training.weight is not None and training.scales_rows:
+        weight = training.weight / model.units.weight
     mass = np.concatenate(
         [np.bincount(*each) for each in zip(leaves, (each * weight for each in copies), np.diff(node_start))]
     )
@@ -71,7 +72,7 @@ def new_row_factors(factors: Factors, leaves: np.ndarray) -> Factors:
 
 
 def factors_like_a_training_row(factors: Factors, leaves: np.ndarray) -> Factors:
-    """The same, from only the trees that a typical training row has, so that the proximities are as noisy as its own."""
+    """The same, from only the trees that a typical training row has, so that proximities are as noisy as its own."""
     training = factors.rows
     if training.copies is None:
         return new_row_factors(factors, leaves)

@@ -75,7 +75,7 @@ class ProximityMatrix(LinearOperator):
         if self._steps > STEPS_MAX:
             raise ValueError(
                 f"{job} would visit {self._steps:.1e} pairs of rows, over the limit of {STEPS_MAX:.0e}, because the "
-                "leaves are large. Ask about fewer rows; or use products, outliers and embeddings with the default kind."
+                "leaves are large. Ask about fewer rows; or use products, outliers and maps with the default kind."
             )
         return self._rows
 

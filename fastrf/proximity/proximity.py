@@ -175,8 +175,8 @@ def _honest_kind(forest: TreeModel, X: Any) -> str:
     if isinstance(forest, Forest) and not training.sampling.takes_every_row:
         return "oob_leaves"
     warn(
-        "the trees were grown on these rows and none is out of bag, so their proximities show y even if X says nothing of it. "
-        'Fit a forest with bootstrap=True, pass other rows, or accept that by kind="all".',
+        "the trees were grown on these rows and none is out of bag, so their proximities show y even if X says "
+        'nothing of it. Fit a forest with bootstrap=True, pass other rows, or accept that by kind="all".',
         UserWarning,
     )
     return "all"

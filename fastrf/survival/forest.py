@@ -152,8 +152,8 @@ class RandomSurvivalForest(Forest):
         Parameters
         ----------
         times : array or None
-            The grid to integrate over, or one time for the score at it. By default, from the 10th to the 90th percentile
-            of the training times.
+            The grid to integrate over, or one time for the score at it. By default, from the 10th to the 90th
+            percentile of the training times.
         """
         training, targets = bagged_training_of(self), model_of(self).targets
         assert targets and targets.events is not None

@@ -91,7 +91,7 @@ class FrameSource(Source):
         if nw.dependencies.is_pandas_dataframe(X):
             self.names, self.shape = X.columns.tolist(), X.shape
             dtypes = X.dtypes.tolist()
-            kinds = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in set(dtypes)}
+            kinds: set[str] = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in set(dtypes)}
             if "O" in kinds and 2 * sum(map(_is_sparse_with_zeros, dtypes)) > len(dtypes):
                 self.numbers = _sparse_numbers(X)
         else:

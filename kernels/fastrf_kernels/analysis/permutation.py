@@ -166,7 +166,7 @@ def rises_by_tree(scoring: Scoring, seed: int, threads: int, progress: Progress 
 
 
 def _row_shares(scoring: Scoring) -> np.ndarray:
-    """What turns the sum of a part's rises into an estimate of a tree's mean, over the rows that it expects out of bag."""
+    """What turns the sum of a part's rises into a tree's mean, over the rows that it expects out of bag."""
     groups = scoring.groups + 1 if scoring.brier else np.minimum(scoring.groups + 1, 1)
     expected = np.bincount(groups, scoring.sampling.out_of_bag_chances)
     return N_PARTS / (np.maximum(expected, 1)[groups] * max(1, np.count_nonzero(expected[1:])))

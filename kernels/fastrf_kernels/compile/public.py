@@ -7,8 +7,8 @@ cannot write to. If a later Numba changes that part, steps are compiled in each 
 import ctypes
 import types as python_types
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numba
@@ -38,10 +38,23 @@ def load(
             numba.core.registry.cpu_target.target_context.refresh()  # registers the helpers that the code links to
             return machine_code.loaded(stored)
     announce()
-    compiled = _compiled(function, arguments, parallel)
+    with _jit_enabled():
+        compiled = _compiled(function, arguments, parallel)
     with suppress(Exception):
         cache.write(f"{name}.public", machine_code.as_bytes(compiled.native_name, compiled._library))
     return compiled.address, compiled
+
+
+@contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """People set NUMBA_DISABLE_JIT to debug their own code. Kernels work on pointers, so cannot run as Python."""
+    config: Any = numba.config
+    with numba.core.compiler_lock.global_compiler_lock:
+        was_disabled, config.DISABLE_JIT = config.DISABLE_JIT, False
+        try:
+            yield
+        finally:
+            config.DISABLE_JIT = was_disabled
 
 
 def _entry(a: int, b: int, c: int, d: int, e: int, f: int) -> int:
