@@ -17,6 +17,7 @@ import fastrf
 import fuzz_load
 from fastrf.files import FORMAT_VERSION
 from fastrf.files.container import Record, read_document
+from runtimes import run_onnx
 from samples import forest_for, mixed, pair, same_trees
 
 SAVED = Path(__file__).parent / "saved"
@@ -54,6 +55,16 @@ def fitted(estimator, X, y):
     return estimator.fit(X, y)
 
 
+def forests_with_uneven_bags(X, y):
+    weight, groups = np.resize([30, 1, 0, 1, 0.5], len(y)), np.arange(len(y)) // 4
+    return {
+        "weights": forest_for(3, 4, max_depth=2).fit(X, y, weight),
+        "weights_once": forest_for(3, 4, max_depth=2, replace=False).fit(X, y, weight),
+        "classes_once": forest_for(3, 4, max_depth=2, replace=False, class_weight={0: 9}).fit(X, y),
+        "classes_in_groups": forest_for(3, 4, max_depth=2, class_weight={0: 9}).fit(X, y, groups=groups),
+    }
+
+
 def results(estimator, X):
     if isinstance(estimator, fastrf.RandomSurvivalForest):
         return estimator.predict_survival_function(X, return_array=True)
@@ -83,11 +94,13 @@ def test_round_trips(name, tmp_path):
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.fastrf")), ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_files_of_every_released_format(path):
     folder, name = path.parent, path.stem
-    X, expected = saved_table()[0], np.load(folder / "results.npz")
+    (X, y), expected = saved_table(), np.load(folder / "results.npz")
     estimator = fastrf.load(folder / f"{name}.fastrf")
     np.testing.assert_allclose(results(estimator, X), expected[name])
+    if f"{name}_bags" in expected:
+        assert np.array_equal(np.concatenate(estimator.estimators_samples_), expected[f"{name}_bags"])
     if name == "forest":  # its bags are drawn again, and its rows recognised
-        assert np.array_equal(fastrf.oob_report(estimator, X, expected["y"]).tree_errors, expected["tree_errors"])
+        assert np.array_equal(fastrf.oob_report(estimator, X, y).tree_errors, expected["tree_errors"])
 
 
 def test_format_1_keeps_its_out_of_bag_results_after_a_new_save_too(tmp_path):
@@ -108,6 +121,17 @@ def test_format_1_keeps_its_out_of_bag_results_after_a_new_save_too(tmp_path):
     }
     for name, values in found.items():
         np.testing.assert_allclose(values, expected[name], atol=1e-12, err_msg=name)
+
+
+def test_old_files_with_intervals_as_levels():
+    """Both were fitted to this table, by 0.1.0 and 0.2.0."""
+    x = np.arange(40) / 40 + 0.01
+    X = pd.DataFrame({"x": x, "band": pd.cut(np.where(np.arange(40) % 5, x, np.nan), [0, 0.25, 0.5, 1])})
+    filled = fastrf.load(SAVED / "intervals/format1/imputer.fastrf").transform(X)
+    assert filled.band.dtype == X.band.dtype
+    assert filled.band.notna().all()
+    forest = fastrf.load(SAVED / "intervals/format2/forest.fastrf")
+    np.testing.assert_allclose(run_onnx(forest, X)[0].ravel(), forest.predict(X), 1e-6)
 
 
 def test_the_format_page_names_every_field(tmp_path):

@@ -1,21 +1,18 @@
 """Write the folder of `tests/saved/` for the current format. That of a released format never changes."""
 
-import shutil
-
 import numpy as np
-import pandas as pd
 
 import fastrf
 from fastrf.files import FORMAT_VERSION
-from test_files import SAVED, estimators, fitted, results
+from test_files import SAVED, estimators, fitted, forests_with_uneven_bags, results, saved_table
 
 if __name__ == "__main__":
-    folder, first = SAVED / f"format{FORMAT_VERSION}", SAVED / "format1"
+    folder, (X, y) = SAVED / f"format{FORMAT_VERSION}", saved_table()
     folder.mkdir(exist_ok=True)
-    X = pd.read_csv(shutil.copy(first / "rows.csv", folder), parse_dates=["noise"])
-    expected = {"y": np.load(first / "results.npz")["y"]}
-    for name, estimator in estimators().items():
-        fitted(estimator, X, expected["y"]).save(folder / f"{name}.fastrf")
+    uneven = forests_with_uneven_bags(X, y)
+    expected = {f"{name}_bags": np.concatenate(forest.estimators_samples_) for name, forest in uneven.items()}
+    for name, estimator in ({name: fitted(each, X, y) for name, each in estimators().items()} | uneven).items():
+        estimator.save(folder / f"{name}.fastrf")
         expected[name] = results(estimator, X)
-    expected["tree_errors"] = fastrf.oob_report(fastrf.load(folder / "forest.fastrf"), X, expected["y"]).tree_errors
+    expected["tree_errors"] = fastrf.oob_report(fastrf.load(folder / "forest.fastrf"), X, y).tree_errors
     np.savez_compressed(folder / "results.npz", **expected)
