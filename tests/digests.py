@@ -26,6 +26,8 @@ OPTIONS = {
     "ccp_alpha": [1e-3],
     "bootstrap": [False, True],
     "max_samples": [0.5],
+    "replace": [False],
+    "feature_weights": [{0: 30, 1: 0.1}],
     "sampling": ["stratified", "balanced"],
     "class_weight": ["balanced", "balanced_subsample"],
     "categorical_splits": ["exact"],
@@ -62,8 +64,9 @@ def random_case(rng):
 
 def digest(seed):
     estimator, X, y, weight = random_case(np.random.default_rng(seed))
+    is_grouped = seed % 5 == 0 and "bootstrap" in estimator.get_params()
     try:
-        estimator.fit(X, y, weight)
+        estimator.fit(X, y, weight, **({"groups": np.arange(len(y)) // 3} if is_grouped else {}))
     except ValueError:
         return "refused"
     results = [*estimator.arrays_[:10], estimator.predict(X), estimator.predict(X[:3]), estimator.feature_importances_]
