@@ -7,6 +7,7 @@ from sklearn.impute import KNNImputer, SimpleImputer
 
 import fastrf
 
+from ..benchmarks.tables import read
 from ..benchmarks.workloads import adult, classes, table
 from ..measuring import THREADS, best_time, duration, in_new_process, print_header, print_row, timed, with_peak
 from ..rivals import run_r
@@ -33,6 +34,8 @@ def numeric_tables() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     for name in "sat_images", "letters", "boston_housing":
         X = table(name)[0].to_numpy(float)[:2500]
         yield name, X, rng.random(X.shape) < 0.1
+    X = read("dslabs", "tissue_gene_expression").select_dtypes("number").to_numpy(float)
+    yield "genes, 189 × 500", X, rng.random(X.shape) < 0.1
 
 
 def rmse(filled: np.ndarray, X: np.ndarray, gaps: np.ndarray) -> float:

@@ -80,6 +80,29 @@ def standard_errors(n_rows: int = 500, n_trees: int = 1_000, n_sets: int = 16) -
     print_race(title, *(np.median(each[:, -1]) for each in both), *quality)
 
 
+def standard_errors_on_tables(n_rows: int = 500, n_sets: int = 16) -> None:
+    """The true spread is that between forests on disjoint parts of a table."""
+    settings = {"defaults": {}, "max_samples=40": {"max_samples": 40}, "replace=False": {"replace": False}}
+    print_header("median standard error over the true spread", *settings)
+    for package, name, target in (
+        ("ggplot2", "diamonds", "price"),
+        ("AER", "CPS1988", "wage"),
+        ("AER", "CPSSW8", "gender"),
+    ):
+        X = read(package, name).sample((n_sets + 1) * n_rows, random_state=0)
+        y, (new, *sets) = X.pop(target), np.split(np.arange(len(X)), n_sets + 1)
+        is_number = y.dtype.kind in "if"
+        kind, ratios = fastrf.RandomForestRegressor if is_number else fastrf.RandomForestClassifier, []
+        for options in settings.values():
+            values, errors = [], []
+            for seed, rows in enumerate(sets):
+                forest = kind(1_000, random_state=seed, **options).fit(X.iloc[rows], y.iloc[rows])
+                values.append((forest.predict if is_number else forest.predict_proba)(X.iloc[new]))
+                errors.append(fastrf.standard_error(forest, X.iloc[new]))
+            ratios.append(np.median(np.array(errors) / np.std(values, axis=0, ddof=1)))
+        print_row([f"{name}: {target}", *(f"{ratio:.2f}" for ratio in ratios)])
+
+
 def selection() -> None:
     print_race_header()
     for name in "sonar", "diabetes", "liver":
@@ -101,4 +124,5 @@ def main() -> None:
     groups()
     interactions()
     standard_errors()
+    standard_errors_on_tables()
     selection()

@@ -35,7 +35,7 @@ def beside_r() -> None:
         )
         aucs = (roc_auc_score(flipped[:size], own[1]) for own in (ours, theirs))
         print_race(f"fit and outliers, {size:,} rows, with the AUC for flipped labels", ours[0], theirs[0], *aucs)
-    proximity = fastrf.Proximity(fastrf.RandomForestClassifier(**SHARED).fit(X[:2000], y[:2000]), X[:2000])
+    proximity = fastrf.Proximity(fastrf.RandomForestClassifier(**SHARED).fit(X[:2000], y[:2000]), X[:2000], "all")
     theirs = run_r("randomForest", "scores <- outlier(P, factor(y))", "scores", P=proximity.to_dense(), y=y[:2000])[1]
     difference = np.abs(proximity.outliers(y[:2000]) - theirs).max()
     print(f"\nOn the same proximities, outlier scores differ from R's by {difference:.0e}")

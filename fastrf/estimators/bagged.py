@@ -113,11 +113,8 @@ class Forest(Grown):
     def _as_own(self, tree: DecisionTree) -> Model:
         """A tree's labels must be the forest's, or their positions as floats, like those of `estimators_`."""
         if not isinstance(tree, type(self.estimator)) or model_of(tree).is_survival:
-            given = (
-                "the tree of a survival forest"
-                if isinstance(tree, type(self.estimator))
-                else f"a {type(tree).__name__}"
-            )
+            is_own_type = isinstance(tree, type(self.estimator))
+            given = "the tree of a survival forest" if is_own_type else f"a {type(tree).__name__}"
             raise ValueError(f"estimators_ takes fastrf's {type(self.estimator).__name__}, not {given}")
         own, model = [labels.tolist() for labels in self._model.classes], model_of(tree)
         theirs = [labels.tolist() for labels in vars(tree).get("_coded_labels", model.classes)]

@@ -66,13 +66,9 @@ def warn_if_too_few(n_rows: float, coverage: float, training: Training) -> None:
     """A new target falls outside the whole range of n others 2 times in n + 1."""
     most = (n_rows - 1) / (n_rows + 1)
     if coverage > most + 1e-9:
-        unit = (
-            "groups"
-            if training.sampling.groups.size
-            else "rows"
-            if training.weight is None
-            else "rows' worth of weight"
-        )
+        unit = "rows" if training.weight is None else "rows' worth of weight"
+        if training.sampling.groups.size:
+            unit = "groups"
         needed = f"{math.ceil((1 + coverage) / (1 - coverage) - 1e-6):,}" if coverage < 1 else "endless"
         warn(
             f"intervals from {n_rows:,.0f} {unit} hold at most about {most:.1%} of new targets. "

@@ -30,8 +30,8 @@ def to_treelite(estimator: TreeModel) -> treelite.Model:
         n_listed += int(scored.sizes.sum())
         if (size := 4 * n_listed * n_trees / (index + 1)) > _BYTES_MAX:
             raise ValueError(
-                f"treelite has no level scores, and listing the levels of each split instead takes about "
-                f"{size / 1e9:,.1f} GB, over the limit of 0.4. to_onnx() can hold this model; or raise min_samples_leaf."
+                "treelite has no level scores, and listing the levels of each split instead takes about "
+                f"{size / 1e9:,.1f} GB, over the limit of 0.4. Use to_onnx(), or raise min_samples_leaf."
             )
         parts += _tree(tree, scored)
     return treelite.Model.deserialize_bytes(b"".join(parts))

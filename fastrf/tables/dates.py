@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_MONTH_NUMBERS = {spelling: number for number, name in enumerate(_MONTHS, 1) for spelling in (name, name[:3])} | {
-    "sept": 9
-}
+_MONTH_NUMBERS = {spelling: number for number, name in enumerate(_MONTHS, 1) for spelling in (name, name[:3])}
+_MONTH_NUMBERS["sept"] = 9
 _YEAR, _DAY, _NAME = r"(?P<year>\d{4})", r"(?P<day>\d\d?)", rf"(?P<month>{'|'.join(_MONTH_NUMBERS)})\.?"
 _TIME = (
     r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.(?P<fraction>\d{1,6}0*))?)?"
@@ -76,9 +75,8 @@ def _field(name: str, time: datetime.datetime, example: re.Match[str]) -> str:
     if name == "fraction":
         return f"{time.microsecond:06}".ljust(len(like), "0")[: len(like)]
     if like.isdigit():
-        return str((time.hour - 1) % 12 + 1 if name == "hour" and example["half"] else getattr(time, name)).zfill(
-            len(like)
-        )
+        number = (time.hour - 1) % 12 + 1 if name == "hour" and example["half"] else getattr(time, name)
+        return str(number).zfill(len(like))
     word = ("am", "pm")[time.hour >= 12] if name == "half" else _MONTHS[time.month - 1]
     word = word if like.lower() in _MONTHS else word[:3]
     return word.upper() if like.isupper() else word if like.islower() else word.title()
