@@ -79,6 +79,8 @@ def test_importance_is_that_of_permuting_and_predicting_again(n_classes, options
     X, y = mixed(130, n_classes)
     forest = forest_for(n_classes, 4, **options).fit(X, y)
     result, X, rises = oob_importance(forest, X, y, scoring=scoring), forest.encode(X), np.full((4, 130, 4), np.nan)
+    share = 1 / (np.bincount(y)[y] * n_classes) if n_classes and not scoring else np.full(130, 1 / 130)
+    for_strangers, own_loss = np.zeros(5), 0
     for own, tree, copies, seed in zip(
         rises, naive.trees_of(forest), naive.copies(forest, 130), forest._model.seeds.tolist()
     ):
@@ -88,16 +90,24 @@ def test_importance_is_that_of_permuting_and_predicting_again(n_classes, options
             other = draw(seed, count, count + 1)
             circle[count], circle[other] = circle[other], row
 
-        def loss(rows, tree=tree, circle=circle):
-            values = np.array([naive.leaf_value(tree, naive.path(tree, x)[-1]) for x in rows])
+        def losses(rows, tree=tree):
+            """Of each of these rows against each target."""
+            values = np.array([naive.leaf_value(tree, naive.path(tree, x)[-1]) for x in rows])[:, None]
             if n_classes and not scoring:
-                return np.sum((values - np.eye(n_classes)[y[circle]]) ** 2, axis=1) / 2
-            return 1.0 * (values.argmax(axis=1) != y[circle]) if n_classes else (values[:, 0] - y[circle]) ** 2
+                return np.sum((values - np.eye(n_classes)[y]) ** 2, axis=2) / 2
+            return 1.0 * (values.argmax(axis=2) != y) if n_classes else (values[..., 0] - y) ** 2
 
+        before = losses(X[circle])
+        own_loss += share[circle] @ before[:, circle].diagonal()
+        for_strangers[-1] += share[circle] @ before @ share
         for feature in range(4):
             permuted = X[circle]
             permuted[:, feature] = np.roll(permuted[:, feature], -draw(seed, -1 - feature, len(circle)))
-            own[circle, feature] = loss(permuted) - loss(X[circle])
+            rise = losses(permuted) - before
+            own[circle, feature] = rise[:, circle].diagonal()
+            for_strangers[feature] += share[circle] @ rise @ share
+    bias = for_strangers[:4] / (4 * (1 - 1 / 130) ** 130) * min(1, own_loss / for_strangers[-1])
+    np.testing.assert_allclose(result.bias, bias, 0.01, 1e-12)
     rises = np.ma.masked_invalid(rises)
     by_tree = rises.mean(axis=1)
     if n_classes and not scoring:

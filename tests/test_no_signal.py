@@ -78,6 +78,30 @@ def test_importance_and_its_error_bars(case, scoring):
     assert np.abs(found.mean).max() < 0.04
 
 
+def related_columns():
+    """Six skewed columns that nearly repeat each other, as a loan's amounts do, and ten independent ones."""
+    rng = np.random.default_rng(0)
+    amounts = rng.lognormal(size=(2000, 1)) * rng.lognormal(0, 0.1, (2000, 6))
+    return np.c_[amounts, rng.normal(size=(2000, 10))], rng.normal(size=2000)
+
+
+@pytest.mark.parametrize(("n_classes", "scoring"), [(0, None), (2, "error"), (2, None), (0, "r2")])
+def test_importance_of_related_columns(n_classes, scoring):
+    X, y = related_columns()
+    y = y > 1 if n_classes else y
+    found = fastrf.oob_importance(forest_for(n_classes, 100, max_features=4).fit(X, y), X, y, scoring=scoring)
+    assert np.sum(found.mean > 2 * found.total_error) <= 1
+    if scoring == "error" or not (n_classes or scoring):
+        assert found.scaled[:6].min() > 4
+        assert found.bias[:6].sum() == pytest.approx(found.mean[:6].sum(), rel=0.3)
+
+
+def test_related_noise_does_not_outrank_a_weak_column():
+    X, y = related_columns()
+    selector = fastrf.OOBFeatureSelector(forest_for(0, 100, max_features=4), n_features=1)
+    assert selector.fit(X, y + 0.25 * X[:, -1]).get_support(indices=True).tolist() == [15]
+
+
 def test_importance_for_survival_and_quantiles():
     X, rng = noise(400, 20, 0.5, {}).X, np.random.default_rng(1)
     outcomes = pd.DataFrame({"event": rng.random(400) < 0.6, "time": rng.exponential(size=400)})

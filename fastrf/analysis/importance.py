@@ -38,8 +38,10 @@ class Importance(Tabular):
     ----------
     mean, std_error : array
         For each feature. The standard error is how much the mean would vary with the forest's seed.
+    bias : array
+        The part of the mean that comes from permuting one of several related features, whatever y is.
     total_error : array
-        How much it would vary with the training rows too. Judge by this whether a feature matters.
+        Covers the seed, the choice of training rows and the bias. Judge by this whether a feature matters.
     per_class : array or None
         Classes by features; None for regression, and with a scorer.
     feature_names : array
@@ -48,6 +50,7 @@ class Importance(Tabular):
 
     mean: np.ndarray
     std_error: np.ndarray
+    bias: np.ndarray
     total_error: np.ndarray
     per_class: np.ndarray | None
     feature_names: np.ndarray
@@ -148,7 +151,7 @@ def _of_sets(measure: Callable[[Scoring], Importance], rows: Scoring, sets: dict
     chosen = functools.partial(_chosen, found, places)
     per_class = chosen("per_class") if rows.is_classifier else None
     names = np.array(list(sets), object)
-    errors = chosen("std_error"), chosen("total_error")
+    errors = chosen("std_error"), chosen("bias"), chosen("total_error")
     return Importance(chosen("mean"), *errors, per_class, names, functools.partial(chosen, "per_case"))
 
 
@@ -161,7 +164,7 @@ def _by_scorer(
 ) -> Importance:
     """Each permutation is also judged by random halves of the trees, and of the rows.
 
-    Two halves differ by twice the error of the whole.
+    Two halves differ by twice the error of the whole. Shuffled targets show the bias.
     """
     (X, y), model, rng = rows, model_of(forest), np.random.default_rng(seed)
     if sparse.issparse(X):
@@ -172,6 +175,7 @@ def _by_scorer(
     scored = out_of_bag.are_scored(out_of_bag.predictions(X))
     tree_halves = [np.random.default_rng(repeat).permutation(len(forest)) % 2 == 0 for repeat in range(_PERMUTATIONS)]
     row_halves = [_halves(forest, y, scored, repeat) for repeat in range(_PERMUTATIONS)]
+    strangers = [np.random.default_rng(repeat).permutation(y[scored]) for repeat in range(_PERMUTATIONS)]
 
     def loss(predictions: np.ndarray, rows: np.ndarray) -> float:
         return loss_of(scorer, model, y[rows], predictions[rows], out_of_bag.levels)
@@ -182,9 +186,10 @@ def _by_scorer(
             out_of_bag.predictions(changed, each) for each in (None, tree_halves[repeat], ~tree_halves[repeat])
         )
         by_trees = [loss(np.where(np.isnan(half), whole, half), scored) for half in halves]
-        return [loss(whole, scored), *by_trees, *(loss(whole, half) for half in row_halves[repeat])]
+        for_strangers = loss_of(scorer, model, strangers[repeat], whole[scored], out_of_bag.levels)
+        return [loss(whole, scored), *by_trees, *(loss(whole, half) for half in row_halves[repeat]), for_strangers]
 
-    before, rises = np.array(list(map(losses, range(_PERMUTATIONS)))), np.empty((len(sets), _PERMUTATIONS, 5))
+    before, rises = np.array(list(map(losses, range(_PERMUTATIONS)))), np.empty((len(sets), _PERMUTATIONS, 6))
     with progress_bar(verbose, len(sets), "feature") as progress:
         for place, columns in enumerate(sets.values()):
             for repeat in range(_PERMUTATIONS):
@@ -194,8 +199,9 @@ def _by_scorer(
             if progress:
                 progress(1)
     whole = rises[..., 0]
-    by_trees, by_rows = np.mean((rises[..., 1::2] - rises[..., 2::2]) ** 2, axis=1).T / 4
-    errors = _errors(by_trees + whole.var(axis=1, ddof=1) / _PERMUTATIONS, by_rows)
+    by_trees, by_rows = np.mean((rises[..., [1, 3]] - rises[..., [2, 4]]) ** 2, axis=1).T / 4
+    bias = _bias(rises[..., -1].mean(axis=1), *before[:, [0, -1]].mean(axis=0))
+    errors = _errors(by_trees + whole.var(axis=1, ddof=1) / _PERMUTATIONS, by_rows, bias)
     return Importance(whole.mean(axis=1), *errors, None, np.array(list(sets), object), None)
 
 
@@ -213,27 +219,39 @@ def _halves(forest: Forest, y: np.ndarray, scored: np.ndarray, seed: int) -> lis
     return [half | (scored & ~np.isin(kinds, kinds[half])) for half in halves]
 
 
-def _errors(by_seed: np.ndarray, between_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The standard and the total error, from two variances, of which the second includes the first.
+def _bias(rise_for_strangers: np.ndarray, own_loss: float, loss_for_strangers: float) -> np.ndarray:
+    """Against other rows' targets, a rise comes only from wilder predictions.
+
+    As far as the forest explains y, those are a true effect of the feature. So only the unexplained share is bias.
+    """
+    return rise_for_strangers * (own_loss / loss_for_strangers if own_loss < loss_for_strangers else 1)
+
+
+def _errors(
+    by_seed: np.ndarray, between_rows: np.ndarray, bias: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The standard error, the bias and the total error. Of the two variances, the second includes the first.
 
     A row sways the result twice: where it is scored, and in the trees that score its neighbours. Parts of the rows show
     only the first, and for a feature that does not matter the second is as large.
     """
-    return np.sqrt(by_seed), np.sqrt(by_seed + 2 * np.maximum(between_rows - by_seed, 0))
+    return np.sqrt(by_seed), bias, np.sqrt(by_seed + 2 * np.maximum(between_rows - by_seed, 0) + bias**2)
 
 
 def importance_of(model: Model, scoring: Scoring, n_jobs: int | None, seed: int = 0, verbose: int = 0) -> Importance:
     with progress_bar(verbose, len(model.seeds), "tree") as progress:
-        mean, deviation, by_group, by_part = rises_by_tree(scoring, seed, thread_count(n_jobs), progress)
+        rises = rises_by_tree(scoring, seed, thread_count(n_jobs), progress)
     unit = squared_unit(model)
-    between_rows = by_part.var(axis=0, ddof=1) / N_PARTS if by_part.size else np.zeros(len(mean))
-    std_error, total_error = _errors(deviation**2 / len(model.seeds), between_rows)
-    n_absent = sum(model.n_classes) - len(by_group)
+    between_rows = rises.by_part.var(axis=0, ddof=1) / N_PARTS if rises.by_part.size else np.zeros(len(rises.mean))
+    bias = _bias(rises.for_strangers, *rises.losses)
+    std_error, bias, total_error = _errors(rises.deviation**2 / len(model.seeds), between_rows, bias)
+    n_absent = sum(model.n_classes) - len(rises.by_group)
     return Importance(
-        mean=mean * unit,
+        mean=rises.mean * unit,
         std_error=std_error * unit,
+        bias=bias * unit,
         total_error=total_error * unit,
-        per_class=np.pad(by_group, ((0, n_absent), (0, 0))) if model.classes else None,
+        per_class=np.pad(rises.by_group, ((0, n_absent), (0, 0))) if model.classes else None,
         feature_names=model.schema.labels,
         _by_row=functools.partial(_by_row, model, scoring, seed, n_jobs),
     )

@@ -51,7 +51,7 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
     estimator_ : fastrf forest
         Fitted on the kept ones. Its out-of-bag error is optimistic, because the same rows chose the columns.
     importances_, std_errors_ : array
-        From a forest on all of the features.
+        From a forest on all of the features, less the bias.
     p_values_ : array
         For each feature, the chance of so many hits if it beat the best copy only half of the time; NaN with
         `n_features`.
@@ -99,8 +99,9 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
         importance, n_columns = fitted_importance(first, data), data.schema.n_features
         if (n_trees := trees_to_reach(n_columns, first)) > len(first):
             importance = fitted_importance(first.set_params(n_estimators=n_trees), data)
+        unbiased = importance.mean - importance.bias
         if self.n_features:
-            ranked = np.lexsort((-importance.mean, ~always_kept(first, data)))
+            ranked = np.lexsort((-unbiased, ~always_kept(first, data)))
             is_kept = np.isin(np.arange(n_columns), ranked[: self.n_features])
             verdicts = Verdicts(is_kept, np.zeros(n_columns, bool), np.full(n_columns, np.nan), 1)
         else:
@@ -128,7 +129,7 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
         self.schema_ = data.schema
         self.estimator_ = second
         self.support_, self.undecided_, self.p_values_, self.n_iter_ = verdicts
-        self.importances_, self.std_errors_ = importance.mean, importance.std_error
+        self.importances_, self.std_errors_ = unbiased, importance.std_error
         return self
 
     def _get_support_mask(self) -> np.ndarray:

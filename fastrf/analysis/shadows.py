@@ -59,7 +59,9 @@ def select_against_shadows(forest: Any, data: Data, threshold: float, max_rounds
         real = np.flatnonzero(~dropped)
         with_shadows, columns = _with_shadows(data, real, rng)
         trial = copy_for_columns(forest, data, columns, n_estimators=n_trees, random_state=int(rng.integers(2**31)))
-        scores = fitted_importance(trial, with_shadows).scaled
+        found = fitted_importance(trial, with_shadows)
+        # With their bias, a few related shadows would always be the best, and related noise as likely to beat them.
+        scores = (found.mean - found.bias) / np.where(found.std_error > 0, found.std_error, 1)
         hits[real] += scores[: len(real)] > max(0, scores[len(real) :].max())
         trials[real] += 1
         n_rounds += 1

@@ -69,7 +69,7 @@ def scoring_of(model: Model, training: Training, X: Any, y: np.ndarray) -> Scori
     if model.n_outputs > 1:
         raise ValueError("out-of-bag analysis needs y with one output")
     if model.classes:
-        outcomes = model.arrays.feature.astype(np.float64)
+        outcomes = np.where(model.arrays.child == 0, model.arrays.feature, 0.0)
         mixed = votes(model.arrays, model.n_classes)
         outcomes[mixed.node] = mixed.output
     else:

@@ -3,6 +3,9 @@
 A tree's out-of-bag rows are shuffled once. For each feature, a row takes the value of the row a fixed random distance
 further round that circle. A row is sent down again only from the first node where the borrowed value turns it aside.
 Blocks of rows take each step together, with no branch on the data, so that their cache misses overlap.
+
+Among related features, permuting makes rows that no tree has seen, whose predictions are wilder whatever the target.
+So each rise is also measured for a *stranger*: it is the rise to expect if the target were that of a random row.
 """
 
 from typing import Any, NamedTuple
@@ -82,9 +85,12 @@ class _Permuter(Worker):
     stop_row: int
     sums: Float64s  # trees by groups by features; by_case, rows by features
     counts: Int32s  # trees by groups; by_case, rows
-    parts: Int32s  # optional, by row, like...
-    row_share: Float64s  # ...what a rise counts for in its part
+    row_share: Float64s  # what a row's rise counts for in its tree's mean
+    parts: Int32s  # optional, by row
     part_sums: Float64s  # trees by parts by features
+    stranger: Float64s  # the share of each class, or the targets' mean and variance
+    stranger_sums: Float64s  # trees by features
+    losses: Float64s  # trees by 2: before any permuting, against the rows' own targets and against strangers'
     by_case: int
     n_slices: int  # of the rows, by_case
     permute: Address
@@ -132,16 +138,20 @@ class Rises(NamedTuple):
     deviation: np.ndarray
     by_group: np.ndarray  # the mean within each
     by_part: np.ndarray  # likewise; empty without parts
+    for_strangers: np.ndarray  # the mean
+    losses: np.ndarray  # before any permuting, against the rows' own targets and against strangers'
 
 
 def rises_by_tree(scoring: Scoring, seed: int, threads: int, progress: Progress = None) -> Rises:
     n_trees = len(scoring.seeds)
     n_groups = int(scoring.groups.max()) + 1
     n_features = scoring.forest.n_features
-    total, squares = np.zeros((2, n_features))
+    (total, squares, for_strangers), losses = np.zeros((3, n_features)), np.zeros(2)
     by_group = np.zeros((n_groups, n_features))
-    in_parts = {} if scoring.parts is None else {"parts": scoring.parts, "row_share": _row_shares(scoring)}
-    permuters = _permuters(scoring, seed, threads, n_groups=n_groups, **in_parts)
+    row_share = _row_shares(scoring)
+    stranger = _stranger(scoring, row_share * scoring.sampling.out_of_bag_chances * (scoring.groups >= 0))
+    shared = {"n_groups": n_groups, "parts": scoring.parts, "row_share": row_share, "stranger": stranger}
+    permuters = _permuters(scoring, seed, threads, **shared)
     by_part = np.zeros((0 if scoring.parts is None else N_PARTS, n_features))
     batch = max(threads, _BATCH_CELLS // (by_group.size + by_part.size))
     for first in range(0, n_trees, batch):
@@ -149,27 +159,41 @@ def rises_by_tree(scoring: Scoring, seed: int, threads: int, progress: Progress 
         sums = np.zeros((count, n_groups, n_features))
         counts = np.zeros((count, n_groups, 1), np.int32)
         part_sums = np.zeros((count, *by_part.shape))
+        stranger_sums, tree_losses = np.zeros((count, n_features)), np.zeros((count, 2))
         for permuter in permuters:
             permuter.set(first_tree=first, sums=sums, counts=counts, part_sums=part_sums)
+            permuter.set(stranger_sums=stranger_sums, losses=tree_losses)
         run(permuters[0].permute, permuters, count, progress=progress)
         group_weights = np.minimum(counts, 1) if scoring.brier else counts
         sums /= np.maximum(counts, 1)
         by_tree = (sums * group_weights).sum(axis=1) / np.maximum(group_weights.sum(axis=1), 1)
         # One by one, so that the batch's size changes no bit.
-        for means, group_means, part_means in zip(by_tree, sums, part_sums):
-            by_part += part_means
+        for tree, means in enumerate(by_tree):
             total += means
             squares += means * means
-            by_group += group_means
+            by_group += sums[tree]
+            by_part += part_sums[tree]
+            for_strangers += stranger_sums[tree]
+            losses += tree_losses[tree]
     mean = total / n_trees
-    return Rises(mean, np.sqrt(np.maximum(squares / n_trees - mean * mean, 0)), by_group / n_trees, by_part / n_trees)
+    deviation = np.sqrt(np.maximum(squares / n_trees - mean * mean, 0))
+    return Rises(mean, deviation, *(each / n_trees for each in (by_group, by_part * N_PARTS, for_strangers, losses)))
 
 
 def _row_shares(scoring: Scoring) -> np.ndarray:
-    """What turns the sum of a part's rises into a tree's mean, over the rows that it expects out of bag."""
+    """What turns a sum over rows into a tree's mean, over the rows that it expects out of bag."""
     groups = scoring.groups + 1 if scoring.brier else np.minimum(scoring.groups + 1, 1)
     expected = np.bincount(groups, scoring.sampling.out_of_bag_chances)
-    return N_PARTS / (np.maximum(expected, 1)[groups] * max(1, np.count_nonzero(expected[1:])))
+    return 1 / (np.maximum(expected, 1)[groups] * max(1, np.count_nonzero(expected[1:])))
+
+
+def _stranger(scoring: Scoring, weight: np.ndarray) -> np.ndarray:
+    """The targets' distribution among rows of these weights."""
+    weight = weight / (weight.sum() or 1)
+    if scoring.is_classifier:
+        return np.bincount(scoring.y.astype(np.int64), weight, int(scoring.outcomes.max()) + 1)
+    mean = np.sum(weight * scoring.y)
+    return np.array([mean, np.sum(weight * np.where(weight > 0, scoring.y - mean, 0) ** 2)])
 
 
 def rises_by_row(scoring: Scoring, seed: int, threads: int) -> np.ndarray:
@@ -204,6 +228,8 @@ def _permute_tree(job: _Permuter, task: int) -> None:
             n_detours = _descend_block(job, size)
             _finish_detours(job, n_detours)
             _add_rises(job, task, size, n_detours)
+            if not job.by_case:
+                _add_for_strangers(job, task, size, n_detours)
             size = 0
 
 
@@ -334,6 +360,29 @@ def _add_rises(job: _Permuter, task: int, size: int, n_detours: int) -> None:
         job.sums[(row if job.by_case else task * job.n_groups + job.groups[row]) * n_features + feature] += rise
         if is_set(job.parts):
             job.part_sums[(task * N_PARTS + job.parts[row]) * n_features + feature] += rise * job.row_share[row]
+
+
+@inline
+def _add_for_strangers(job: _Permuter, task: int, size: int, n_detours: int) -> None:
+    detours = job.detours
+    for i in range(size):
+        row = job.circle[job.block[i]]
+        job.losses[2 * task] += _loss(job, job.nodes[i], job.y[row]) * job.row_share[row]
+        job.losses[2 * task + 1] += _loss_for_stranger(job, job.nodes[i]) * job.row_share[row]
+    for i in range(n_detours):
+        place = detours.place[i]
+        rise = _loss_for_stranger(job, detours.node[i]) - _loss_for_stranger(job, job.nodes[place])
+        share = job.row_share[job.circle[job.block[place]]]
+        job.stranger_sums[task * job.forest.n_features + detours.feature[i]] += rise * share
+
+
+@inline
+def _loss_for_stranger(job: _Permuter, leaf: int) -> float:
+    if not job.is_classifier:
+        return _loss(job, leaf, job.stranger[0]) + job.stranger[1]
+    # Under the Brier loss all classes have one share, so that of any class in the leaf will do.
+    outcome = int64(job.outcomes[job.forest.node_start[job.index] + leaf])
+    return _loss(job, leaf, -1.0) - job.stranger[outcome]
 
 
 @inline
