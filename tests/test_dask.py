@@ -6,12 +6,14 @@ import time
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from sklearn.base import clone
 
 import fastrf
 from fastrf.dask import layout
+from fastrf.dask.survey import survey_part, unified
 from fastrf.threads import thread_count
 from samples import forest_for, many_levels, mixed, numbers, same_trees
 
@@ -138,3 +140,11 @@ def test_a_worker_dies_in_mid_fit(client, is_partitioned, monkeypatch):
 
 def test_a_worker_of_one_thread_uses_one(client):
     assert client.submit(thread_count, None).result(timeout=120) == 1
+
+
+def test_the_dates_of_partitions_span_them_all():
+    """With milliseconds, each partition counts from an origin of its own."""
+    X = pd.DataFrame({"at": pd.date_range("2020", periods=90, freq="86400001ms")})
+    surveys = [survey_part(part, np.zeros(30), None, None, False) for part in (X[30:60], X[:30], X[60:])]
+    schema = unified(surveys).schema
+    assert schema.column(0).span == tuple(schema.encode(X)[[0, -1], 0])

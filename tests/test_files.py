@@ -99,6 +99,8 @@ def test_files_of_every_released_format(path):
     np.testing.assert_allclose(results(estimator, X), expected[name])
     if f"{name}_bags" in expected:
         assert np.array_equal(np.concatenate(estimator.estimators_samples_), expected[f"{name}_bags"])
+    if name == "selector":
+        assert not np.any(estimator.undecided_ & estimator.support_)
     if name == "forest":  # its bags are drawn again, and its rows recognised
         assert np.array_equal(fastrf.oob_report(estimator, X, y).tree_errors, expected["tree_errors"])
 

@@ -13,13 +13,13 @@ from ..estimators.base import TreeModel, model_of, predictor_of, threads_of
 from ..fitting.quantiles import require_mean
 from ..glossary import documented
 from ..progress import progress_bar
-from ..tables.columns import Column
+from ..tables.columns import DAY, Column
 from ..tables.reading import DURATION, TIME
 from ..tables.sources import as_source, dense
 from ..typing import Floats, Table
 
 BYTES_MAX = 4 * 10**9
-_DAY, _YEAR_DAYS = 86_400e9, 365.2425
+_YEAR_DAYS = 365.2425
 
 
 @documented
@@ -112,7 +112,7 @@ def _for_figures(values: np.ndarray, column: Column) -> tuple[np.ndarray, np.nda
         return texts if column.n_levels else values, texts  # codes would colour unordered levels from low to high
     if column.kind not in (TIME, DURATION):
         return values, np.where(np.isnan(values), np.nan, decoded).astype(object)
-    days = (values + column.origin) / _DAY
+    days = (values + column.origin) / DAY
     numbers = 1970 + days / _YEAR_DAYS if column.kind == TIME else days
     labels = np.fromiter(map(_Time, numbers), object, len(numbers))
     for label, time in zip(labels, decoded):

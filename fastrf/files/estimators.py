@@ -121,4 +121,5 @@ def _restore_selection(selector: OOBFeatureSelector, record: Record) -> None:
     describe_columns(selector, schema)
     selector.schema_ = schema
     selector.support_ = support
+    selector.undecided_ = np.zeros_like(support)  # for a file whose results do not say
     selector.estimator_ = forest

@@ -17,7 +17,7 @@ from .levels import are_plain, originals_of, other_spellings, plain, sorted_leve
 from .reading import CATEGORY, DURATION, EMPTY, NUMBER, ORDERED, TIME, Found, as_dates, as_levels
 
 EXACT_INTEGERS = 2**53
-_MICROSECOND, _SECOND, _DAY = 1000, 10**9, 86_400 * 10**9
+_MICROSECOND, _SECOND, DAY = 1000, 10**9, 86_400 * 10**9
 _TEXTS_EXAMINED = 100
 _WORDS = {
     NUMBER: "numbers",
@@ -71,7 +71,7 @@ class Column:
         is_time = found.kind != NUMBER
         is_large = np.any(present % max(1, _SECOND // found.tick)) if is_time else has_large_integers(present)
         column = cls(
-            found.kind, origin=int(present.min()) * found.tick // _DAY * _DAY if is_large else 0, zoned=found.zoned
+            found.kind, origin=int(present.min()) * found.tick // DAY * DAY if is_large else 0, zoned=found.zoned
         )
         if is_large or present.dtype.itemsize > 8:
             column._refuse_merged_values(found._replace(data=present, missing=None), name)
@@ -88,13 +88,15 @@ class Column:
         levels = (
             first.levels if first.kind == ORDERED else sorted_levels(level for each in columns for level in each.levels)
         )
+        origin = max((each.origin for each in columns), key=abs)
+        ends = [end + (each.origin - origin) for each in columns for end in each.span or ()]
         return dataclasses.replace(
             first,
             levels=levels,
-            origin=max((each.origin for each in columns), key=abs),
+            origin=origin,
             has_rare_levels=any(each.has_rare_levels for each in columns),
             originals={level: original for each in columns for level, original in each.originals.items()},
-            span=None,
+            span=(min(ends), max(ends)) if all(each.span for each in columns) else None,
             has_nanoseconds=any(each.has_nanoseconds for each in columns),
         )
 
@@ -216,7 +218,7 @@ class Column:
             return whole
         unit, tick = next(
             (u, t)
-            for u, t in (("D", _DAY), ("s", _SECOND), ("us", 1000), ("ns", 1))
+            for u, t in (("D", DAY), ("s", _SECOND), ("us", 1000), ("ns", 1))
             if whole % t == 0 or (u == "us" and abs(whole) >= 2**63)
         )
         return (np.datetime64 if self.kind == TIME else np.timedelta64)(whole // tick, unit)  # type: ignore[call-overload]
