@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -159,6 +159,13 @@ def _chosen(found: list[Importance], places: list[int], field: str) -> np.ndarra
     return np.concatenate([getattr(each, field) for each in found], axis=-1)[..., places]
 
 
+class _Losses(NamedTuple):
+    whole: Any
+    between_trees: Any  # that of one half of the trees, less that of the other
+    between_rows: Any
+    for_strangers: Any  # against shuffled targets
+
+
 def _by_scorer(
     forest: Forest, rows: tuple[Any, np.ndarray], scorer: Any, sets: dict[str, list[int]], seed: int, verbose: int
 ) -> Importance:
@@ -172,7 +179,8 @@ def _by_scorer(
             'importance by a scorer needs dense X; scoring=None takes sparse X, with default_quantiles="mean"'
         )
     out_of_bag, changed = OutOfBag(forest, model), X.copy()
-    scored = out_of_bag.are_scored(out_of_bag.predictions(X))
+    unpermuted = out_of_bag.predictions(X)
+    scored = out_of_bag.are_scored(unpermuted)
     tree_halves = [np.random.default_rng(repeat).permutation(len(forest)) % 2 == 0 for repeat in range(_PERMUTATIONS)]
     row_halves = [_halves(forest, y, scored, repeat) for repeat in range(_PERMUTATIONS)]
     strangers = [np.random.default_rng(repeat).permutation(y[scored]) for repeat in range(_PERMUTATIONS)]
@@ -180,29 +188,34 @@ def _by_scorer(
     def loss(predictions: np.ndarray, rows: np.ndarray) -> float:
         return loss_of(scorer, model, y[rows], predictions[rows], out_of_bag.levels)
 
-    def losses(repeat: int) -> list[float]:
+    def losses(whole: np.ndarray, repeat: int) -> _Losses:
         """A row that half of the trees cannot predict takes the prediction of them all."""
-        whole, *halves = (
-            out_of_bag.predictions(changed, each) for each in (None, tree_halves[repeat], ~tree_halves[repeat])
-        )
+        halves = (out_of_bag.predictions(changed, trees) for trees in (tree_halves[repeat], ~tree_halves[repeat]))
         by_trees = [loss(np.where(np.isnan(half), whole, half), scored) for half in halves]
-        for_strangers = loss_of(scorer, model, strangers[repeat], whole[scored], out_of_bag.levels)
-        return [loss(whole, scored), *by_trees, *(loss(whole, half) for half in row_halves[repeat]), for_strangers]
+        by_rows = [loss(whole, half) for half in row_halves[repeat]]
+        return _Losses(
+            whole=loss(whole, scored),
+            between_trees=by_trees[0] - by_trees[1],
+            between_rows=by_rows[0] - by_rows[1],
+            for_strangers=loss_of(scorer, model, strangers[repeat], whole[scored], out_of_bag.levels),
+        )
 
-    before, rises = np.array(list(map(losses, range(_PERMUTATIONS)))), np.empty((len(sets), _PERMUTATIONS, 6))
+    before = np.array([losses(unpermuted, repeat) for repeat in range(_PERMUTATIONS)])
+    after = np.empty((len(sets), *before.shape))
     with progress_bar(verbose, len(sets), "feature") as progress:
         for place, columns in enumerate(sets.values()):
             for repeat in range(_PERMUTATIONS):
                 changed[:, columns] = X[:, columns][rng.permutation(len(y))]
-                rises[place, repeat] = losses(repeat) - before[repeat]
+                after[place, repeat] = losses(out_of_bag.predictions(changed), repeat)
             changed[:, columns] = X[:, columns]
             if progress:
                 progress(1)
-    whole = rises[..., 0]
-    by_trees, by_rows = np.mean((rises[..., [1, 3]] - rises[..., [2, 4]]) ** 2, axis=1).T / 4
-    bias = _bias(rises[..., -1].mean(axis=1), *before[:, [0, -1]].mean(axis=0))
-    errors = _errors(by_trees + whole.var(axis=1, ddof=1) / _PERMUTATIONS, by_rows, bias)
-    return Importance(whole.mean(axis=1), *errors, None, np.array(list(sets), object), None)
+    own, rises = _Losses(*before.mean(axis=0)), _Losses(*(after - before).T)  # each of rises: permutations by sets
+    by_seed = np.mean(rises.between_trees**2, axis=0) / 4 + rises.whole.var(axis=0, ddof=1) / _PERMUTATIONS
+    bias = _bias(rises.for_strangers.mean(axis=0), own.whole, own.for_strangers)
+    total_error = _total_error(by_seed, np.mean(rises.between_rows**2, axis=0) / 4, bias)
+    names = np.array(list(sets), object)
+    return Importance(rises.whole.mean(axis=0), np.sqrt(by_seed), bias, total_error, None, names, None)
 
 
 def _dealt(sampling: Sampling, n_parts: int, seed: int) -> np.ndarray:
@@ -227,15 +240,13 @@ def _bias(rise_for_strangers: np.ndarray, own_loss: float, loss_for_strangers: f
     return rise_for_strangers * (own_loss / loss_for_strangers if own_loss < loss_for_strangers else 1)
 
 
-def _errors(
-    by_seed: np.ndarray, between_rows: np.ndarray, bias: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The standard error, the bias and the total error. Of the two variances, the second includes the first.
+def _total_error(by_seed: np.ndarray, between_rows: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    """Of the two variances, the second includes the first.
 
     A row sways the result twice: where it is scored, and in the trees that score its neighbours. Parts of the rows show
     only the first, and for a feature that does not matter the second is as large.
     """
-    return np.sqrt(by_seed), bias, np.sqrt(by_seed + 2 * np.maximum(between_rows - by_seed, 0) + bias**2)
+    return np.sqrt(by_seed + 2 * np.maximum(between_rows - by_seed, 0) + bias**2)
 
 
 def importance_of(model: Model, scoring: Scoring, n_jobs: int | None, seed: int = 0, verbose: int = 0) -> Importance:
@@ -243,14 +254,13 @@ def importance_of(model: Model, scoring: Scoring, n_jobs: int | None, seed: int 
         rises = rises_by_tree(scoring, seed, thread_count(n_jobs), progress)
     unit = squared_unit(model)
     between_rows = rises.by_part.var(axis=0, ddof=1) / N_PARTS if rises.by_part.size else np.zeros(len(rises.mean))
-    bias = _bias(rises.for_strangers, *rises.losses)
-    std_error, bias, total_error = _errors(rises.deviation**2 / len(model.seeds), between_rows, bias)
+    by_seed, bias = rises.deviation**2 / len(model.seeds), _bias(rises.for_strangers, *rises.losses)
     n_absent = sum(model.n_classes) - len(rises.by_group)
     return Importance(
         mean=rises.mean * unit,
-        std_error=std_error * unit,
+        std_error=np.sqrt(by_seed) * unit,
         bias=bias * unit,
-        total_error=total_error * unit,
+        total_error=_total_error(by_seed, between_rows, bias) * unit,
         per_class=np.pad(rises.by_group, ((0, n_absent), (0, 0))) if model.classes else None,
         feature_names=model.schema.labels,
         _by_row=functools.partial(_by_row, model, scoring, seed, n_jobs),

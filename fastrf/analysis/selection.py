@@ -24,7 +24,14 @@ from ..tables.schema import Schema
 from ..tables.sources import ArraySource, FrameSource, RecordSource, as_source
 from ..tables.writing import as_configured, like_frame
 from ..typing import Floats, Table, Values
-from .shadows import Verdicts, always_kept, copy_for_columns, fitted_importance, select_against_shadows, trees_to_reach
+from .shadows import (
+    Verdicts,
+    always_kept,
+    copy_for_columns,
+    select_against_shadows,
+    trees_to_reach,
+    unbiased_importance,
+)
 from .tuning import bagged_copy
 
 
@@ -96,12 +103,11 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
         require_mean(first, "OOBFeatureSelector")
         data = read_data(first, X, y, sample_weight, groups)
         warn_if_column(y)
-        importance, n_columns = fitted_importance(first, data), data.schema.n_features
+        importance, n_columns = unbiased_importance(first, data), data.schema.n_features
         if (n_trees := trees_to_reach(n_columns, first)) > len(first):
-            importance = fitted_importance(first.set_params(n_estimators=n_trees), data)
-        unbiased = importance.mean - importance.bias
+            importance = unbiased_importance(first.set_params(n_estimators=n_trees), data)
         if self.n_features:
-            ranked = np.lexsort((-unbiased, ~always_kept(first, data)))
+            ranked = np.lexsort((-importance.mean, ~always_kept(first, data)))
             is_kept = np.isin(np.arange(n_columns), ranked[: self.n_features])
             verdicts = Verdicts(is_kept, np.zeros(n_columns, bool), np.full(n_columns, np.nan), 1)
         else:
@@ -129,7 +135,7 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
         self.schema_ = data.schema
         self.estimator_ = second
         self.support_, self.undecided_, self.p_values_, self.n_iter_ = verdicts
-        self.importances_, self.std_errors_ = unbiased, importance.std_error
+        self.importances_, self.std_errors_ = importance.mean, importance.std_error
         return self
 
     def _get_support_mask(self) -> np.ndarray:

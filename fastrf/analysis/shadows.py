@@ -3,6 +3,7 @@
 A test against zero would not do. In a finite sample some noise is related to y, and enough trees can prove that.
 """
 
+import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..estimators.base import model_of
 from ..fitting.settings import feature_weights_of, subspace_size, trends_of
 from ..fitting.steps import fit_data
 from ..model import Data
-from ..parameters import plain_parameters, whole_seed
+from ..parameters import whole_seed
 from .importance import Importance, importance_of
 from .training import scoring_of
 from .tuning import bagged_copy
@@ -59,9 +60,7 @@ def select_against_shadows(forest: Any, data: Data, threshold: float, max_rounds
         real = np.flatnonzero(~dropped)
         with_shadows, columns = _with_shadows(data, real, rng)
         trial = copy_for_columns(forest, data, columns, n_estimators=n_trees, random_state=int(rng.integers(2**31)))
-        found = fitted_importance(trial, with_shadows)
-        # With their bias, a few related shadows would always be the best, and related noise as likely to beat them.
-        scores = (found.mean - found.bias) / np.where(found.std_error > 0, found.std_error, 1)
+        scores = unbiased_importance(trial, with_shadows).scaled
         hits[real] += scores[: len(real)] > max(0, scores[len(real) :].max())
         trials[real] += 1
         n_rounds += 1
@@ -97,9 +96,11 @@ def _shuffled_rows(data: Data, rng: np.random.Generator) -> np.ndarray:
     return rows
 
 
-def fitted_importance(forest: Any, data: Data) -> Importance:
+def unbiased_importance(forest: Any, data: Data) -> Importance:
+    """Fits the forest. With their bias, a few related shadows would always be the best, and related noise as good."""
     model = model_of(fit_data(forest, data, is_trial=True))
-    return importance_of(model, scoring_of(model, training_of(forest), data.inputs.X, data.response.y), forest.n_jobs)
+    found = importance_of(model, scoring_of(model, training_of(forest), data.inputs.X, data.response.y), forest.n_jobs)
+    return dataclasses.replace(found, mean=found.mean - found.bias)
 
 
 def copy_for_columns(forest: Any, data: Data, columns: np.ndarray, **parameters: Any) -> Any:
@@ -107,21 +108,18 @@ def copy_for_columns(forest: Any, data: Data, columns: np.ndarray, **parameters:
     copy = bagged_copy(forest, **parameters)
     trends = trends_of(copy, data.schema)
     categorical = copy.categorical_features
-    subspace = plain_parameters(copy).subspace
-    weights = feature_weights_of(copy, data.schema)
+    weights, n_always, n_usable = feature_weights_of(copy, data.schema), 0, len(columns)
     if weights is not None:
         is_always = np.isinf(weights[columns])
         is_real = np.isin(np.arange(len(columns)), np.unique(columns, return_index=True)[1])
         copy.set_params(feature_weights=np.where(is_always, 1, weights[columns]), always_features=is_always & is_real)
-    n_always = 0 if weights is None else np.count_nonzero(copy.always_features)
-    n_usable = len(columns) if weights is None else int(np.count_nonzero(copy.feature_weights))
-    if subspace is not None and (size := subspace_size(copy, n_usable)) != np.clip(size, n_always, n_usable):
-        subspace = int(np.clip(size, max(1, n_always), max(1, n_usable)))
+        n_always, n_usable = int(np.count_nonzero(copy.always_features)), int(np.count_nonzero(copy.feature_weights))
+    if not n_always <= (size := subspace_size(copy, n_usable)) <= n_usable:
+        copy.set_params(subspace=max(1, n_always, min(size, n_usable)))
     copy.set_params(
         monotonic_cst=None if trends is None else trends[columns],
         categorical_features=categorical
         if categorical is None or isinstance(categorical, str)
         else data.schema.n_levels[columns] > 0,
-        subspace=subspace,
     )
     return copy.set_params(combined_features=min(copy.combined_features, subspace_size(copy, len(columns))))

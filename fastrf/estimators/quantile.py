@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from ..fitting.quantiles import checked_levels, leaving_out, quantiles_of_leaves, quantiles_of_rows
+from ..fitting.quantiles import checked_levels, leaving_out, quantiles_of_leaves, quantiles_of_rows, target_ranks
 from ..fitting.scorers import require_one_prediction
 from ..fitting.settings import trends_of
 from ..glossary import documented
@@ -142,7 +142,7 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
             values = np.ma.array(means, mask=left_out.out_of_bag == 0).mean(axis=0).filled(np.nan)[:, None]
         else:
             values = quantiles_of_leaves(model, leaves, levels, threads_of(self), left_out)
-        return values[np.argsort(self._targets.order), slice(None) if np.ndim(quantiles) else 0]
+        return values[target_ranks(model), slice(None) if np.ndim(quantiles) else 0]
 
     def oob_interval(self, coverage: float = 0.9) -> Floats:
         """`predict_interval` for the training rows, out of bag.

@@ -10,7 +10,7 @@ from fastrf_kernels.sampling.bags import Sampling, out_of_bag_bits
 from ..estimators.base import threads_of
 from ..model import Data, Model
 from ..tables.diagnosis import warn
-from .quantiles import predicted_levels, quantiles_of_leaves
+from .quantiles import predicted_levels, quantiles_of_leaves, target_ranks
 from .scorers import score_of, scored_y, squeezed
 
 _SELDOM = 0.1  # a chance of being out of bag that more trees would not make up for
@@ -71,9 +71,8 @@ class OutOfBag:
         if self.levels is None:
             marks = self.marks if trees is None else self.marks * trees[:, None]
             return self.predictor.average_out_of_bag(X, marks, self.threads)
-        assert self.model.targets
         flags = self.flags(X.shape[0]) * (True if trees is None else trees[:, None])
-        left_out = LeftOut(np.argsort(self.model.targets.order).astype(np.int32), flags)
+        left_out = LeftOut(target_ranks(self.model), flags)
         return quantiles_of_leaves(
             self.model, self.predictor.leaves(X, self.threads), self.levels, self.threads, left_out
         )

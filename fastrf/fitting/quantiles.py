@@ -55,11 +55,17 @@ def quantiles_of_leaves(
     return np.where(ranks >= 0, model.targets.values[ranks], np.nan)
 
 
+def target_ranks(model: Model) -> np.ndarray:
+    """By training row: its place among the sorted targets."""
+    targets = model.targets
+    assert targets
+    return model.cached("target ranks", lambda: np.argsort(targets.order).astype(np.int32))
+
+
 def leaving_out(model: Model, rows: np.ndarray, threads: int) -> LeftOut:
     """For asking about these training rows out of bag."""
-    assert model.targets and model.training
-    flags = out_of_bag_flags(model.training.sampling, model.seeds, rows, threads)
-    return LeftOut(np.argsort(model.targets.order)[rows].astype(np.int32), flags)
+    assert model.training
+    return LeftOut(target_ranks(model)[rows], out_of_bag_flags(model.training.sampling, model.seeds, rows, threads))
 
 
 def _targets_by_leaf(model: Model, threads: int) -> TargetsByLeaf:

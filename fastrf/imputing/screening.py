@@ -19,6 +19,7 @@ class Screen:
         self.is_unscreened = n_levels > _LEVELS_MAX
         self.is_needed = np.count_nonzero(~self.is_unscreened) > INPUTS_MAX + 1
         self.is_spared = np.ones(len(table), bool)
+        self.chosen: dict[int, np.ndarray] = {}
         if self.is_needed:
             n_rows = min(_ROWS_MAX, len(table) - spare_rows * (len(table) // _SPARED_ONE_IN))
             rows = np.random.default_rng(0).permutation(len(table))[:n_rows]
@@ -30,6 +31,11 @@ class Screen:
         """In order, with the column itself."""
         if not self.is_needed or self.is_unscreened[column]:
             return np.arange(len(self.is_unscreened))
+        if column not in self.chosen:
+            self.chosen[column] = self._most_related(column)
+        return self.chosen[column]
+
+    def _most_related(self, column: int) -> np.ndarray:
         pairs = (self.ranks, self.ranks), (self.ranks, self.distances), (self.distances, self.ranks)
         strength = np.max([np.abs(np.einsum("r,rc->c", own[:, column], others)) for own, others in pairs], axis=0)
         strength[self.is_unscreened], strength[column] = -1, np.inf
