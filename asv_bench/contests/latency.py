@@ -53,6 +53,7 @@ def main() -> None:
         min(times),
         f"equals the batch: {np.array_equal(np.vstack(results), batch)}",
     )
+    predict_rows(forest.arrays_, X_test, out)  # compiles
     seconds = best_time(lambda: predict_rows(forest.arrays_, X_test, out), 15)[0] / len(X_test)
     print_race("predict_row", seconds, min(times), f"equals the batch: {np.array_equal(out, batch)}")
     numeric, mixed = pd.DataFrame(X).add_prefix("x"), adult()
