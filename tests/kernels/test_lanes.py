@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 
 from fastrf_kernels.compile.kernel import step
-from fastrf_kernels.compile.structs import Float64s, Int32s, Int64s, Struct
+from fastrf_kernels.compile.structs import Float64s, Int32Lanes, Int32s, Int32Vectors, Int64s, Struct
 from fastrf_kernels.simd import lanes
 from fastrf_kernels.simd.compress import store_chosen, store_parted
+from fastrf_kernels.simd.lane_sort import BLOCK, comparisons, merge_blocks, sort_block
 from fastrf_kernels.simd.lanes import WIDTH
 from fastrf_kernels.simd.numbers import bit_at, bit_length, count_bits, low_bits, lowest_bit, round_down, round_up
+from fastrf_kernels.simd.transpose import load_quads
 
 
 class Operands(Struct):
@@ -91,3 +93,39 @@ def test_named_bit_tricks(n):
     lowest = bin(n)[::-1].index("1")
     expected = [-(-n // 16) * 16, n // 16 * 16, n.bit_length(), n.bit_count(), lowest, n // 4 % 2, 2 ** (n % 32) - 1]
     assert operands.numbers.tolist() == expected
+
+
+class Vectors(Struct):
+    source: Int32s
+    starts: Int64s
+    kept: Int32Lanes
+    out: Int32Vectors
+
+
+@step
+def transpose_and_sort(vectors: Vectors) -> None:
+    out = vectors.out
+    for i in range(0, 2 * BLOCK, 4):
+        out[i], out[i + 1], out[i + 2], out[i + 3] = load_quads(vectors.source + i, vectors.starts)
+    vectors.kept = out[5]
+    sort_block(out)
+    sort_block(out + BLOCK)
+    merge_blocks(out, out + BLOCK)
+    out[2 * BLOCK] = vectors.kept + lanes.at(vectors.kept, 3)
+
+
+def test_runs_are_transposed_and_each_lane_is_sorted():
+    rng = np.random.default_rng(0)
+    source, starts = rng.integers(-99, 99, 200, np.int32), rng.integers(180, size=WIDTH)
+    transpose_and_sort(vectors := Vectors(source=source, starts=4 * starts, out=np.zeros((17, WIDTH), np.int32)))
+    runs = source[starts + np.arange(2 * BLOCK)[:, None]]
+    assert np.array_equal(vectors.out, [*np.sort(runs, axis=0), runs[5] + runs[5, 3]])
+
+
+@pytest.mark.parametrize("size", range(1, 26))
+def test_the_network_of_each_size_sorts(size):
+    values = np.random.default_rng(size).random((size, 3000))
+    expected = np.sort(values, axis=0)
+    for low, high in comparisons(size):
+        values[[low, high]] = np.sort(values[[low, high]], axis=0)
+    assert np.array_equal(values, expected)

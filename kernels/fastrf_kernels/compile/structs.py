@@ -15,9 +15,10 @@ from numba import from_dtype, types
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import lower_getattr_generic, lower_setattr_generic, models, register_model
 
+from ..simd.lanes import WIDTH, LanesType, VectorPointer
 from .checks import CHECKED, Pointer, tagged
 
-CACHE_LINE = 64
+CACHE_LINE, _WORDS_IN_LINE = 64, 8
 
 # Pointers. In Python they are set from contiguous arrays; unset, they are null.
 Bytes: TypeAlias = Annotated[Any, np.uint8]
@@ -29,23 +30,41 @@ Float64s: TypeAlias = Annotated[Any, np.float64]
 Elements: TypeAlias = Annotated[Any, "element"]  # of the type that the step's traits call `element`
 Address: TypeAlias = Annotated[Any, None]  # of a step, or of memory with no one type
 
+# Vectors. A field of the first three kinds holds one, for kernels alone. The others point to many, one for each index.
+_ONE_VECTOR, _VECTORS = "one vector", "vectors"
+Int32Lanes: TypeAlias = Annotated[Any, np.int32, _ONE_VECTOR]
+Float32Lanes: TypeAlias = Annotated[Any, np.float32, _ONE_VECTOR]
+Float64Lanes: TypeAlias = Annotated[Any, np.float64, _ONE_VECTOR]
+Int32Vectors: TypeAlias = Annotated[Any, np.int32, _VECTORS]
+Float32Vectors: TypeAlias = Annotated[Any, np.float32, _VECTORS]
+Float64Vectors: TypeAlias = Annotated[Any, np.float64, _VECTORS]
+
 
 class Struct:
-    """Subclasses list their fields as annotations. Each field takes 8 bytes and starts as zero."""
+    """Subclasses list their fields as annotations. Each field starts as zero."""
 
     hints: ClassVar[dict[str, Any]] = {}
     offsets: ClassVar[dict[str, int]] = {}
+    _n_words: ClassVar[int] = 0
     address: int
     _words: np.ndarray
     _held: dict[str, Any]
 
     def __init_subclass__(cls) -> None:
         cls.hints = {**cls.hints, **inspect.get_annotations(cls)}
-        cls.offsets = {name: slot for slot, name in enumerate(cls.hints)}
+        cls.offsets, cls._n_words = {}, 0
+        for name, hint in cls.hints.items():
+            is_vector = _ONE_VECTOR in get_args(hint)
+            cls.offsets[name] = cls._n_words + is_vector * (-cls._n_words % _WORDS_IN_LINE)
+            size = WIDTH * np.dtype(get_args(hint)[1]).itemsize // 8 if is_vector else 1
+            cls._n_words = cls.offsets[name] + size
 
     def __init__(self, **fields: Any) -> None:
-        words = np.zeros(len(self.offsets) + 16, np.int64)  # the margin keeps threads off each other's cache lines
-        vars(self).update(_words=words, _held={}, address=address_of(words))
+        # It has its cache lines to itself, so threads do not get in each other's way.
+        memory = np.zeros(self._n_words + 3 * _WORDS_IN_LINE, np.int64)
+        start = address_of(memory)
+        skipped = -start % CACHE_LINE
+        vars(self).update(_words=memory[skipped // 8 :], _held={}, address=start + skipped)
         self.set(**fields)
 
     def set(self, **fields: Any) -> None:
@@ -89,6 +108,10 @@ def aligned_empty(size: int, dtype: Any = np.float64) -> np.ndarray:
     return memory[skipped : skipped - CACHE_LINE].view(dtype)
 
 
+def empty_vectors(count: int, dtype: Any = np.int32) -> np.ndarray:
+    return aligned_empty(count * WIDTH, dtype)
+
+
 def transient(size: int, dtype: Any = np.float64) -> np.ndarray:
     """An empty array whose pages go back to the system when it is freed. glibc may keep those of any under 32 MiB."""
     width = np.dtype(dtype).itemsize
@@ -112,7 +135,10 @@ def numba_type(hint: Any, traits: Any) -> Any:
         return types.int64
     if inspect.isclass(hint) and issubclass(hint, Struct):
         return _StructType(hint, traits)
-    element = get_args(hint)[1]
+    element, *shape = get_args(hint)[1:]
+    if shape:
+        vector = LanesType(from_dtype(np.dtype(element)))
+        return vector if _ONE_VECTOR in shape else VectorPointer(vector)
     return _pointer_to(getattr(traits, element, np.uint8) if isinstance(element, str) else element)
 
 
@@ -172,7 +198,7 @@ def _field(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> tup
 def _read_field(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> Any:
     if name in kind.layout.hints:
         slot = _field(context, builder, kind, struct, name)[1]
-        return kept_apart(builder.load(slot), name)
+        return kept_apart(builder.load(slot, align=8), name)
     trait = getattr(kind.traits, name)
     if callable(trait):
         return context.get_dummy_value()
@@ -182,4 +208,4 @@ def _read_field(context: Any, builder: Any, kind: Any, struct: Any, name: str) -
 @lower_setattr_generic(_StructType)
 def _write_field(context: Any, builder: Any, signature: Any, values: Any, name: str) -> None:
     field, slot = _field(context, builder, signature.args[0], values[0], name)
-    kept_apart(builder.store(context.cast(builder, values[1], signature.args[1], field), slot), name)
+    kept_apart(builder.store(context.cast(builder, values[1], signature.args[1], field), slot, align=8), name)

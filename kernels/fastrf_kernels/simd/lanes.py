@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from .llvm import I32, llvm_call
+from .llvm import I32, I64, llvm_call
 from .masks import HALF, WIDTH, as_integer, from_bits, mask_type, opaque, to_bits
 from .pointers import load_unaligned, store_unaligned
 
@@ -34,6 +34,25 @@ class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
         vector = ir.VectorType(manager.lookup(kind.element).get_value_type(), WIDTH)
         super().__init__(manager, kind, mask_type() if kind == _MASK else vector)
+
+
+class VectorPointer(types.CPointer):
+    """Its elements are whole vectors."""
+
+
+register_model(VectorPointer)(models.PointerModel)
+
+
+@lower_builtin(operator.getitem, VectorPointer, types.Integer)
+def _read_vector(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    place = builder.gep(values[0], [context.cast(builder, values[1], signature.args[1], types.int64)])
+    return load_unaligned(builder, place, context.get_value_type(signature.return_type))
+
+
+@lower_builtin(operator.setitem, VectorPointer, types.Integer, types.Any)
+def _write_vector(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    place = builder.gep(values[0], [context.cast(builder, values[1], signature.args[1], types.int64)])
+    store_unaligned(builder, opaque(builder, values[2]), place)
 
 
 def _is_float(vector: Any) -> bool:
@@ -176,6 +195,18 @@ def splat(typing: Any, scalar: Any) -> Any:
 
 
 @intrinsic
+def at(typing: Any, vector: Any, lane: Any) -> Any:
+    """One lane's number. An integer comes as int64."""
+    kind = types.int64 if isinstance(vector.element, types.Integer) else vector.element
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        number = builder.extract_element(values[0], builder.and_(values[1], I64(WIDTH - 1)))
+        return context.cast(builder, number, vector.element, kind)
+
+    return kind(vector, types.int64), emit
+
+
+@intrinsic
 def positions(typing: Any) -> Any:
     """0, 1, ... 15 as int32."""
     return LanesType(types.int32)(), lambda *_: _indices(range(WIDTH))
@@ -246,6 +277,23 @@ def convert(typing: Any, vector: Any, element: Any) -> Any:
 
 
 @intrinsic
+def whole(typing: Any, vector: Any) -> Any:
+    """Whole numbers up to 2⁵¹, from float64 to int64 or back. Before AVX-512, `convert` does that lane by lane.
+
+    Added to 1.5·2⁵², such a number stands in the low bits of the float.
+    """
+    floats, words = (ir.VectorType(element, WIDTH) for element in (ir.DoubleType(), I64))
+    origin, origin_bits = floats([1.5 * 2**52] * WIDTH), words([0x4338 << 48] * WIDTH)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if _is_float(values[0]):
+            return builder.sub(builder.bitcast(builder.fadd(values[0], origin), words), origin_bits)
+        return builder.fsub(builder.bitcast(builder.add(values[0], origin_bits), floats), origin)
+
+    return LanesType(types.int64 if vector.element == types.float64 else types.float64)(vector), emit
+
+
+@intrinsic
 def reinterpret(typing: Any, vector: Any, element: Any) -> Any:
     kind = LanesType(element.instance_type)
     return kind(vector, element), lambda context, builder, _, v: builder.bitcast(v[0], context.get_value_type(kind))
@@ -266,6 +314,22 @@ def backwards(typing: Any, vector: Any) -> Any:
 @intrinsic
 def rounded(typing: Any, vector: Any) -> Any:
     return vector(vector), lambda _, builder, __, values: _overloaded(builder, "rint", values[0])
+
+
+@intrinsic
+def nearest_octave(typing: Any, target: Any, start: Any) -> Any:
+    """Of positive floats: `start` times the power of two that brings it nearest to `target`, and that exponent."""
+    width = target.element.bitwidth
+    words, mantissa_bits = ir.VectorType(ir.IntType(width), WIDTH), 23 if width == 32 else 52
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        target_bits, start_bits = (builder.bitcast(each, words) for each in values)
+        shift, half_an_octave = (words([number] * WIDTH) for number in (mantissa_bits, 1 << (mantissa_bits - 1)))
+        octaves = builder.ashr(builder.add(builder.sub(target_bits, start_bits), half_an_octave), shift)
+        near = builder.bitcast(builder.add(start_bits, builder.shl(octaves, shift)), values[0].type)
+        return context.make_tuple(builder, signature.return_type, [near, builder.sitofp(octaves, values[0].type)])
+
+    return types.UniTuple(target, 2)(target, target), emit
 
 
 @intrinsic
