@@ -2,14 +2,14 @@
 
 A split leaves a channel the sums L and R on its two sides, whose weights are l and r, out of the totals T and W.
 A criterion gives each channel a *term* from those, and the split a *gain* from the sum of its terms. The same formula
-serves 16 splits at a time, as vectors, and single splits in the sweep.
+serves 16 splits of one node, one split in each of 16 nodes, and single splits in the sweep.
 """
 
 import dataclasses
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from ..state import NO_GAIN, Node, Sums
 
 # What a criterion with stages of its own writes for each cut.
 GAIN, LEFT_VALUE, RIGHT_VALUE, CUT_FIELDS = range(4)
+AnyNodes: TypeAlias = Any  # a Node, or SmallNodes, whose fields of the same names are vectors
 
 
 class Sides(NamedTuple):
@@ -42,7 +43,7 @@ def unscaled(total_weight: float) -> float:
 
 
 @inline
-def admit_all(node: Node, left: Lanes, total: Any, sides: Sides) -> Lanes:
+def admit_all(node: AnyNodes, left: Lanes, total: Any, sides: Sides) -> Lanes:
     return sides.left >= 0
 
 
@@ -62,7 +63,7 @@ class Criterion:
 
     name: str
     is_regression: bool
-    loss: Callable[..., float]  # of one row: (target, the node's value), or (its class's weight, the node's weight)
+    loss: Callable[..., Any]  # of one row: (target, the node's value), or (its class's weight, the node's weight)
     term: Callable[..., Any]  # (node, L, T, sides)
     gain: Callable[..., Any] = sum_of_terms  # (sum of the terms, sides)
     gain_scale: Callable[..., float] = unscaled  # (W): what turns a gain into weight times impurity
@@ -71,7 +72,7 @@ class Criterion:
     impurity_is_variance: bool = False  # so that it needs no pass of `loss` over the rows
     mirrors_two_classes: bool = False  # whether the second of two classes has the same term as the first
     # (node, a histogram's running totals, its stride): no split inside each of 16 buckets gains more.
-    # Without one, only the sweep serves.
+    # Without one, only the sweep serves. With one, `loss` and `term` must take vectors too.
     bound: Callable[..., Any] | None = None
     admits: Callable[..., Any] = admit_all  # (node, L, T, sides): whether a channel allows the split
     may_reach: Callable[..., bool] = always_may_reach  # (node, each L, each T, sides, gain): a cheap test for the sweep
@@ -82,12 +83,10 @@ class Criterion:
     # What a search is specialised for. `specialised` sets them.
     has_several_outputs: bool = False
     is_monotonic: bool = False
-    # The types of sums, of gains, and of a gain's bits. `narrowed` sets them.
+    # The types of sums and of gains. `narrowed` sets them.
     has_narrow_sums: bool = False
     sum: Any = np.float64
     real: Any = np.float64
-    word: Any = np.int64
-    mantissa_bits: int = 52
 
     def __post_init__(self) -> None:
         if not self.is_regression and self.relabel is not keep_targets:
@@ -100,8 +99,9 @@ class Criterion:
 
     @functools.cached_property
     def narrowed(self) -> "Criterion":
-        kinds = {"sum": np.int32, "real": np.float32, "word": np.int32, "mantissa_bits": 23}
-        return dataclasses.replace(self, name=f"{self.name}_narrow", has_narrow_sums=True, **kinds)  # type: ignore[arg-type]
+        return dataclasses.replace(
+            self, name=f"{self.name}_narrow", has_narrow_sums=True, sum=np.int32, real=np.float32
+        )
 
     def specialised(self, flag: str) -> "Criterion":
         return dataclasses.replace(self, name=f"{self.name}_{flag}", **{flag: True})  # type: ignore[arg-type]
@@ -114,6 +114,11 @@ class Criterion:
     def has_rules(self) -> bool:
         """Whether anything but the leaf limits can rule a split out."""
         return self.is_monotonic or self.admits is not admit_all
+
+    @property
+    def has_costly_terms(self) -> bool:
+        """Only then is a cheap test worth having."""
+        return self.may_reach is not always_may_reach
 
     @property
     def functions(self) -> tuple[Callable[..., Any], ...]:
@@ -130,18 +135,18 @@ class Criterion:
 
 
 @inline
-def sides_of(node: Node, left_weight: Lanes) -> Sides:
+def sides_of(node: AnyNodes, left_weight: Lanes) -> Sides:
     return Sides(lanes.convert(left_weight, node.real), lanes.convert(node.total_weight - left_weight, node.real))
 
 
 @inline
-def imbalance(node: Node, left: Lanes, total: Any, sides: Sides) -> Lanes:
+def imbalance(node: AnyNodes, left: Lanes, total: Any, sides: Sides) -> Lanes:
     """L·r - R·l, zero when both sides have the same mean. In this form float32 holds it even for a rare class."""
     return lanes.convert(left, node.real) * sides.right - lanes.convert(total - left, node.real) * sides.left
 
 
 @inline
-def n_scored_channels(node: Node) -> int:
+def n_scored_channels(node: AnyNodes) -> int:
     """A mirrored class is counted in `gain_unit`."""
     if node.is_regression:
         return node.n_channels if node.has_several_outputs else 1
@@ -163,7 +168,7 @@ def has_one_amount(node: Node) -> bool:
 
 
 @inline
-def obeying_rules(node: Node, gains: Lanes, left_weight: Lanes, left_amount: Lanes, trends: Lanes) -> Lanes:
+def obeying_rules(node: AnyNodes, gains: Lanes, left_weight: Lanes, left_amount: Lanes, trends: Lanes) -> Lanes:
     """Rule out the splits that the criterion does not admit, or that break a monotonic constraint."""
     sides, total = sides_of(node, left_weight), node.totals[0]
     is_allowed = node.admits(node, left_amount, total, sides)
@@ -208,7 +213,7 @@ def imbalance_range(node: Node, sums: Sums, stride: int, channel: int) -> tuple[
 
 
 @inline
-def allowed_gain(node: Node, terms: Lanes, sides: Sides) -> Lanes:
+def allowed_gain(node: AnyNodes, terms: Lanes, sides: Sides) -> Lanes:
     is_heavy_enough = lanes.minimum(sides.left, sides.right) >= node.min_weight
     return lanes.where(is_heavy_enough, node.gain(terms, sides), NO_GAIN)
 
@@ -224,7 +229,7 @@ def gains_of_one_channel(node: Node, left_weight: Lanes, left_amount: Lanes) -> 
 
 
 @inline
-def leaves_enough_rows(node: Node, fewest_left: Lanes, most_left: Lanes) -> Lanes:
+def leaves_enough_rows(node: AnyNodes, fewest_left: Lanes, most_left: Lanes) -> Lanes:
     return (most_left >= node.min_leaf_rows) & (fewest_left <= node.size - node.min_leaf_rows)
 
 

@@ -14,15 +14,15 @@ from ...simd.lanes import Lanes
 from ..state import Node
 from .criterion import Sides, imbalance
 
-_LN2 = float(np.log(2))
+LN2 = float(np.log(2))
 _ROUNDING_MARGIN = 1 + 1e-9
 _SERIES_MAX = 0.05  # up to which the series is as exact as a logarithm
 
 
 @inline
-def deviance(node: Node, found: Lanes, expected: Lanes, excess: Lanes) -> Lanes:
+def deviance(found: Lanes, expected: Lanes, excess: Lanes) -> Lanes:
     """Of vectors or of numbers. `excess` is found - expected, which is known better than either."""
-    return lanes.by_shape(found, _of_vectors, _of_numbers)(node, found, expected, excess)
+    return lanes.by_shape(found, _of_vectors, _of_numbers)(found, expected, excess)
 
 
 @inline
@@ -31,17 +31,12 @@ def times_log_ratio(found: float, expected: float) -> float:
 
 
 @inline
-def deviance_of_row(target: float, mean: float) -> float:
-    return _of_one_sum(target, mean, target - mean)
+def deviance_of_row(target: Lanes, mean: Lanes) -> Lanes:
+    return deviance(target, mean, target - mean)
 
 
 @inline
-def _of_numbers(node: Node, found: float, expected: float, excess: float) -> float:
-    return _of_one_sum(found, expected, excess)
-
-
-@inline
-def _of_one_sum(found: float, expected: float, excess: float) -> float:
+def _of_numbers(found: float, expected: float, excess: float) -> float:
     """Near a ratio of 1 the formula's two parts would cancel, so there it is the series of `_of_vectors`."""
     z = excess / (found + expected)
     if abs(z) < _SERIES_MAX:
@@ -56,18 +51,15 @@ def _series_tail(z: Lanes) -> Lanes:
 
 
 @inline
-def _of_vectors(node: Node, found: Lanes, expected: Lanes, excess: Lanes) -> Lanes:
+def _of_vectors(found: Lanes, expected: Lanes, excess: Lanes) -> Lanes:
     """Processors have no logarithm of a vector.
 
     The floats' exponents give the nearest power of two to the ratio. What remains is (1 + z) / (1 - z) with |z| <= 1/5,
     whose logarithm is the series 2·(z + z³/3 + ...). With no power of two, 2·z·f - excess is just z·excess.
     """
-    expected_bits = lanes.reinterpret(expected, node.word)
-    half_an_octave = 1 << (node.mantissa_bits - 1)
-    octaves = (lanes.reinterpret(found, node.word) - expected_bits + half_an_octave) >> node.mantissa_bits
-    near = lanes.reinterpret(expected_bits + (octaves << node.mantissa_bits), node.real)
+    near, octaves = lanes.nearest_octave(found, expected)
     z = lanes.where(octaves == 0, excess, found - near) / (found + near)
-    head = lanes.where(octaves == 0, z * excess, found * (2 * z + lanes.convert(octaves, node.real) * _LN2) - excess)
+    head = lanes.where(octaves == 0, z * excess, found * (2 * z + octaves * LN2) - excess)
     return lanes.where(found > 0, head + found * _series_tail(z), expected)
 
 

@@ -7,26 +7,38 @@ from ...compile.kernel import inline
 from ...simd import lanes
 from ...simd.lanes import Lanes
 from ..state import Node, Sums
-from .criterion import Criterion, Sides, imbalance, sides_of
-from .deviance import deviance, deviance_may_reach
+from .criterion import AnyNodes, Criterion, Sides, imbalance, sides_of
+from .deviance import LN2, deviance, deviance_may_reach
 
 
 @inline
-def _loss(class_weight: float, weight: float) -> float:
+def _loss(class_weight: Lanes, weight: Lanes) -> Lanes:
+    return lanes.by_shape(weight, _loss_of_vectors, _loss_of_numbers)(class_weight, weight)
+
+
+@inline
+def _loss_of_numbers(class_weight: float, weight: float) -> float:
     return math.log2(weight / class_weight)
 
 
 @inline
-def _term(node: Node, left: Lanes, total: Any, sides: Sides) -> Lanes:
-    share = total / node.total_weight
-    excess = imbalance(node, left, total, sides) * (1 / node.total_weight)
-    on_left = deviance(node, lanes.convert(left, node.real), sides.left * share, excess)
-    return on_left + deviance(node, lanes.convert(total - left, node.real), sides.right * share, 0 - excess)
+def _loss_of_vectors(class_weight: Lanes, weight: Lanes) -> Lanes:
+    others = weight - class_weight
+    return (others - deviance(class_weight, weight, 0 - others)) / (class_weight * LN2)
+
+
+@inline
+def _term(node: AnyNodes, left: Lanes, total: Any, sides: Sides) -> Lanes:
+    per_weight = 1 / lanes.convert(node.total_weight, node.real)
+    share = lanes.convert(total, node.real) * per_weight
+    excess = imbalance(node, left, total, sides) * per_weight
+    on_left = deviance(lanes.convert(left, node.real), sides.left * share, excess)
+    return on_left + deviance(lanes.convert(total - left, node.real), sides.right * share, 0 - excess)
 
 
 @inline
 def _bits_per_nat(total_weight: float) -> float:
-    return 1 / math.log(2)
+    return 1 / LN2
 
 
 @inline

@@ -8,27 +8,28 @@ from ...compile.kernel import inline
 from ...simd import lanes
 from ...simd.lanes import Lanes
 from ..state import Node, Sums
-from .criterion import Criterion, Sides, imbalance, imbalance_range, sides_of, weight_line
+from .criterion import AnyNodes, Criterion, Sides, imbalance, imbalance_range, sides_of, weight_line
 from .deviance import deviance, deviance_may_reach, deviance_of_row
 
 
 @inline
-def _uncentred(node: Node, amount: Lanes, weight: Lanes) -> Lanes:
+def _uncentred(node: AnyNodes, amount: Lanes, weight: Lanes) -> Lanes:
     """Exactly 0 for rows whose targets all are."""
     total = lanes.convert(amount, np.float64) + lanes.convert(weight, np.float64) * node.amount_offset
     return lanes.convert(total, node.real)
 
 
 @inline
-def _term(node: Node, left: Lanes, total: Any, sides: Sides) -> Lanes:
-    mean = total / node.total_weight + node.amount_offset
-    excess = imbalance(node, left, total, sides) * (1 / node.total_weight)
-    on_left = deviance(node, _uncentred(node, left, sides.left), sides.left * mean, excess)
-    return on_left + deviance(node, _uncentred(node, total - left, sides.right), sides.right * mean, 0 - excess)
+def _term(node: AnyNodes, left: Lanes, total: Any, sides: Sides) -> Lanes:
+    per_weight = 1 / lanes.convert(node.total_weight, node.real)
+    mean = _uncentred(node, total, node.total_weight) * per_weight
+    excess = imbalance(node, left, total, sides) * per_weight
+    on_left = deviance(_uncentred(node, left, sides.left), sides.left * mean, excess)
+    return on_left + deviance(_uncentred(node, total - left, sides.right), sides.right * mean, 0 - excess)
 
 
 @inline
-def _has_positive_means(node: Node, left: Lanes, total: Any, sides: Sides) -> Lanes:
+def _has_positive_means(node: AnyNodes, left: Lanes, total: Any, sides: Sides) -> Lanes:
     return (_uncentred(node, left, sides.left) > 0) & (_uncentred(node, total - left, sides.right) > 0)
 
 
@@ -56,7 +57,7 @@ def _greatest_deviance(node: Node, excess: Lanes, least_weight: Lanes) -> Lanes:
     """It takes some weight to make up an excess, since no row is beyond `reach`; and no sum is negative."""
     mean = node.totals[0] / node.total_weight + node.amount_offset
     expected = lanes.maximum(lanes.maximum(least_weight, excess * (1 / node.reach)) * mean, 0 - excess)
-    return deviance(node, expected + excess, expected, excess)
+    return deviance(expected + excess, expected, excess)
 
 
 def _check_targets(y: np.ndarray) -> None:

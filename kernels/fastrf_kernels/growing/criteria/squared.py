@@ -10,7 +10,7 @@ from ...compile.kernel import inline
 from ...simd import lanes
 from ...simd.lanes import Lanes
 from ..state import Node, Sums
-from .criterion import Criterion, Sides, imbalance, imbalance_range, n_scored_channels, sides_of, weight_line
+from .criterion import AnyNodes, Criterion, Sides, imbalance, imbalance_range, n_scored_channels, sides_of, weight_line
 
 
 @inline
@@ -24,7 +24,7 @@ def _gini_loss(class_weight: float, weight: float) -> float:
 
 
 @inline
-def _term(node: Node, left: Lanes, total: Any, sides: Sides) -> Lanes:
+def _term(node: AnyNodes, left: Lanes, total: Any, sides: Sides) -> Lanes:
     difference = imbalance(node, left, total, sides)
     return difference * difference
 
