@@ -9,11 +9,13 @@ makes the first call about three times shorter, and is used only on the versions
 """
 
 import functools
+import gc
 import inspect
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numba
@@ -57,6 +59,18 @@ def _announce() -> None:
     print("fastrf: compiling kernels for this machine; later runs load them from disk.", file=sys.stderr)
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """A compilation makes millions of objects, and Python's searches for cycles among them would add a fifth to it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Step:
     """A kernel that is called by address. *Traits* are compile-time constants, read as fields of its structs."""
 
@@ -93,7 +107,8 @@ class Step:
         name += cache.key_of_outside_code(self.function, *getattr(self.traits, "functions", ()))
         hints = [parameter.annotation for parameter in inspect.signature(self.function).parameters.values()]
         arguments = tuple(numba_type(hint, self.traits) for hint in hints)
-        return compiler.load(name, self.function, arguments, self.parallel, _announce)
+        with _no_collection():
+            return compiler.load(name, self.function, arguments, self.parallel, _announce)
 
 
 def step(function: Callable[..., Any]) -> Step:
