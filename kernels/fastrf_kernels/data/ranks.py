@@ -18,6 +18,9 @@ from .matrix import Matrix, read_down_column
 from .sorting import UNEVEN_KEYS, Sorter, float_key, new_sorter, sort
 
 _NARROW_ROW_BYTES = 3 * CACHE_LINE
+
+# Reading a column pays from this many rows for each of its cache lines, since a row's lines serve several candidates.
+_ROWS_PER_COLUMN_LINE = 5
 _GROUP_MAX, _GROUP_CELLS = 16, 1 << 20  # columns are read a group at a time, to use whole cache lines of X
 _READ_ROWS, _PACK_ROWS = 128, 128
 _NAN_KEY = -(0x7FF << 52) - (1 << 29)  # just below minus infinity, with the trailing zeros of a float32
@@ -38,7 +41,7 @@ class Ranks(Struct):
     by_column: Bytes
     column_start: Int64s
     column_width: Int32s
-    by_column_above: int  # the node size from which by_column is the faster
+    by_column_above: int  # the rows from which by_column is the faster
 
 
 class _Ranker(Struct):
@@ -76,9 +79,10 @@ def presort(matrix: Matrix, threads: int) -> Ranks:
     _lay_out_rows(ranks)
     run(_pack_rows, [ranks] * threads, -(-n_rows // _PACK_ROWS), long)
     if ranks.row_bytes <= _NARROW_ROW_BYTES:
-        ranks.set(by_column=None, by_column_above=n_rows)
-    else:  # a column pays once a node has about one row in each of its cache lines
-        ranks.by_column_above = max(lanes.WIDTH, int(n_rows * ranks.column_width.mean()) // CACHE_LINE)
+        ranks.set(by_column=None, by_column_above=2**62)
+    else:
+        column_lines = int(n_rows * ranks.column_width.mean()) // CACHE_LINE
+        ranks.by_column_above = max(lanes.WIDTH, _ROWS_PER_COLUMN_LINE * column_lines)
     return ranks
 
 

@@ -38,7 +38,7 @@ def new_synthesiser(workspace: Workspace) -> Synthesiser:
         run=_draw_rows,
         bag=workspace.bag,
         matrix=_WithSynthetic(real=real, read=_read_cell, n_rows=2 * real.n_rows, n_features=real.n_features),
-        ranks=ranks.replace(by_row=by_row, by_column=None, by_column_above=2 * ranks.n_rows),
+        ranks=ranks.replace(by_row=by_row, by_column=None, by_column_above=2**62),
     )
 
 
@@ -57,6 +57,14 @@ def _read_cell(matrix: _WithSynthetic, row: int, feature: int, count: int, down:
 def gather_synthetic(matrix: _WithSynthetic, rows: Int32s, count: int, feature: int, out: Float64s) -> None:
     for i in range(count):
         out[i] = cell(matrix, rows[i], feature)
+
+
+@step
+def read_synthetic_pairs(
+    matrix: _WithSynthetic, rows: Int32s, features: Int32s, count: int, firsts: Float64s, seconds: Float64s
+) -> None:
+    for i in range(count):
+        firsts[i], seconds[i] = cell(matrix, rows[2 * i], features[i]), cell(matrix, rows[2 * i + 1], features[i])
 
 
 @step

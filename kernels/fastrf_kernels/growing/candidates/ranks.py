@@ -2,25 +2,27 @@
 
 import numpy as np
 
-from ...compile.kernel import Stage, inline, step, unrolled
-from ...compile.structs import CACHE_LINE, Bytes, Int32s, Int64s
+from ...compile.kernel import Stage, inline, step
+from ...compile.structs import CACHE_LINE, Bytes, Int32Vectors, Int64s, aligned_empty, empty_vectors
+from ...data.chunks import fetch_chunk, field_of, rank_in, read_column_words
 from ...data.ranks import Ranks
 from ...forest.arrays import NUMERIC
 from ...simd import lanes
-from ...simd.lanes import ALL_LANES, WIDTH, Lanes
+from ...simd.lanes import WIDTH, Lanes
 from ...simd.masks import HALF
-from ...simd.numbers import int64, round_down
-from ...simd.pointers import on_stack, prefetch, unaligned, view
-from ..splitting.small_sort import MANY_CLASSES_SORTED_MAX
+from ...simd.numbers import INT32_MAX, int64, lesser, pick
+from ...simd.pointers import copy_bytes, on_stack, unaligned, view
+from ...simd.transpose import QUAD
 from ..state import BATCH_MAX, BETWEEN_ROWS, DEFAULT_UNSEEN, Batch, Node, Pool
 from ..workspace import Workspace
 from .cells import ranks_of
 from .pool import draw_feature, n_draws_left
 
 PLAIN_SPLIT = NUMERIC | BETWEEN_ROWS | DEFAULT_UNSEEN
-_GROUP = 8  # rows whose addresses stay in registers while each feature is read
+
+_BLOCK = 8  # vectors of rows
+_CHUNKS_MAX = 2 * BATCH_MAX
 _CONSTANTS_ALLOWED = 16  # the pass that finds them has a cost for each row, however short it is
-_PREFETCH_ABOVE, _PREFETCH_AHEAD = 512, 64
 
 
 class _Proposer(Stage):
@@ -28,8 +30,12 @@ class _Proposer(Stage):
     pool: Pool
     batch: Batch
     ranks: Ranks
-    needs_exact_range: int  # of each candidate's keys, even in small nodes
     varying_bits: Bytes  # of a packed row, in the node, if the pool knows its constants
+    lows: Int32Vectors  # these two are by slot: the least and the greatest key in each lane
+    highs: Int32Vectors
+    row_offsets: Int64s  # of a block's packed rows
+    words: Int32Vectors  # the block's, for each chunk that is needed
+    place_of_chunk: Bytes  # among those
 
 
 def new_rank_proposer(workspace: Workspace) -> Stage:
@@ -40,7 +46,11 @@ def new_rank_proposer(workspace: Workspace) -> Stage:
         pool=workspace.pool,
         batch=workspace.batch,
         ranks=ranks,
-        needs_exact_range=workspace.inputs.needs_adapting or workspace.settings.search != "auto",
+        lows=empty_vectors(BATCH_MAX),
+        highs=empty_vectors(BATCH_MAX),
+        row_offsets=aligned_empty(_BLOCK * WIDTH, np.int64),
+        words=empty_vectors(_CHUNKS_MAX * QUAD * _BLOCK),
+        place_of_chunk=np.zeros(ranks.row_bytes // (4 * QUAD) + 1, np.uint8),
         varying_bits=np.empty(ranks.row_bytes + 2 * CACHE_LINE, np.uint8),
     )
 
@@ -66,13 +76,15 @@ def _propose(proposer: _Proposer, wanted: int) -> None:
             n_slots += (field & ranks.field_mask[feature]) != 0
         else:
             n_slots += 1
+    for slot in range(n_slots):
+        proposer.lows[slot], proposer.highs[slot] = lanes.splat(np.int32(INT32_MAX)), lanes.splat(np.int32(0))
     if is_by_column:
-        _gather_by_column(node, ranks, batch, n_slots)
+        _gather_by_column(proposer, n_slots)
     else:
-        _gather_by_row(node, ranks, batch, n_slots)
+        _gather_by_row(proposer, n_slots)
     batch.size = 0
     for slot in range(n_slots):
-        _keep_if_varied(proposer, slot, 0 if is_by_column else ranks.field_shift[batch.feature[slot]])
+        _keep_if_varied(proposer, slot)
     n_constant = pool.n_drawn - first_draw - batch.size
     pool.recent_constants += 8 * n_constant - ((pool.recent_constants + 7) >> 3)
 
@@ -97,75 +109,80 @@ def _two_rows(words: Bytes, first: int, second: int) -> Lanes:
 
 
 @inline
-def _gather_by_row(node: Node, ranks: Ranks, batch: Batch, n_slots: int) -> None:
-    """Reads run past the node to a whole group, into the valid rows that always follow it."""
-    rows = node.rows
-    by_row = ranks.by_row
-    row_bytes = ranks.row_bytes
-    field_bytes = on_stack(BATCH_MAX, np.int64)
-    row_offsets = on_stack(_GROUP, np.int64)
-    for slot in range(n_slots):
-        field_bytes[slot] = ranks.field_byte[batch.feature[slot]]
-    for first in range(0, node.size, _GROUP):
-        unrolled(_GROUP, _locate_row, row_offsets, rows + first, row_bytes)
-        if node.size - first > _PREFETCH_ABOVE:
-            unrolled(_GROUP, _prefetch_row, by_row, rows + (first + _PREFETCH_AHEAD), row_bytes)
+def _rows_at(node: Node, first: int) -> Lanes:
+    """Padded with the node's first, as its keys must be."""
+    return lanes.where(lanes.first(node.size - first), lanes.load(node.rows + first), node.rows[0])
+
+
+@inline
+def _gather_by_row(proposer: _Proposer, n_slots: int) -> None:
+    node, ranks, batch, offsets = proposer.node, proposer.ranks, proposer.batch, proposer.row_offsets
+    chunks, word_places = on_stack(_CHUNKS_MAX, np.int64), on_stack(_CHUNKS_MAX, np.int64)
+    n_chunks = _list_chunks(proposer, n_slots, chunks, word_places)
+    for first in range(0, node.size, _BLOCK * WIDTH):
+        count = lesser(_BLOCK, (node.size - first + WIDTH - 1) // WIDTH)
+        for i in range(count):
+            lanes.store(
+                offsets + i * WIDTH, lanes.convert(_rows_at(node, first + i * WIDTH), np.int64) * ranks.row_bytes
+            )
+        for place in range(n_chunks):
+            fetch_chunk(ranks, chunks[place], offsets, count, proposer.words + place * QUAD * _BLOCK, _BLOCK)
         for slot in range(n_slots):
-            words = batch.keys + (slot * batch.stride + first)
-            unrolled(_GROUP, _read_word, words, by_row + field_bytes[slot], row_offsets, 1)
+            field, keys = field_of(ranks, batch.feature[slot]), batch.keys + (slot * batch.stride + first)
+            low_words, high_words = proposer.words + word_places[2 * slot], proposer.words + word_places[2 * slot + 1]
+            low, high = proposer.lows[slot], proposer.highs[slot]
+            for i in range(count):
+                key = rank_in(field, low_words[i], high_words[i])
+                lanes.store(keys + i * WIDTH, key)
+                low, high = lanes.minimum(low, key), lanes.maximum(high, key)
+            proposer.lows[slot], proposer.highs[slot] = low, high
 
 
 @inline
-def _locate_row(i: int, offsets: Int64s, rows: Int32s, row_bytes: int) -> None:
-    offsets[i] = rows[i] * row_bytes
+def _list_chunks(proposer: _Proposer, n_slots: int, chunks: Int64s, word_places: Int64s) -> int:
+    """List those that the slots need, and for each slot where its two words will be. Gives their number."""
+    place_of, n_chunks = proposer.place_of_chunk, 0
+    for i in range(2 * n_slots):
+        field = field_of(proposer.ranks, proposer.batch.feature[i >> 1])
+        word = pick(i & 1 != 0, field.high_word, field.low_word)
+        chunk = chunks[n_chunks] = word >> 2
+        known = int64(place_of[chunk])  # it may be stale
+        is_listed = (known < n_chunks) & (chunks[lesser(known, n_chunks)] == chunk)
+        place = place_of[chunk] = pick(is_listed, known, n_chunks)
+        word_places[i] = (place * QUAD + (word & (QUAD - 1))) * _BLOCK
+        n_chunks += not is_listed
+    return n_chunks
 
 
 @inline
-def _prefetch_row(i: int, by_row: Bytes, rows: Int32s, row_bytes: int) -> None:
-    row = by_row + rows[i] * row_bytes
-    prefetch(row)
-    prefetch(row + (row_bytes - 1))  # it may straddle two cache lines
-
-
-@inline
-def _read_word(i: int, words: Int32s, source: Bytes, places: Int32s | Int64s, width: int) -> None:
-    words[i] = unaligned(source + places[i] * width, np.int32)
-
-
-@inline
-def _gather_by_column(node: Node, ranks: Ranks, batch: Batch, n_slots: int) -> None:
+def _gather_by_column(proposer: _Proposer, n_slots: int) -> None:
+    """Reads run past the node to a whole group, into the valid rows that always follow it."""
+    node, ranks, batch = proposer.node, proposer.ranks, proposer.batch
     for slot in range(n_slots):
         feature = batch.feature[slot]
-        words = batch.keys + slot * batch.stride
-        column = ranks.by_column + ranks.column_start[feature]
-        width = int64(ranks.column_width[feature])
-        for first in range(0, node.size, _GROUP):
-            unrolled(_GROUP, _read_word, words + first, column, node.rows + first, width)
+        keys, mask = batch.keys + slot * batch.stride, ranks.field_mask[feature]
+        read_column_words(ranks, feature, node.rows, node.size, keys)
+        low, high, first_word = proposer.lows[slot], proposer.highs[slot], keys[0]
+        for i in range(0, node.size, WIDTH):
+            key = lanes.where(lanes.first(node.size - i), lanes.load(keys + i), first_word) & mask
+            lanes.store(keys + i, key)
+            low, high = lanes.minimum(low, key), lanes.maximum(high, key)
+        proposer.lows[slot], proposer.highs[slot] = low, high
 
 
 @inline
-def _keep_if_varied(proposer: _Proposer, slot: int, shift: int) -> None:
-    """Cut the ranks out of the gathered words into the next free slot, which is kept unless they are all equal."""
-    node, batch = proposer.node, proposer.batch
-    feature, free_slot = batch.feature[slot], batch.size
-    words = batch.keys + slot * batch.stride
-    keys = batch.keys + free_slot * batch.stride
-    mask = proposer.ranks.field_mask[feature]
-    first_key = lanes.splat(np.int32((words[0] >> shift) & mask))
-    last = round_down(node.size - 1, WIDTH)
-    low = high = lanes.where(lanes.first(node.size - last), (lanes.load(words + last) >> shift) & mask, first_key)
-    lanes.store(keys + last, low)
-    for i in range(0, last, WIDTH):
-        chunk = (lanes.load(words + i) >> shift) & mask
-        lanes.store(keys + i, chunk)
-        low = lanes.minimum(low, chunk)
-        high = lanes.maximum(high, chunk)
-    batch.feature[free_slot], batch.kind[free_slot] = feature, PLAIN_SPLIT
-    if node.size > MANY_CLASSES_SORTED_MAX or proposer.needs_exact_range or not node.is_narrow:
-        batch.low[free_slot] = lanes.smallest(low)
-        batch.high[free_slot] = lanes.largest(high)
-    else:  # comparing across lanes is slow, and the searches of small nodes gain nothing from it
-        batch.low[free_slot] = 0
-        batch.high[free_slot] = proposer.ranks.n_distinct[feature] - 1
-    if lanes.bits(((low ^ first_key) | (high ^ first_key)) == 0) != ALL_LANES:
-        batch.size = free_slot + 1
+def _keep_if_varied(proposer: _Proposer, slot: int) -> None:
+    """It goes to the next free slot."""
+    batch, low, high = proposer.batch, lanes.smallest(proposer.lows[slot]), lanes.largest(proposer.highs[slot])
+    if low == high:
+        return
+    kept = batch.size
+    if kept != slot:
+        copy_bytes(batch.keys + kept * batch.stride, batch.keys + slot * batch.stride, 4 * batch.stride)
+    batch.feature[kept], batch.kind[kept], batch.low[kept], batch.high[kept] = (
+        batch.feature[slot],
+        PLAIN_SPLIT,
+        low,
+        high,
+    )
+    batch.size = kept + 1
