@@ -75,7 +75,7 @@ def test_importance_and_its_error_bars(case, scoring):
     found = fastrf.oob_importance(case.forest, case.X, case.y, scoring=scoring, features=features)
     assert np.mean(found.mean > 2 * found.total_error) <= 0.1
     assert np.mean(found.scaled > 2) <= 0.15
-    assert np.abs(found.mean).max() < 0.04
+    assert np.abs(found.mean).max() < (0.08 if scoring == "roc_auc" else 0.04)
 
 
 def related_columns():

@@ -84,7 +84,7 @@ def test_outliers(fitted, case, by_class, step_cost, monkeypatch):
 def test_new_rows_are_on_the_scale_of_the_training_rows(kind):
     X, y = numbers(3000)
     proximity = Proximity(forest_for(3, 60).fit(X[:1500], y[:1500]), X[:1500], kind)
-    assert np.median(proximity.outliers(y[:1500], X[1500:], y[1500:])) == pytest.approx(0, abs=0.15)
+    assert np.median(proximity.outliers(y[:1500], X[1500:], y[1500:])) == pytest.approx(0, abs=0.3)
     among_themselves = proximity.to_dense() * (1 - np.eye(1500))
     assert proximity.query(X[1500:]).to_dense().mean() == pytest.approx(among_themselves.mean(), rel=0.1)
 

@@ -8,7 +8,6 @@ from fastrf_kernels import Inputs, Response, Sampling, Settings
 from fastrf_kernels.compile.kernel import step
 from fastrf_kernels.compile.structs import Float64s, Int32s, Struct
 from fastrf_kernels.growing.criteria import CRITERIA
-from fastrf_kernels.growing.criteria.criterion import weight_line
 from fastrf_kernels.growing.plan import Units
 from fastrf_kernels.growing.recipes import recipe_for
 from fastrf_kernels.growing.splitting.edges import score_edges
@@ -34,7 +33,7 @@ class Probe(Struct):
 @step
 def bound_buckets(probe: Probe) -> None:
     node = probe.node
-    histogram = plan_histogram(weight_line(node) + 2, probe.room, probe.sums, node.size, 0, node.size - 1)
+    histogram = plan_histogram(node, probe.room, probe.sums, node.size, 0, node.size - 1)
     fill_histogram(node, node.sample, probe.keys, histogram)
     score_edges(node, node.sample, histogram, 0, probe.best)
     for first in range(0, histogram.n_buckets, lanes.WIDTH):

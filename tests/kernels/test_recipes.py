@@ -21,15 +21,15 @@ ONE_OUTPUT = Targets(n_outputs=1, n_values=2)
     ("data", "options", "swapped"),
     [
         (X, {"max_depth": 3, "subspace": 2}, set()),
-        (X, {"max_leaves": 5}, {"grow"}),
-        (X, {"ccp_alpha": 0.1}, {"prune"}),
-        (X, {"balance_bags": True}, {"amend_bag"}),
-        (X, {"top_features": 2}, {"choose"}),
+        (X, {"max_leaves": 5}, {"grow", "small_nodes"}),
+        (X, {"ccp_alpha": 0.1}, {"prune", "small_nodes"}),
+        (X, {"balance_bags": True}, {"amend_bag", "small_nodes"}),
+        (X, {"top_features": 2}, {"choose", "small_nodes"}),
         (X, {"random_cuts": True}, {"propose", "describe"}),
         (X, {"monotonic": np.ones(3)}, {"criterion"}),
-        (X, {"search": "sweep"}, {"summarise", "searches"}),
+        (X, {"search": "sweep"}, {"summarise", "searches", "small_nodes"}),
         (np.where(X > 1, np.nan, X), {}, {"adapt"}),
-        (sparse.csr_array(X), {}, {"summarise", "propose", "searches", "choose", "describe"}),
+        (sparse.csr_array(X), {}, {"summarise", "propose", "searches", "choose", "describe", "small_nodes"}),
     ],
 )
 def test_a_variant_swaps_only_its_own_stages(data, options, swapped):

@@ -8,7 +8,8 @@ from scipy import sparse
 from sklearn.base import clone
 
 import naive
-from fastrf import DecisionTreeClassifier, DecisionTreeRegressor
+from brute_force import CRITERIA, WEIGHTS, awkward, check, tree_for
+from fastrf import DecisionTreeClassifier
 from fastrf.fitting import settings
 from fastrf_kernels import Inputs, Settings
 from fastrf_kernels.growing import collect as collecting
@@ -21,61 +22,7 @@ from fastrf_kernels.parallel.tasks import run
 from fastrf_kernels.simd.network import VECTOR_COUNTS
 from samples import forest_for, mixed, numbers, same_trees
 
-CRITERIA = [
-    ("gini", 2),
-    ("gini", 5),
-    ("entropy", 2),
-    ("entropy", 4),
-    ("squared_error", 0),
-    ("poisson", 0),
-    ("absolute_error", 0),
-]
 SWITCHES = [16, PAIRS_MAX, *(16 * count for count in VECTOR_COUNTS), NARROW_TARGET_WEIGHT_MAX]
-WEIGHTS = {
-    "none": lambda rng, n: np.ones(n),
-    "whole": lambda rng, n: rng.integers(1, 6, n).astype(float),
-    "real": lambda rng, n: rng.lognormal(0, 2, n),
-}
-
-
-def awkward(rng, n_rows, criterion, n_classes):
-    """A smooth column, a tied one, a skewed one with a giant outlier, and one of 0 and 1."""
-    X = rng.normal(size=(n_rows, 4))
-    y = X @ rng.normal(size=4) * rng.choice([0, 0.3, 3]) + rng.normal(size=n_rows)
-    X[:, 1], X[:, 2], X[:, 3] = np.round(X[:, 1] * 2), np.where(X[:, 2] > 0, np.exp(4 * X[:, 2]), 0), X[:, 3] > 1
-    X[0, 2] = 1e30
-    if n_classes:
-        return X, np.searchsorted(np.quantile(y, np.sort(rng.random(n_classes - 1))), y)
-    return X, np.round(np.abs(y) * 2) if criterion == "poisson" else y**3
-
-
-def check(estimator, X, y, weight, categorical=(), given=None):
-    criterion, least = estimator.criterion, estimator.min_samples_leaf
-    estimator.fit(X if given is None else given, y, weight)
-    bags = naive.copies(estimator, len(y)) if hasattr(estimator, "n_estimators") else [1]
-    for tree, copies in zip(naive.trees_of(estimator), bags):
-        own = copies if getattr(estimator, "bootstrap", False) else weight
-        found = naive.rows_by_node(tree, X, np.flatnonzero(own))
-        assert len(found) == len(tree.kind)
-        for node, rows in found.items():
-            assert tree.count[node] == len(rows) >= least
-            if not tree.child[node] and (estimator.max_depth or len(np.unique(y[rows], axis=0)) == 1):
-                continue
-            columns = (
-                X[rows] if estimator.max_features is None or not tree.child[node] else X[rows][:, [tree.feature[node]]]
-            )
-            best = naive.best_gain(criterion, columns, y[rows], own[rows], categorical, least)
-            if tree.child[node]:
-                gain = naive.gain(criterion, y[rows], own[rows], np.isin(rows, found[tree.child[node]]))
-                assert gain >= best - 1e-6 * naive.loss(criterion, y[rows], own[rows])
-            else:
-                assert best == -np.inf
-
-
-def tree_for(criterion, n_classes, **parameters):
-    return (DecisionTreeClassifier if n_classes else DecisionTreeRegressor)(
-        criterion=criterion, random_state=0, **parameters
-    )
 
 
 @pytest.mark.parametrize("weights", WEIGHTS)
@@ -92,7 +39,7 @@ def test_both_sides_of_each_switch(criterion, n_classes, weights):
         )
 
 
-@pytest.fixture(params=["all_pairs", "few_keys", "small_sort", "histogram", "sweep"])
+@pytest.fixture(params=["together", "all_pairs", "small_sort", "histogram", "sweep"])
 def each_search(request, monkeypatch):
     monkeypatch.setattr(settings, "Settings", functools.partial(settings.Settings, search=request.param))
 
@@ -180,6 +127,7 @@ def test_all_random_cuts_at_once_gain_what_the_sweep_does(criterion, n_classes, 
     X = np.c_[X, rng.normal(size=(700, 15))]
     X[rng.random(X.shape) < 0.05], y = np.nan, np.c_[y, rng.permutation(y)][:, :n_outputs]
     tree = tree_for(criterion, n_classes, splitter="random", max_depth=3, min_samples_leaf=20)
+    monkeypatch.setattr(settings, "Settings", functools.partial(Settings, search="one_by_one"))
     at_once = clone(tree).fit(X, y).tree_
     monkeypatch.setattr(settings, "Settings", functools.partial(settings.Settings, search="sweep"))
     assert np.array_equal(tree.fit(X, y).tree_.threshold, at_once.threshold)
@@ -339,3 +287,15 @@ def test_too_little_room_costs_only_rounds(short_of, n_jobs, rounds, monkeypatch
 def test_shallow_trees_are_grown_once(options, rounds):
     forest_for(6, 30, **options).fit(*mixed(2000, 6))
     assert sum(rounds) == 30
+
+
+@pytest.mark.parametrize("n_rows", [30_000, 2**20, 2**20 + 1])
+def test_packed_amounts_stay_exact_beside_a_giant_target(n_rows):
+    """Two columns nearly tie, and the targets have few values, so rounding would err the same way in all rows."""
+    rng = np.random.default_rng(0)
+    x = rng.random(n_rows)
+    X, y = np.c_[x + rng.normal(0, 1e-4, n_rows), x], 0.3 + (x > 0.4) * 1.0
+    y[np.argsort(x)[n_rows // 2]] = np.sqrt(n_rows)
+    weight, is_left = np.ones(n_rows), tree_for("squared_error", 0, max_depth=1).fit(X, y).apply(X) == 1
+    gain, best = (naive.gain("squared_error", y, weight, left) for left in (is_left, x <= 0.4))
+    assert gain >= best - 1e-6 * naive.loss("squared_error", y, weight)

@@ -25,6 +25,7 @@ _NARROW = [criterion.narrowed for criterion in _BOUNDED]
 _TRAITS: dict[str, list[Any]] = {
     "matrix._read_dense": _STORED,
     "matrix.gather_column": _STORED,
+    "matrix.read_pairs": _STORED,
     "matrix.gather_cells": _STORED,
     "permutation._permute_tree": _STORED,
     "rows.average_rows": _STORED[:2],
@@ -33,9 +34,15 @@ _TRAITS: dict[str, list[Any]] = {
     "targets._summarise": [criterion for criterion in _BOUNDED if criterion.is_regression],
     "all_cuts._search": _BOUNDED + _NARROW,
     "general._summarise": _WIDE,
-    "search._search": _BOUNDED + _NARROW,
+    "splitting.search._search": _BOUNDED + _NARROW,
+    "small_nodes.search._search": _NARROW,
+    "summaries._summarise_classes": [criterion for criterion in _NARROW if not criterion.is_regression],
+    "summaries._summarise_targets": [criterion for criterion in _NARROW if criterion.is_regression],
+    "levels._search_subsets": _NARROW,
+    "bounds._pass_on_bounds": [criterion for criterion in _NARROW if criterion.is_monotonic],
+    "split._split": _NARROW,
+    "write._write": _NARROW,
     "small_sort.search_small_sort": _NARROW,
-    "few_keys.search_few_keys": _NARROW,
     "sweep._sweep_batch": _WIDE,
     "sparse._search": _WIDE,
     "categories._order_levels": [*_WIDE, *_BOUNDED],
@@ -59,5 +66,6 @@ def _all_steps() -> Iterator[Step]:
             continue
         for step in vars(importlib.import_module(module.name)).values():
             if isinstance(step, Step):
-                name = f"{step.function.__module__.rpartition('.')[2]}.{step.function.__name__}"
-                yield from map(step.given, _TRAITS[name]) if name in _TRAITS else [step]
+                name = f"{step.function.__module__}.{step.function.__name__}"
+                traits = [each for end, listed in _TRAITS.items() if name.endswith(f".{end}") for each in listed]
+                yield from map(step.given, traits) if traits else [step]

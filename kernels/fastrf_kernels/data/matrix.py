@@ -8,7 +8,7 @@ from ..compile.kernel import call, inline, step, unrolled
 from ..compile.structs import Address, Bytes, Elements, Float64s, Int32s, Int64s, Struct
 from ..simd.lanes import WIDTH
 from ..simd.numbers import round_down
-from ..simd.pointers import on_stack, prefetch, unaligned, view
+from ..simd.pointers import on_stack, unaligned, view
 
 
 class Stored(NamedTuple):
@@ -90,9 +90,25 @@ def _read_one(i: int, matrix: Matrix, source: Bytes, stride: int, out: Float64s)
 def gather_column(matrix: Matrix, rows: Int32s, count: int, feature: int, out: Float64s) -> None:
     """Dense only."""
     source = view(matrix.data, np.uint8) + feature * matrix.feature_stride
-    stride = matrix.row_stride
+    whole = round_down(count, 8)
+    for first in range(0, whole, 8):
+        unrolled(8, _gather_one, matrix, source, rows + first, out + first)
+    for i in range(whole, count):
+        _gather_one(i, matrix, source, rows, out)
+
+
+@inline
+def _gather_one(i: int, matrix: Matrix, source: Bytes, rows: Int32s, out: Float64s) -> None:
+    out[i] = unaligned(source + rows[i] * matrix.row_stride, matrix.element)
+
+
+@step
+def read_pairs(matrix: Matrix, rows: Int32s, features: Int32s, count: int, firsts: Float64s, seconds: Float64s) -> None:
+    """Dense only. Each feature is read in two rows."""
     for i in range(count):
-        out[i] = unaligned(source + rows[i] * stride, matrix.element)
+        source = view(matrix.data, np.uint8) + features[i] * matrix.feature_stride
+        firsts[i] = unaligned(source + rows[2 * i] * matrix.row_stride, matrix.element)
+        seconds[i] = unaligned(source + rows[2 * i + 1] * matrix.row_stride, matrix.element)
 
 
 @step
@@ -139,11 +155,6 @@ def read_along_row(matrix: Matrix, row: int, out: Float64s) -> None:
 def read_down_column(matrix: Matrix, row: int, feature: int, count: int, out: Float64s) -> None:
     """Dense only."""
     call(matrix.read, matrix, row, feature, count, 1, out)
-
-
-@inline
-def prefetch_cell(matrix: Matrix, row: int, feature: int) -> None:
-    prefetch(view(matrix.data, np.uint8) + (row * matrix.row_stride + feature * matrix.feature_stride))
 
 
 @inline

@@ -6,9 +6,9 @@ from ..compile.kernel import Stage, inline, step, subroutine
 from ..compile.structs import Float64s, Int32s
 from ..parallel.tasks import Worker
 from ..simd.numbers import int64
-from .depth_first import PLACE_FIELDS, children_of, load_place, store_place
 from .leaves import turn_into_leaf
-from .node import Place, Splitter, add_children, split_node
+from .node import Splitter, split_node
+from .places import PLACE_FIELDS, Place, add_children, load_place, store_place
 from .workspace import Workspace
 
 
@@ -42,9 +42,7 @@ def _grow(stage: _BestFirst, worker: Worker) -> None:
     _consider(stage, Place(0, 0, 0, stage.splitter.node.bag.size, 0))
     while stage.n_waiting and tree.n_nodes < stage.max_nodes and not worker.cancelled:
         index = _pop(stage)
-        left, right = children_of(
-            load_place(stage.places, index), add_children(tree, index), int64(stage.n_left[index])
-        )
+        left, right = add_children(tree, load_place(stage.places + index * PLACE_FIELDS, 1), int64(stage.n_left[index]))
         _consider(stage, left)
         _consider(stage, right)
     for at in range(stage.n_waiting):
@@ -57,7 +55,7 @@ def _consider(stage: _BestFirst, place: Place) -> None:
     stage.n_left[place.index] = split_node(stage.splitter, place)
     if not stage.n_left[place.index]:
         return
-    store_place(stage.places, place.index, place)
+    store_place(stage.places + place.index * PLACE_FIELDS, 1, place)
     gain = stage.gains[place.index] = stage.splitter.candidates.best.gain * stage.splitter.node.gain_unit
     heap, at = stage.heap, stage.n_waiting
     while at and stage.gains[heap[(at - 1) // 2]] < gain:

@@ -1,9 +1,20 @@
 """Write leaves, and other entries of a tree's table."""
 
+import numpy as np
+
 from ..compile.kernel import inline
 from ..compile.structs import Float64s
 from ..forest.arrays import LEAF, MIXED_LEAF
+from ..simd.numbers import pick
 from .state import Leaf, Tree
+
+SMALLEST_FLOAT32 = 1e-37
+
+
+@inline
+def stored_impurity(impurity: float) -> float:
+    """Files hold an impurity in four bytes, unless one huge target has made the others too small for that."""
+    return pick(impurity > SMALLEST_FLOAT32, np.float64(np.float32(impurity)), impurity)
 
 
 @inline

@@ -10,7 +10,7 @@ from .state import NO_GAIN, Batch, Best, Node, Tree
 from .workspace import Workspace
 
 _SLACK = 1e-12  # a mean that lies on its bound may have been rounded across it
-_VECTOR_SLACK = 2**-21  # the same in float32
+VECTOR_SLACK = 2**-21  # the same in float32
 
 
 class Monotonic(Stage):
@@ -42,9 +42,7 @@ def new_monotonic(workspace: Workspace) -> Monotonic | None:
 def _bound_node(monotonic: Monotonic) -> None:
     """Find the node's bounds, and bring its prediction within them."""
     node, leaf = monotonic.node, monotonic.node.leaf
-    lower, upper = _inherited_bounds(monotonic)
-    monotonic.lower[node.index] = lower
-    monotonic.upper[node.index] = upper
+    lower, upper = inherit_bounds(monotonic, node.index, node.parent)
     if not monotonic.has_classes:
         leaf.amount[0] = lesser(greater(lower * monotonic.value_unit, leaf.amount[0]), upper * monotonic.value_unit)
         return
@@ -58,8 +56,15 @@ def _bound_node(monotonic: Monotonic) -> None:
 
 
 @inline
-def _inherited_bounds(monotonic: Monotonic) -> tuple[float, float]:
-    index, parent = monotonic.node.index, monotonic.node.parent
+def inherit_bounds(monotonic: Monotonic, index: int, parent: int) -> tuple[float, float]:
+    """They are kept too, for the node's children."""
+    lower, upper = _bounds_under(monotonic, index, parent)
+    monotonic.lower[index], monotonic.upper[index] = lower, upper
+    return lower, upper
+
+
+@inline
+def _bounds_under(monotonic: Monotonic, index: int, parent: int) -> tuple[float, float]:
     if index == 0:
         return -np.inf, np.inf
     lower, upper = monotonic.lower[parent], monotonic.upper[parent]
@@ -89,8 +94,8 @@ def set_rules(monotonic: Monotonic, batch: Batch) -> None:
         node.slot_trends[slot] = monotonic.trends[batch.feature[slot]] * (1 if node.per_amount > 0 else -1)
     first = (monotonic.lower[node.index] - node.origin) / node.per_amount
     second = (monotonic.upper[node.index] - node.origin) / node.per_amount
-    node.least_mean = lesser(first, second) - _VECTOR_SLACK * node.reach
-    node.greatest_mean = greater(first, second) + _VECTOR_SLACK * node.reach
+    node.least_mean = lesser(first, second) - VECTOR_SLACK * node.reach
+    node.greatest_mean = greater(first, second) + VECTOR_SLACK * node.reach
 
 
 @inline

@@ -1,7 +1,5 @@
 """Split one node: summarise it, find its best split, write it, and partition its rows."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ..compile.checks import CHECKED
@@ -10,25 +8,15 @@ from ..compile.structs import Struct
 from ..sampling import streams
 from ..sampling.random import random_bits
 from ..simd.lanes import WIDTH
-from ..simd.numbers import greater, round_up
+from ..simd.numbers import greater, int64, round_up
 from ..simd.pointers import is_set, view
 from .candidates.pool import undo_draws
-from .leaves import write_leaf
+from .leaves import SMALLEST_FLOAT32, stored_impurity, write_leaf
 from .partition import Partitioner, nearest_rows, partition
+from .places import Place
+from .small_nodes.queues import Queues, enqueue, is_small_enough
 from .splitting.greatest_gain import Candidates, search_candidates
 from .state import BATCH_MAX, BETWEEN_ROWS, NO_GAIN, Node, Tree
-
-_SMALLEST_FLOAT32 = 1e-37
-
-
-class Place(NamedTuple):
-    """Where a node is, in the tree and in the bag."""
-
-    index: int  # type: ignore[assignment]
-    parent: int
-    start: int
-    size: int
-    depth: int
 
 
 class Splitter(Struct):
@@ -37,6 +25,7 @@ class Splitter(Struct):
     as_leaves: Tree  # optional, for pruning: what each split would be as a leaf
     summarise: Stage
     constrain: Stage  # optional; monotonic bounds
+    queues: Queues  # optional; takes the small nodes
     candidates: Candidates
     choose: Stage  # optional; replaces taking the best of all candidates
     describe: Stage  # optional; records splits that are not between two values of a column
@@ -53,7 +42,7 @@ class Splitter(Struct):
 
 @inline
 def split_node(splitter: Splitter, place: Place) -> int:
-    """Write the node as a split and give the rows that go left, or write it as a leaf and give 0."""
+    """Write the node as a split and give the rows that go left, or give 0: it is a leaf, or waits in a queue."""
     node = splitter.node
     tree = splitter.tree
     best = splitter.candidates.best
@@ -63,6 +52,8 @@ def split_node(splitter: Splitter, place: Place) -> int:
         run_stage(splitter.constrain)
     _write_summary(splitter)
     may_split = is_impure != 0 and place.size >= splitter.min_split_rows and place.depth < splitter.max_depth
+    if may_split and is_set(splitter.queues) and _is_queued(splitter.queues, node, place):
+        return 0
     is_split = may_split and _find_split(splitter)
     if not is_split or is_set(splitter.as_leaves):
         write_leaf(node.leaf, splitter.as_leaves if is_split else tree, node.index, tree, splitter.has_two_classes)
@@ -96,10 +87,17 @@ def _write_summary(splitter: Splitter) -> None:
     node, tree = splitter.node, splitter.tree
     tree.child[node.index] = 0
     tree.count[node.index] = node.size
-    tree.weight[node.index] = greater(node.weight / splitter.weight_unit, _SMALLEST_FLOAT32)
-    # Files hold an impurity in four bytes, unless one huge target has made the others too small for that.
-    is_rounded = node.impurity > _SMALLEST_FLOAT32
-    tree.impurity[node.index] = np.float64(np.float32(node.impurity)) if is_rounded else node.impurity
+    tree.weight[node.index] = greater(node.weight / splitter.weight_unit, SMALLEST_FLOAT32)
+    tree.impurity[node.index] = stored_impurity(node.impurity)
+
+
+@inline
+def _is_queued(queues: Queues, node: Node, place: Place) -> bool:
+    extent = int64(node.weight) if queues.counts_weight else node.size
+    is_small = node.suits_narrow_sums != 0 and is_small_enough(queues, node, extent)
+    if is_small:
+        enqueue(queues, place, extent)
+    return is_small
 
 
 @inline
@@ -120,11 +118,3 @@ def _find_split(splitter: Splitter) -> bool:
     if splitter.undoes_draws:
         undo_draws(pool, node.seed)
     return best.gain > NO_GAIN and best.gain * node.gain_unit >= splitter.min_decrease * node.root_weight
-
-
-@inline
-def add_children(tree: Tree, index: int) -> int:
-    """Gives the left one, which the right one follows."""
-    left = tree.child[index] = tree.n_nodes
-    tree.n_nodes = left + 2
-    return left

@@ -10,6 +10,7 @@ import numpy as np
 from ..data.columns import Columns, transposed
 from ..data.matrix import Matrix, as_matrix, is_sparse
 from ..data.ranks import BY_FEATURE, Ranks, presort
+from ..forest.arrays import MISSING_LEVEL
 from .criteria import CRITERIA, criterion_names
 
 ROWS_MAX = 2**30 - 32
@@ -17,6 +18,7 @@ FEATURES_MAX = 2**30
 LEVELS_MAX = 2**24
 VALUES_MAX = 2**20
 COMBINATIONS_MAX = 2**20
+FEW_LEVELS = 8  # columns with no more are split into the best subsets
 _LEAST_LIMIT = 1e-290
 
 
@@ -79,6 +81,13 @@ class Inputs:
         """Whether some column's ranks are not yet keys, because it has levels or missing values."""
         return self.has_levels or bool(self.ranks.has_missing.any())
 
+    def levels_by_rank(self, feature: int) -> np.ndarray:
+        """Those that occur in a categorical column."""
+        levels = np.arange(MISSING_LEVEL * int(self.ranks.has_missing[feature]), self.levels[feature])
+        if len(levels) == self.ranks.n_distinct[feature]:
+            return levels
+        return np.unique(np.nan_to_num(self.X[:, feature], nan=MISSING_LEVEL))
+
     def standardisation(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each column's mean and standard deviation over these rows' finite values. An indicator has 1/2 for both."""
         centre, spread = np.full((2, self.X.shape[1]), 0.5)
@@ -134,7 +143,9 @@ class Settings(NamedTuple):
     redraw_constant: bool = True  # whether a feature that is constant in the node leaves its draw to another
     standardise: bool = True  # the inputs of linear combinations
     plain_midpoints: np.ndarray | None = None  # features whose thresholds need not read the same in float32
-    search: str = "auto"  # tests force "all_pairs", "few_keys", "small_sort", "histogram" or "sweep"
+    # For tests. "together" splits all the nodes that it can 16 at a time, and "one_by_one" none. Nor do those that
+    # force one search: "all_pairs", "small_sort", "histogram" and "sweep".
+    search: str = "auto"
 
 
 def usable_features(inputs: Inputs, settings: Settings) -> np.ndarray:
@@ -143,6 +154,23 @@ def usable_features(inputs: Inputs, settings: Settings) -> np.ndarray:
     if settings.feature_weights is None:
         return features
     return features[np.argsort(np.isfinite(settings.feature_weights[features]), kind="stable")]
+
+
+def usable_levels(inputs: Inputs, settings: Settings) -> np.ndarray:
+    """By feature: its levels, or 0 if it has none or no tree may use it."""
+    if settings.features is None:
+        return inputs.levels
+    return inputs.levels * np.isin(np.arange(len(inputs.levels)), settings.features)
+
+
+def scores_levels(settings: Settings) -> bool:
+    return settings.score_levels and settings.combined == 1
+
+
+def unscored_levels(inputs: Inputs, settings: Settings) -> np.ndarray:
+    """The same, for only the features that are split into subsets."""
+    n_levels = usable_levels(inputs, settings)
+    return n_levels * (n_levels <= FEW_LEVELS) if scores_levels(settings) else n_levels
 
 
 def n_always_features(settings: Settings) -> int:

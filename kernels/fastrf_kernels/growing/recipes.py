@@ -10,6 +10,7 @@ grow           depth first        best first (max_leaves)
   search       histogram          sweep, wherever the summary is general; all random cuts at once
   choose                          ranked (gain ratio, top_features), sparse
   describe                        cuts, levels, projections
+  small_nodes  16 at a time       one by one, wherever `_suits_lanes` says so
 prune                             cost-complexity
 """
 
@@ -23,7 +24,6 @@ from .bag_record import BagRecord, new_recorder
 from .balance import new_balancer
 from .best_first import new_best_first
 from .candidates.adapt import new_adapter
-from .candidates.cells import matrix_of
 from .candidates.level_scores import new_scorer
 from .candidates.projections import new_projection_describer, new_projection_proposer
 from .candidates.random_cuts import new_cut_proposer
@@ -37,8 +37,11 @@ from .describe import new_describer
 from .monotonic import new_monotonic
 from .node import Splitter
 from .partition import new_partitioner
-from .plan import Inputs, Settings, n_always_features, usable_features
+from .places import TOO_DEEP
+from .plan import FEW_LEVELS, Inputs, Settings, n_always_features, unscored_levels, usable_features
 from .prune import new_pruner
+from .resolve import new_resolver
+from .small_nodes.recipe import new_small_node_stages
 from .splitting.all_cuts import new_cut_search
 from .splitting.greatest_gain import Candidates
 from .splitting.ranked_choice import new_ranked_chooser
@@ -49,7 +52,7 @@ from .state import Targets, Tree
 from .summaries.classes import class_precision, new_class_summariser
 from .summaries.general import new_general_summariser
 from .summaries.survival import new_survival_summariser
-from .summaries.targets import new_target_summariser
+from .summaries.targets import has_narrow_nodes, new_target_summariser
 from .synthetic import new_synthesiser
 from .tree import Grower
 from .workspace import Workspace, node_arrays
@@ -71,6 +74,7 @@ class Recipe(NamedTuple):
     choose: Callable[[Workspace, Candidates], Stage] | None
     describe: Builder | None
     prune: Callable[[Workspace, Splitter], Stage] | None
+    small_nodes: Callable[[Workspace, Splitter], Stage] | None
 
 
 def vector_criterion(inputs: Inputs, targets: Targets, settings: Settings) -> Criterion | None:
@@ -104,6 +108,7 @@ def recipe_for(inputs: Inputs, targets: Targets, settings: Settings) -> Recipe:
         choose=new_ranked_chooser if _is_ranked(settings) else None,
         describe=new_describer if inputs.has_levels else None,
         prune=new_pruner if settings.ccp_alpha else None,
+        small_nodes=new_small_node_stages if for_vectors and _suits_lanes(inputs, targets, settings) else None,
     )
     if inputs.sparse:
         return recipe._replace(
@@ -118,6 +123,17 @@ def recipe_for(inputs: Inputs, targets: Targets, settings: Settings) -> Recipe:
     if settings.random_cuts:
         return recipe._replace(propose=new_cut_proposer, describe=new_describer)
     return recipe._replace(adapt=new_adapter if inputs.needs_adapting else None)
+
+
+def _suits_lanes(inputs: Inputs, targets: Targets, settings: Settings) -> bool:
+    """Whether small nodes can be split 16 at a time. That takes whole weights, and the best of plain candidates."""
+    if targets.real_weight is not None or settings.balance_bags or targets.events is not None:
+        return False
+    if settings.max_leaves or settings.ccp_alpha or settings.combined > 1 or _is_ranked(settings):
+        return False
+    return settings.search in ("auto", "together") and not (
+        inputs.has_levels and unscored_levels(inputs, settings).max() > FEW_LEVELS
+    )
 
 
 def _synthesiser(workspace: Workspace) -> Stage:
@@ -142,7 +158,7 @@ def _class_searches(workspace: Workspace) -> tuple[Stage, Stage]:
 
 
 def _target_searches(workspace: Workspace) -> tuple[Stage | None, Stage]:
-    narrow = _vector_search(workspace, workspace.criterion.narrowed) if workspace.bag.real_weight is None else None
+    narrow = _vector_search(workspace, workspace.criterion.narrowed) if has_narrow_nodes(workspace) else None
     return narrow, _vector_search(workspace, workspace.criterion)
 
 
@@ -180,9 +196,7 @@ def new_grower(recipe: Recipe, workspace: Workspace, seeds: np.ndarray, bag_reco
         grow=recipe.grow(workspace, splitter),
         prune=recipe.prune and recipe.prune(workspace, splitter),
         record_bag=bag_record and new_recorder(workspace, bag_record),
-        matrix=matrix_of(workspace),
-        plain_midpoints=workspace.plain_midpoints,
-        splits=np.empty(workspace.room, np.int32),
+        resolve=new_resolver(workspace),
     )
 
 
@@ -194,7 +208,7 @@ def _new_splitter(recipe: Recipe, workspace: Workspace) -> Splitter:
         narrow, wide = recipe.searches(workspace)
         candidates.set(search_narrow=narrow, search_wide=wide)
     may_prune = settings.max_leaves or settings.ccp_alpha
-    return Splitter(
+    splitter = Splitter(
         node=workspace.node,
         tree=workspace.tree,
         as_leaves=Tree(**node_arrays(2 * workspace.room, 0)) if may_prune else None,
@@ -207,12 +221,14 @@ def _new_splitter(recipe: Recipe, workspace: Workspace) -> Splitter:
         max_features=settings.max_features,
         max_features_of_two_rows=1 if _any_split_of_two_rows_will_do(workspace) else settings.max_features,
         undoes_draws=_can_undo_draws(settings) and not workspace.sampling.draws.size,
-        max_depth=min(settings.max_depth or 2**31, 2**31),
-        min_split_rows=min(max(settings.min_split_rows, 2 * settings.min_leaf_rows), 2**31),
+        max_depth=min(settings.max_depth or TOO_DEEP, TOO_DEEP),
+        min_split_rows=min(max(settings.min_split_rows, 2 * settings.min_leaf_rows), 2**30),
         min_decrease=settings.min_decrease * (1 - 1e-6),  # a gain that equals the limit may have been rounded down
         weight_unit=targets.weight_unit,
         has_two_classes=targets.n_outputs == 1 and targets.n_values == 2,
     )
+    splitter.set(queues=recipe.small_nodes and recipe.small_nodes(workspace, splitter))
+    return splitter
 
 
 def _can_undo_draws(settings: Settings) -> bool:

@@ -16,7 +16,7 @@ from ..scalars import plain_number
 from .bag_record import BagRecord
 from .candidates.level_scores import new_scores
 from .collect import Collector
-from .plan import Inputs, Response, Settings, check_plan, units_of, usable_features, with_limits_in_units
+from .plan import Inputs, Response, Settings, check_plan, scores_levels, units_of, usable_levels, with_limits_in_units
 from .recipes import new_grower, recipe_for
 from .sparse_input import compacted
 from .tree import Grower, grow_tree
@@ -72,7 +72,16 @@ def _grow_checked(
     recipe = recipe_for(inputs, targets, settings)
     is_standardised = settings.combined > 1 and settings.standardise
     standardisation = inputs.standardisation(sampling.mean_copies > 0) if is_standardised else None
-    shared = inputs, targets, settings, sampling, recipe.criterion, scores, standardisation
+    shared = (
+        inputs,
+        targets,
+        settings,
+        sampling,
+        recipe.criterion,
+        scores,
+        standardisation,
+        recipe.small_nodes is not None,
+    )
     growers = [
         new_grower(recipe, Workspace(*shared), seeds, bag_record) for _ in range(min(inputs.threads, len(seeds)))
     ]
@@ -85,12 +94,7 @@ def _grow_checked(
 
 
 def _new_scores(inputs: Inputs, settings: Settings, n_trees: int) -> dict[str, Any]:
-    if not (inputs.has_levels and settings.score_levels and settings.combined == 1):
-        return {}
-    n_levels = np.zeros_like(inputs.levels)
-    features = usable_features(inputs, settings)
-    n_levels[features] = inputs.levels[features]
-    return new_scores(n_levels, n_trees)
+    return new_scores(usable_levels(inputs, settings), n_trees) if inputs.has_levels and scores_levels(settings) else {}
 
 
 def _room_for(inputs: Inputs, response: Response, settings: Settings, sampling: Sampling) -> _Room:

@@ -21,6 +21,8 @@ Sums: TypeAlias = Annotated[Any, "sum"]  # pointers whose elements depend on whe
 Reals: TypeAlias = Annotated[Any, "real"]
 
 BATCH_MAX = 16  # candidates drawn at a time; those with missing values take two slots
+
+SMALL_ROWS_MAX = 192  # of the nodes that are split 16 at a time
 NO_GAIN = -1.0
 # Flags on a split's kind, which are resolved once the tree is grown.
 BETWEEN_ROWS = 0x80  # the threshold's place holds the two rows whose values it lies between
@@ -96,6 +98,9 @@ class Node(Struct):
     leaf: Leaf
     sample: Sample
     is_narrow: int
+    suits_narrow_sums: int  # as all nodes below it then do
+    packed: Int64s  # like the sample's amounts, each above its row's weight, so that one addition sums both
+    packed_weight_bits: int  # 0 if they are not packed
     n_channels: int
     totals: Sums  # by line, up to the weight's
     total_weight: float  # in the units of the sample, like the next

@@ -6,39 +6,49 @@ therefore the largest float64 that rounds to some float32, so that no value can 
 
 import numpy as np
 
-from ..compile.kernel import inline
+from ..compile.kernel import inline, subroutine
 from ..data.sorting import float_key, key_float
 from ..sampling.random import random_fraction
-from ..simd.numbers import bits_as, greater, int64, lesser, pick
+from ..simd import lanes
+from ..simd.lanes import Lanes
+from ..simd.numbers import INT32_MAX, INT32_MIN
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _BEYOND_FLOAT32 = 2.0**128  # where the float32 after the largest would be
-_MAGNITUDE_BITS = 2**31 - 1
+
+
+@inline
+def points_between(low: Lanes, high: Lanes, fraction: Lanes) -> Lanes:
+    """Thresholds with low <= threshold < high, even where the sum rounds up or the values are infinite."""
+    point = low * (1 - fraction) + high * fraction
+    return lanes.where((low <= point) & (point < high), point, low)
 
 
 @inline
 def midpoint(low: float, high: float) -> float:
-    """A threshold with low <= threshold < high, even where halving rounds up or the values are infinite."""
-    middle = low / 2 + high / 2
-    return middle if low <= middle < high else low
+    return lanes.at(points_between(lanes.splat(low), lanes.splat(high), 0.5), 0)
 
 
 @inline
 def random_cut(seed: int, low: float, high: float) -> float:
     """Uniform from low to below high."""
-    fraction = random_fraction(seed, 0)
-    cut = low * (1 - fraction) + high * fraction
-    return cut if low <= cut < high else low
+    return lanes.at(points_between(lanes.splat(low), lanes.splat(high), random_fraction(seed, 0)), 0)
 
 
 @inline
+def safe_thresholds(threshold: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    """Thresholds close by, and still from low to below high, that rounding cannot cross; or else the same ones."""
+    within_range = lanes.minimum(lanes.maximum(threshold, -_FLOAT32_MAX), _FLOAT32_MAX)
+    below = lanes.minimum(_float32_key(within_range), _float32_key(high) - 1)
+    edge = (_key_float32(below) + lanes.minimum(_key_float32(below + 1), _BEYOND_FLOAT32)) * 0.5
+    step_down = lanes.convert(lanes.where(below < 0, below & 1, 0 - (below & 1)), np.int64)  # a tie rounds to even
+    edge = lanes.reinterpret(lanes.reinterpret(edge, np.int64) + step_down, np.float64)
+    return lanes.where((low <= edge) & (edge < high), edge, threshold)
+
+
+@subroutine
 def safe_for_float32(threshold: float, low: float, high: float) -> float:
-    """A threshold close by, and still from low to below high, that rounding cannot cross; or else the same one."""
-    within_range = lesser(greater(threshold, -_FLOAT32_MAX), _FLOAT32_MAX)
-    below = lesser(_float32_key(within_range), _float32_key(high) - 1)
-    edge = (_key_float32(below) + lesser(_key_float32(below + 1), _BEYOND_FLOAT32)) / 2
-    edge = key_float(float_key(edge) - (below & 1))  # a tie rounds to the even one of the two
-    return pick((low <= edge) & (edge < high), edge, threshold)
+    return lanes.at(safe_thresholds(lanes.splat(threshold), lanes.splat(low), lanes.splat(high)), 0)
 
 
 @inline
@@ -47,13 +57,12 @@ def is_safe_for_float32(threshold: float) -> bool:
 
 
 @inline
-def _float32_key(value: float) -> int:
+def _float32_key(value: Lanes) -> Lanes:
     """Counts the float32 values from zero to the nearest one."""
-    word = int64(bits_as(np.float32(value), np.int32))
-    return pick(word < 0, -(word & _MAGNITUDE_BITS), word)
+    word = lanes.reinterpret(lanes.convert(value, np.float32), np.int32)
+    return lanes.where(word < 0, 0 - (word & INT32_MAX), word)
 
 
 @inline
-def _key_float32(key: int) -> float:
-    magnitude = np.float64(bits_as(np.int32(abs(key)), np.float32))
-    return pick(key < 0, -magnitude, magnitude)
+def _key_float32(key: Lanes) -> Lanes:
+    return lanes.convert(lanes.reinterpret(lanes.where(key < 0, (0 - key) | INT32_MIN, key), np.float32), np.float64)

@@ -3,9 +3,7 @@
 import numpy as np
 
 from ..compile.kernel import Stage, inline, run_stage, step, unrolled
-from ..compile.structs import Bytes, Int32s, Int64s
-from ..data.matrix import Matrix, cell, prefetch_cell
-from ..forest.arrays import DEFAULT_RIGHT
+from ..compile.structs import Int32s, Int64s
 from ..parallel.tasks import Worker
 from ..sampling import streams
 from ..sampling.bags import Bagger, draw_bag
@@ -13,13 +11,10 @@ from ..sampling.random import random_below, random_bits
 from ..simd import lanes
 from ..simd.compress import store_chosen
 from ..simd.lanes import WIDTH
-from ..simd.numbers import bit_length, int64, lesser
-from ..simd.pointers import copy_bytes, is_set, view
+from ..simd.numbers import bit_length, int64
+from ..simd.pointers import copy_bytes, is_set
 from .collect import Backlog, hand_over
-from .state import BETWEEN_ROWS, DEFAULT_UNSEEN, Bag, Node, Pool, Targets, Tree
-from .thresholds import midpoint, safe_for_float32
-
-_PREFETCH_AHEAD = 16
+from .state import Bag, Node, Pool, Targets, Tree
 
 
 class Grower(Worker):
@@ -40,9 +35,7 @@ class Grower(Worker):
     grow: Stage
     prune: Stage  # optional
     record_bag: Stage  # optional; given its index
-    matrix: Matrix
-    plain_midpoints: Bytes  # by feature
-    splits: Int32s  # the tree's nodes that are not leaves
+    resolve: Stage
     backlog: Backlog
 
 
@@ -67,7 +60,7 @@ def grow_tree(grower: Grower, task: int) -> int:
         run_stage(grower.prune)
     if is_set(grower.record_bag):
         run_stage(grower.record_bag, index)
-    _resolve_splits(grower)
+    run_stage(grower.resolve)
     return int64(hand_over(grower.backlog, index, tree.n_nodes, tree.table_size))
 
 
@@ -106,34 +99,3 @@ def _fill_pool(grower: Grower, seed: int) -> None:
         other = i + random_below(seed, i, grower.n_usable_features - i)
         features[i], features[other] = features[other], features[i]
     grower.pool.recent_constants = grower.pool.is_weighed = 0
-
-
-@inline
-def _resolve_splits(grower: Grower) -> None:
-    """Left to the end so that the reads of X, which miss the cache, overlap."""
-    tree, splits, n_splits = grower.tree, grower.splits, 0
-    for index in range(tree.n_nodes):
-        splits[n_splits] = index
-        n_splits += tree.child[index] != 0
-    for i in range(n_splits):
-        later = splits[lesser(i + _PREFETCH_AHEAD, n_splits - 1)]
-        later_rows = view(tree.threshold + later, np.int32)
-        prefetch_cell(grower.matrix, later_rows[0], tree.feature[later])
-        prefetch_cell(grower.matrix, later_rows[1], tree.feature[later])
-        index = splits[i]
-        kind, left = tree.kind[index], tree.child[index]
-        if kind & BETWEEN_ROWS:
-            tree.threshold[index] = _threshold_between(
-                grower, view(tree.threshold + index, np.int32), tree.feature[index]
-            )
-        is_default_right = ((kind & DEFAULT_UNSEEN) != 0) & (tree.weight[left + 1] >= tree.weight[left])
-        tree.kind[index] = (kind & ~(BETWEEN_ROWS | DEFAULT_UNSEEN)) | (is_default_right * DEFAULT_RIGHT)
-
-
-@inline
-def _threshold_between(grower: Grower, rows: Int32s, feature: int) -> float:
-    low = cell(grower.matrix, rows[0], feature)
-    high = cell(grower.matrix, rows[1], feature)
-    if high != high:  # the split sets the missing values apart
-        return np.inf
-    return midpoint(low, high) if grower.plain_midpoints[feature] else safe_for_float32(midpoint(low, high), low, high)

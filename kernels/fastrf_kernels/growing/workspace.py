@@ -12,11 +12,12 @@ from ..forest.arrays import NODE_ARRAYS
 from ..sampling.bags import Bagger, Sampling, new_bagger
 from ..simd.lanes import WIDTH
 from .criteria.criterion import Criterion
-from .plan import Inputs, Response, Settings, Units, usable_features
-from .state import BATCH_MAX, Bag, Batch, Best, Leaf, Node, Pool, Sample, Targets, Tree
+from .plan import Inputs, Response, Settings, Units, unscored_levels, usable_features
+from .state import BATCH_MAX, SMALL_ROWS_MAX, Bag, Batch, Best, Leaf, Node, Pool, Sample, Targets, Tree
 
 _MARGIN = 4 * WIDTH  # kernels read and write whole vectors past the last row
 _BATCH_KEYS, _BATCH_MIN = 1 << 20, 6  # a large node's batch holds fewer candidates
+_FEW_VALUES = 3  # classes or outputs; with more, only the smallest nodes are split together
 _WHOLE_WEIGHT_MAX = 2**31
 Built = TypeVar("Built")
 
@@ -65,7 +66,10 @@ def _padded(values: np.ndarray) -> np.ndarray:
 
 
 def node_arrays(n_nodes: int, table_size: int) -> dict[str, np.ndarray]:
-    return {"table": np.empty(table_size), **{name: np.empty(n_nodes, dtype) for name, dtype in NODE_ARRAYS.items()}}
+    return {
+        "table": np.empty(table_size),
+        **{name: np.empty(n_nodes + _MARGIN, dtype) for name, dtype in NODE_ARRAYS.items()},
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +83,7 @@ class Workspace:
     criterion: Criterion
     scores: dict[str, Any]  # where the trees write the scores of levels; empty if no column has them
     standardisation: tuple[np.ndarray, np.ndarray] | None = None  # for the inputs of linear combinations
+    splits_small_nodes_together: bool = False
 
     def shared(self, build: Callable[["Workspace"], Built]) -> Built:
         """What several stages have in common is built only once."""
@@ -93,6 +98,11 @@ class Workspace:
         return self.sampling.most_distinct_rows + _MARGIN
 
     @property
+    def has_middling_nodes(self) -> bool:
+        """Whether enough nodes of a few hundred rows or fewer are split one by one to repay searches of their own."""
+        return not self.splits_small_nodes_together or self.targets.n_values > _FEW_VALUES
+
+    @property
     def n_lines(self) -> int:
         """Sums on one side of a split: those of the channels, the weight and the rows."""
         return max(self.targets.n_values * (2 if self.criterion.is_regression else 1), 2) + 2
@@ -103,7 +113,7 @@ class Workspace:
 
     @functools.cached_property
     def bag(self) -> Bag:
-        rows, copies, labels = (np.zeros(self.room, np.int32) for _ in range(3))
+        rows, copies, labels = (np.zeros(self.room + SMALL_ROWS_MAX, np.int32) for _ in range(3))
         real_weight = np.empty(self.sampling.n_rows) if self.settings.balance_bags else self.targets.real_weight
         return Bag(rows=rows, copies=copies, labels=labels, real_weight=real_weight)
 
@@ -157,6 +167,10 @@ class Workspace:
     def tree(self) -> Tree:
         """Its arrays are set before each round of trees."""
         return Tree()
+
+    @functools.cached_property
+    def unscored_levels(self) -> np.ndarray:
+        return unscored_levels(self.inputs, self.settings)
 
     @functools.cached_property
     def plain_midpoints(self) -> np.ndarray:

@@ -24,12 +24,12 @@ from ...sampling.bags import fold_of
 from ...sampling.random import random_below, random_bits, random_fraction
 from ...simd.numbers import greater, int64
 from ...simd.pointers import is_set, zero_bytes
+from ..plan import FEW_LEVELS
 from ..state import Bag, Pool, Targets
 from ..workspace import Workspace
 from .cells import Reader, new_reader, read_column
 from .scored import RowScores, is_scored, new_row_scores, scores_by_row
 
-FEW_LEVELS = 8  # columns with no more are split into the best subsets
 # Classes share channels, in another way for each tree, where a tally of levels by classes would dwarf the bag.
 _CHANNELS_MIN, _TALLIED_PER_ROW = 16, 8
 _WHOLE_BAG = FOLDS  # its tally follows those of the folds

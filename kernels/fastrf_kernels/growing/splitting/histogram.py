@@ -12,8 +12,8 @@ from ...simd import lanes
 from ...simd.compress import store_chosen
 from ...simd.lanes import WIDTH, Lanes
 from ...simd.lookups import add_at
-from ...simd.numbers import bit_length, count_bits, greater, lesser, pick, round_up
-from ...simd.pointers import on_stack
+from ...simd.numbers import bit_length, count_bits, greater, lesser, low_bits, pick, round_up
+from ...simd.pointers import on_stack, zero_bytes
 from ..criteria.criterion import n_scored_channels, weight_line
 from ..state import Node, Sample, Sums
 
@@ -24,6 +24,7 @@ _CROWDED_ROWS = 16  # in a bucket, from which copies pay
 _COPIED_BUCKETS_MAX = 128  # copies of more would not fit the first-level cache
 _BLOCK = 256  # rows whose places are listed before they are added
 _BLOCK_ROOM = _BLOCK + WIDTH
+_PACKED_ROOM, _ROWS_PER_COPY = 2 * (BUCKETS_MAX + WIDTH), 8
 _COMMON_OF_16, _COMMON_ROWS_PER_CHANNEL = 7, 48
 
 
@@ -59,7 +60,8 @@ def histogram_room(n_lines: int) -> int:
 
 
 @inline
-def plan_histogram(n_lines: int, room: int, sums: Sums, size: int, low: int, high: int) -> Histogram:
+def plan_histogram(node: Node, room: int, sums: Sums, size: int, low: int, high: int) -> Histogram:
+    n_lines = weight_line(node) + 2
     most = lesser(room // n_lines - 3 * WIDTH, BUCKETS_MAX)
     wanted = lesser(greater(4 * size // (_ROWS_PER_BUCKET * n_lines), 2 * WIDTH), most)
     # One key to a bucket needs no bounds and no second look, which is worth more buckets.
@@ -67,10 +69,18 @@ def plan_histogram(n_lines: int, room: int, sums: Sums, size: int, low: int, hig
     low -= (1 << shift) - 1  # the lowest key is often a crowd of zeros, so it gets a bucket to itself
     n_buckets = round_up(((high - low) >> shift) + 1, WIDTH)
     copies_fit = n_buckets <= _COPIED_BUCKETS_MAX and n_lines * (COPIES * n_buckets + 2 * WIDTH) <= room
-    n_copies = COPIES if size > _CROWDED_ROWS * n_buckets and copies_fit else 1
+    n_copies = COPIES if size > _CROWDED_ROWS * n_buckets and copies_fit and not _is_packed(node, size) else 1
     if CHECKED:
         assert n_lines * (n_buckets * n_copies + WIDTH) <= room, "a histogram overflows its room"
     return Histogram(sums + WIDTH, n_buckets * n_copies + WIDTH, n_buckets, low, shift)
+
+
+@inline
+def _is_packed(node: Node, size: int) -> bool:
+    """The rows of a window are not."""
+    if node.is_regression:
+        return (node.packed_weight_bits > 0) & (size == node.size)
+    return False
 
 
 @inline
@@ -92,6 +102,10 @@ def has_both_signs(node: Node, line: int) -> bool:
 
 @subroutine
 def fill_histogram(node: Node, sample: Sample, keys: Int32s, histogram: Histogram) -> None:
+    if node.is_regression and _is_packed(node, sample.size):
+        for channel in range(n_scored_channels(node)):
+            _fill_from_packed(node, channel, keys, histogram)
+        return
     for i in range(0, n_filled_lines(node) * histogram.stride - WIDTH, WIDTH):
         lanes.store(histogram.sums + i, 0)
     places = on_stack(_BLOCK_ROOM, np.int32)
@@ -114,6 +128,52 @@ def fill_histogram(node: Node, sample: Sample, keys: Int32s, histogram: Histogra
                 _add_weights_and_rows(node, histogram, entries, count)
     if common_key >= 0:
         _add_what_is_missing(node, histogram, (common_key - histogram.low) >> histogram.shift)
+
+
+@inline
+def _fill_from_packed(node: Node, channel: int, keys: Int32s, histogram: Histogram) -> None:
+    """Fill a channel's two lines, and with the first channel those of the weight and the rows."""
+    size, n_buckets, start = node.size, histogram.n_buckets, channel * node.sample.stride
+    n_copies = 1
+    while n_copies < WIDTH and 2 * n_copies * n_buckets <= lesser(BUCKETS_MAX, size // _ROWS_PER_COPY):
+        n_copies *= 2
+    line = n_copies * n_buckets  # the negative amounts follow the others
+    sums, row_counts = on_stack(_PACKED_ROOM, np.int64), on_stack(_PACKED_ROOM, np.int32)
+    places, counts_rows = on_stack(_BLOCK_ROOM, np.int32), (channel == 0) & (node.min_leaf_rows > 1)
+    zero_bytes(sums, 16 * line)
+    if counts_rows:
+        zero_bytes(row_counts, 8 * line)
+    copy_start = (lanes.positions() & (n_copies - 1)) * n_buckets
+    for first in range(0, size, _BLOCK):
+        count, lines = lesser(_BLOCK, size - first), node.sample.channel + (start + first)
+        for i in range(0, count, WIDTH):
+            place = ((lanes.load(keys + (first + i)) - histogram.low) >> histogram.shift) + copy_start
+            lanes.store(places + i, lanes.where(lanes.load(lines + i) == channel, place, place + line))
+        add_at(sums, places, node.packed + (start + first), count)
+        for i in range(count if counts_rows else 0):
+            row_counts[places[i]] += 1
+    for first in range(0, n_buckets, WIDTH):
+        positive, negative, n_rows = lanes.splat(0), lanes.splat(0), lanes.splat(np.int32(0))
+        for i in range(first, line, n_buckets):
+            positive, negative = positive + lanes.load(sums + i), negative + lanes.load(sums + (line + i))
+            if counts_rows:
+                n_rows += lanes.load(row_counts + i) + lanes.load(row_counts + (line + i))
+        out = histogram.sums + first
+        lanes.store(out + channel * histogram.stride, _as_sums(node, positive >> node.packed_weight_bits))
+        lanes.store(
+            out + (channel + node.n_channels) * histogram.stride, _as_sums(node, negative >> node.packed_weight_bits)
+        )
+        if channel == 0:
+            weights = out + weight_line(node) * histogram.stride
+            lanes.store(weights, _as_sums(node, (positive + negative) & low_bits(node.packed_weight_bits)))
+            lanes.store(weights + histogram.stride, lanes.convert(n_rows, node.sum))
+
+
+@inline
+def _as_sums(node: Node, words: Lanes) -> Lanes:
+    if node.has_narrow_sums:
+        return lanes.convert(words, node.sum)
+    return lanes.convert(lanes.whole(words), node.sum)
 
 
 @inline

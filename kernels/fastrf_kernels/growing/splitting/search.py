@@ -1,7 +1,7 @@
 """Find the best split of a batch of candidates, exactly, at the speed of a histogram.
 
-1. A few rows are searched pair by pair (all_pairs.py), and a middling number by sorting them in registers
-   (small_sort.py). Keys with very few values are summed directly (few_keys.py).
+1. A few rows are searched pair by pair (all_pairs.py). A middling number are sorted in registers (small_sort.py),
+   where such nodes are too common to do without it.
 2. Other rows are added into buckets (histogram.py), whose edges are scored (edges.py).
    With one key to a bucket, that is all.
 3. Otherwise the criterion bounds the gain inside each bucket. The rows of those that could still win are copied out
@@ -24,30 +24,28 @@ from ..workspace import Workspace
 from .all_pairs import Slots, search_all_pairs
 from .best_by_lane import best_gain, gather_from_lanes, spread_over_lanes
 from .edges import score_edges
-from .few_keys import FEW_KEYS_SPAN, FewKeys, search_few_keys
 from .histogram import Histogram, fill_histogram, histogram_room, plan_histogram
 from .small_sort import SORTED_SPAN_MIN, SmallSort, search_small_sort, suits_small_sort
 from .windows import Rows, Windows, new_windows, pop_window, push_windows, start_in_other_buffer
 
 PAIRS_MAX = 24
-_FEW_VALUES = 16  # without such a column, few_keys.py is not worth compiling
 
 
 class _Switches(NamedTuple):
     """Where one method gives way to the next."""
 
     pairs_max: int
-    few_keys_span: int  # -1 for never, like the next
-    sorted_span_min: int
+    sorted_span_min: int  # -1 for never
 
 
 # Each forced method serves whatever it can hold, and leaves the rest to the histogram. Tests use them.
 SWITCHES = {
-    "auto": _Switches(PAIRS_MAX, FEW_KEYS_SPAN, SORTED_SPAN_MIN),
-    "all_pairs": _Switches(2**31, -1, -1),
-    "few_keys": _Switches(0, WIDTH - 1, -1),
-    "small_sort": _Switches(WIDTH, -1, 0),
-    "histogram": _Switches(0, -1, -1),
+    "auto": _Switches(PAIRS_MAX, SORTED_SPAN_MIN),
+    "together": _Switches(PAIRS_MAX, SORTED_SPAN_MIN),
+    "one_by_one": _Switches(PAIRS_MAX, SORTED_SPAN_MIN),
+    "all_pairs": _Switches(2**31, -1),
+    "small_sort": _Switches(WIDTH, 0),
+    "histogram": _Switches(0, -1),
 }
 
 
@@ -55,11 +53,9 @@ class _Search(Stage):
     node: Node
     batch: Batch
     best: Best
-    monotonic: Monotonic  # optional, like the next two
-    few_keys: FewKeys
+    monotonic: Monotonic  # optional, like the next
     small_sort: SmallSort
     pairs_max: int
-    few_keys_span: int
     sorted_span_min: int
     windows: Windows
     histograms: Sums
@@ -77,12 +73,8 @@ def new_search(workspace: Workspace, criterion: Criterion) -> Stage:
     search = workspace.shared(_new_scratch).replace(run=_search.given(criterion))
     switches = SWITCHES[workspace.settings.search]
     search.set(**switches._asdict())
-    if criterion.has_narrow_sums and switches.sorted_span_min >= 0:
+    if criterion.has_narrow_sums and switches.sorted_span_min >= 0 and workspace.has_middling_nodes:
         search.small_sort = SmallSort(run=search_small_sort.given(criterion), node=search.node, best=search.best)
-    if criterion.has_narrow_sums and switches.few_keys_span >= 0 and _may_have_few_keys(workspace):
-        search.few_keys = FewKeys(
-            run=search_few_keys.given(criterion), node=search.node, batch=search.batch, best=search.best
-        )
     return search
 
 
@@ -98,11 +90,6 @@ def _new_scratch(workspace: Workspace) -> _Search:
         histogram_room=room,
         **{name: np.empty(n_slots, np.int64) for name in _Search.hints if name.startswith("waiting_")},
     )
-
-
-def _may_have_few_keys(workspace: Workspace) -> bool:
-    settings = workspace.settings
-    return settings.combined == 1 and (settings.random_cuts or workspace.inputs.ranks.n_distinct.min() <= _FEW_VALUES)
 
 
 @step
@@ -128,9 +115,6 @@ def _search_many_rows(search: _Search) -> None:
     n_waiting, free = 0, search.histograms
     for slot in range(batch.size):
         low, high = int64(batch.low[slot]), int64(batch.high[slot])
-        if search.has_narrow_sums and is_set(search.few_keys) and high - low <= search.few_keys_span:
-            run_stage(search.few_keys, slot)
-            continue
         histogram = _search_edges(search, node.sample, batch.keys + slot * batch.stride, slot, low, high, free)
         if histogram.shift:
             search.waiting_slot[n_waiting] = slot
@@ -159,7 +143,7 @@ def _search_edges(
         if is_worth_sorting & suits_small_sort(node, sample.size, high - low):
             run_stage(search.small_sort, sample, keys, low, slot)
             return Histogram(free, 0, 0, 0, 0)
-    histogram = plan_histogram(weight_line(node) + 2, search.histogram_room, free, sample.size, low, high)
+    histogram = plan_histogram(node, search.histogram_room, free, sample.size, low, high)
     fill_histogram(node, sample, keys, histogram)
     score_edges(node, sample, histogram, slot, search.best)
     return histogram

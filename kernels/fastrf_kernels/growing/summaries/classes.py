@@ -70,7 +70,7 @@ def _summarise(stage: _Summariser) -> int:
     node.total_weight = leaf.divisor = total
     node.reach = farthest / total
     node.origin, node.per_amount = 1, -1  # from the first class's share to the second's
-    node.is_narrow = stage.has_narrow_sums
+    node.is_narrow = node.suits_narrow_sums = stage.has_narrow_sums
     node.gain_unit = node.gain_scale(total) / scale * (2 if node.mirrors_two_classes and n_channels == 2 else 1)
     set_weight_and_impurity(node, total / scale, loss / total)
     set_min_weight(node, scale)

@@ -1,4 +1,4 @@
-"""Numeric targets, for the histogram search. Small nodes get narrow sums.
+"""Numeric targets, for the histogram search. Small nodes get narrow sums, unless they are split together.
 
 Several outputs of classes come here too, since Gini impurity is the squared error of the classes' indicators. An output
 of two classes needs only the second's, counted twice. A *column* is an output's targets, or one such indicator.
@@ -9,11 +9,11 @@ import math
 import numpy as np
 
 from ...compile.kernel import Stage, inline, step
-from ...compile.structs import Float64s, Int32s, aligned_empty
+from ...compile.structs import Float64s, Int32s, Struct, aligned_empty
 from ...simd import lanes
 from ...simd.lanes import WIDTH
 from ...simd.lookups import look_up
-from ...simd.numbers import greater, int64, round_down, round_up
+from ...simd.numbers import bit_length, greater, int64, lesser, round_down, round_up
 from ...simd.pointers import is_set, view
 from ..state import Leaf, Node, Targets
 from ..workspace import Workspace
@@ -31,42 +31,65 @@ from .weights import (
 
 NARROW_TARGET_WEIGHT_MAX = 512  # beyond this, 31 bits shared among the rows would blur targets by over 1e-6
 _NARROW_RATIO_MAX = 1024  # between positive targets that may not be shifted, or the least would lose its digits
+_PACKED_WEIGHT_MAX = 2**20  # the same for the bits that an int64 has left beside the weight
 _NARROW_SUM = float(2**31 - 2**12)
 _CENTRE_GRID = float(2**24)
-_LEAST_SPAN = 1e-280
+LEAST_SPAN = 1e-280
+
+
+class TargetColumns(Struct):
+    count: int
+    output_of: Int32s  # these three are by column, and only for classes
+    class_of: Int32s
+    stands_for_two: Int32s
 
 
 class _Summariser(Stage):
     node: Node
     targets: Targets
-    n_columns: int
-    output_of: Int32s  # these three are by column, for classes
-    class_of: Int32s
-    stands_for_two: Int32s
+    columns: TargetColumns
+    has_narrow_nodes: int
     gathered: Float64s  # columns by the node's rows. A column is a channel if it varies in the node
     column_of: Int32s  # these three are by channel
     centre: Float64s
     factor: Float64s
     reach: float  # the farthest that a target, times its factor, lies from its centre
+    variance: float  # the greatest of a channel, times its factor squared
+
+
+def new_target_columns(workspace: Workspace) -> TargetColumns:
+    targets = workspace.targets
+    if targets.labels is None:
+        return TargetColumns(count=targets.n_outputs)
+    output_of = np.repeat(np.arange(targets.n_outputs, dtype=np.int32), targets.n_classes)
+    is_of_two = targets.n_classes[output_of] == 2
+    classes = np.flatnonzero(~is_of_two | (np.diff(output_of, append=-1) != 0)).astype(np.int32)
+    return TargetColumns(
+        count=len(classes),
+        output_of=output_of[classes],
+        class_of=classes,
+        stands_for_two=is_of_two[classes].astype(np.int32),
+    )
+
+
+def has_narrow_nodes(workspace: Workspace) -> bool:
+    return workspace.bag.real_weight is None and workspace.has_middling_nodes
 
 
 def new_target_summariser(workspace: Workspace) -> Stage:
-    targets = workspace.targets
-    stage = _Summariser(run=_summarise.given(workspace.criterion), node=workspace.node, targets=targets)
-    stage.n_columns = targets.n_outputs
-    if targets.labels is not None:
-        output_of = np.repeat(np.arange(targets.n_outputs, dtype=np.int32), targets.n_classes)
-        is_of_two = targets.n_classes[output_of] == 2
-        classes = np.flatnonzero(~is_of_two | (np.diff(output_of, append=-1) != 0)).astype(np.int32)
-        stage.set(n_columns=len(classes), output_of=output_of[classes], class_of=classes)
-        stage.stands_for_two = is_of_two[classes].astype(np.int32)
-    stage.gathered = aligned_empty(stage.n_columns * workspace.room)
-    stage.set(
-        column_of=np.empty(stage.n_columns, np.int32),
-        centre=np.empty(stage.n_columns),
-        factor=np.empty(stage.n_columns),
+    columns = workspace.shared(new_target_columns)
+    workspace.node.packed = aligned_empty(columns.count * workspace.room, np.int64)
+    return _Summariser(
+        run=_summarise.given(workspace.criterion),
+        node=workspace.node,
+        targets=workspace.targets,
+        columns=columns,
+        has_narrow_nodes=has_narrow_nodes(workspace),
+        gathered=aligned_empty(columns.count * workspace.room),
+        column_of=np.empty(columns.count, np.int32),
+        centre=np.empty(columns.count),
+        factor=np.empty(columns.count),
     )
-    return stage
 
 
 @step
@@ -78,17 +101,21 @@ def _summarise(stage: _Summariser) -> int:
         _summarise_one_row(stage)
         return 0
     weight = gather_real_weights(node) if has_real_weights else total_copies(node)
-    node.is_narrow = weight <= NARROW_TARGET_WEIGHT_MAX and not has_real_weights
+    node.suits_narrow_sums = weight <= NARROW_TARGET_WEIGHT_MAX and not has_real_weights
     node.sample.size, node.sample.stride = node.size, round_up(node.size, WIDTH) + WIDTH
-    node.n_channels = stage.reach = 0
-    for column in range(stage.n_columns if stage.has_several_outputs else 1):  # all first, so that their reads overlap
+    node.packed_weight_bits = bit_length(int64(weight)) if weight <= _PACKED_WEIGHT_MAX and not has_real_weights else 0
+    node.n_channels = stage.reach = stage.variance = 0
+    for column in range(
+        stage.columns.count if stage.has_several_outputs else 1
+    ):  # all first, so that their reads overlap
         _gather(stage, column)
     impurity = 0.0
-    for column in range(stage.n_columns if stage.has_several_outputs else 1):
+    for column in range(stage.columns.count if stage.has_several_outputs else 1):
         impurity += _summarise_column(stage, column, weight)
     set_weight_and_impurity(node, weight, impurity / node.n_outputs if stage.has_several_outputs else impurity)
     if node.n_channels == 0:
         return 0
+    node.is_narrow = node.suits_narrow_sums & stage.has_narrow_nodes
     _fill_sample(stage, weight)
     return 1
 
@@ -113,22 +140,23 @@ def _summarise_column(stage: _Summariser, column: int, weight: float) -> float:
     low, high = _range_of(stage, column, targets)
     mean_above_low, impurity = _moments(node, targets, low, weight) if low != high else (0.0, 0.0)
     mean, times = low + mean_above_low, 1
-    if stage.has_several_outputs and is_set(stage.class_of):
-        times += stage.stands_for_two[column]
+    if stage.has_several_outputs and is_set(stage.columns.class_of):
+        times += stage.columns.stands_for_two[column]
         if times == 2 and mean < 1:
-            _add_to_leaf(node.leaf, stage.class_of[column] - 1, 1 - mean)
+            _add_to_leaf(node.leaf, stage.columns.class_of[column] - 1, 1 - mean)
         if mean > 0:
-            _add_to_leaf(node.leaf, stage.class_of[column], mean)
+            _add_to_leaf(node.leaf, stage.columns.class_of[column], mean)
     else:
         _add_to_leaf(node.leaf, column, mean * stage.targets.value_unit)
     if low == high:
         return 0.0
+    stage.variance = greater(stage.variance, times * impurity)
     if not stage.impurity_is_variance:
         impurity = _mean_loss(node, targets, mean, weight)
-    if not stage.may_shift_targets:
-        node.is_narrow &= int64(_least_positive(targets, node.size) * _NARROW_RATIO_MAX >= high)
+    if not stage.may_shift_targets and _least_positive(targets, node.size) * _NARROW_RATIO_MAX < high:
+        node.suits_narrow_sums = node.packed_weight_bits = 0
     # The order of the rows shows in the mean's last bits, so amounts are measured from a point on a grid near it.
-    span = greater(high - low, _LEAST_SPAN)
+    span = greater(high - low, LEAST_SPAN)
     centre = stage.centre[channel] = low + np.rint(mean_above_low / span * _CENTRE_GRID) * (span / _CENTRE_GRID)
     factor = stage.factor[channel] = math.sqrt(2) if times == 2 else 1.0
     stage.reach = greater(stage.reach, factor * greater(greater(high - centre, centre - low), span / 2))
@@ -147,8 +175,8 @@ def _add_to_leaf(leaf: Leaf, output: int, amount: float) -> None:
 def _gather(stage: _Summariser, column: int) -> None:
     """A column of classes gets their labels for now, in the room of the sample's lines."""
     node, n_rows, start = stage.node, stage.targets.n_rows, column * stage.node.sample.stride
-    if stage.has_several_outputs and is_set(stage.class_of):
-        labels = stage.targets.labels + stage.output_of[column] * n_rows
+    if stage.has_several_outputs and is_set(stage.columns.class_of):
+        labels = stage.targets.labels + stage.columns.output_of[column] * n_rows
         look_up(labels, node.rows, node.sample.channel + start, node.size)
     else:
         look_up(stage.targets.values + column * n_rows, node.rows, stage.gathered + start, node.size)
@@ -158,10 +186,12 @@ def _gather(stage: _Summariser, column: int) -> None:
 def _range_of(stage: _Summariser, column: int, targets: Float64s) -> tuple[float, float]:
     """Also pads the targets with copies of the first."""
     node = stage.node
-    if stage.has_several_outputs and is_set(stage.class_of):
+    if stage.has_several_outputs and is_set(stage.columns.class_of):
         labels = node.sample.channel + column * node.sample.stride
         for i in range(0, node.size, WIDTH):
-            lanes.store(targets + i, lanes.convert(lanes.load(labels + i) == stage.class_of[column], np.float64))
+            lanes.store(
+                targets + i, lanes.convert(lanes.load(labels + i) == stage.columns.class_of[column], np.float64)
+            )
     last = round_down(node.size - 1, WIDTH)
     low = high = lanes.where(lanes.first(node.size - last), lanes.load(targets + last), targets[0])
     lanes.store(targets + last, low)
@@ -189,10 +219,10 @@ def _moments(node: Node, targets: Float64s, origin: float, weight: float) -> tup
 @inline
 def _mean_loss(node: Node, targets: Float64s, mean: float, weight: float) -> float:
     """Without real weights."""
-    loss = 0.0
-    for i in range(node.size):
-        loss += node.copies[i] * node.loss(targets[i], mean)
-    return greater(loss / weight, 0)
+    losses = lanes.splat(0.0)
+    for i in range(0, node.size, WIDTH):
+        losses += lanes.convert(copies_at(node, i), np.float64) * node.loss(lanes.load(targets + i), lanes.splat(mean))
+    return greater(lanes.total(losses) / weight, 0)
 
 
 @inline
@@ -207,8 +237,8 @@ def _least_positive(targets: Float64s, size: int) -> float:
 def _fill_sample(stage: _Summariser, weight: float) -> None:
     """Amounts are scaled so that their sum just fits."""
     node = stage.node
-    amount_scale = _NARROW_SUM / weight if node.is_narrow else power_of_two_below(WIDE_SUM / weight)
-    weight_scale = 1.0 if node.is_narrow else amount_scale
+    amount_scale = _NARROW_SUM / weight if node.is_narrow else power_of_two_below(_wide_sum(stage) / weight)
+    weight_scale = 1.0 if node.packed_weight_bits else amount_scale
     per_reach = 1 / stage.reach
     for channel in range(node.n_channels if stage.has_several_outputs else 1):
         _fill_amounts(stage, channel, stage.factor[channel] * per_reach, amount_scale)
@@ -221,6 +251,16 @@ def _fill_sample(stage: _Summariser, weight: float) -> None:
     for _ in range(node.impurity_power):
         node.gain_unit *= node.per_amount
     set_min_weight(node, weight_scale)
+
+
+@inline
+def _wide_sum(stage: _Summariser) -> float:
+    """What the amounts would add up to if all were at the reach. On average they are within a standard deviation."""
+    bits = stage.node.packed_weight_bits
+    if bits == 0:
+        return WIDE_SUM
+    share_of_reach = math.sqrt(stage.variance) / stage.reach if stage.variance > LEAST_SPAN else 1.0
+    return lesser(WIDE_SUM, (1 << (62 - bits)) / share_of_reach)
 
 
 @inline
@@ -241,6 +281,8 @@ def _fill_amounts(stage: _Summariser, channel: int, per_reach: float, amount_sca
         lanes.store(
             sample.channel + (start + i), lanes.where(amount < 0, lanes.splat(np.int32(negative_line)), channel)
         )
+        packed = (lanes.whole(amount) << node.packed_weight_bits) | lanes.convert(copies_at(node, i), np.int64)
+        lanes.store(node.packed + (start + i), packed)
         amounts += amount
         negative_amounts += lanes.minimum(amount, 0)
     if node.is_narrow:

@@ -28,9 +28,13 @@ def set_weight_and_impurity(node: Node, weight: float, impurity: float) -> None:
 
 
 @inline
+def least_leaf_weight(node: Node, weight_scale: float) -> float:
+    return greater(np.ceil(node.min_leaf_fraction * node.root_weight * weight_scale * _ROUNDING_SLACK), 1)
+
+
+@inline
 def set_min_weight(node: Node, weight_scale: float) -> None:
-    least = node.min_leaf_fraction * node.root_weight * weight_scale
-    node.min_weight = lesser(greater(np.ceil(least * _ROUNDING_SLACK), 1), node.total_weight)
+    node.min_weight = lesser(least_leaf_weight(node, weight_scale), node.total_weight)
 
 
 @inline
