@@ -1,5 +1,6 @@
 """What every fitted tree or forest can do, and the functions by which the rest of fastrf reads and sets its model."""
 
+import functools
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -38,6 +39,12 @@ class Estimator(BaseEstimator):
     if TYPE_CHECKING:  # scikit-learn has no annotations
 
         def set_params(self, **params: Any) -> Self: ...
+
+    @classmethod
+    @functools.cache
+    def _get_param_names(cls) -> list[str]:
+        """Reading them from the signature each time would be a tenth of a tiny fit."""
+        return super()._get_param_names()
 
     def save(self, path: FilePath) -> None:
         """Write the fitted estimator to one file, which `fastrf.load` opens.

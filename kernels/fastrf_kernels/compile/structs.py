@@ -19,6 +19,8 @@ from ..simd.lanes import WIDTH, LanesType, VectorPointer
 from .checks import CHECKED, Pointer, tagged
 
 CACHE_LINE, _WORDS_IN_LINE = 64, 8
+_NUMBERS: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
+_word_at, _HEADER_BYTES = ctypes.c_size_t.from_address, object.__basicsize__
 
 # Pointers. In Python they are set from contiguous arrays; unset, they are null.
 Bytes: TypeAlias = Annotated[Any, np.uint8]
@@ -45,40 +47,52 @@ class Struct:
 
     hints: ClassVar[dict[str, Any]] = {}
     offsets: ClassVar[dict[str, int]] = {}
-    _n_words: ClassVar[int] = 0
+    _elements: ClassVar[dict[str, Any]] = {}  # by typed pointer: its dtype, or None if a trait sets that
+    _memory_type: ClassVar[Any]
     address: int
-    _words: np.ndarray
+    _memory: Any
+    _first_word: int
     _held: dict[str, Any]
 
     def __init_subclass__(cls) -> None:
         cls.hints = {**cls.hints, **inspect.get_annotations(cls)}
-        cls.offsets, cls._n_words = {}, 0
+        cls.offsets, cls._elements, n_words = {}, {}, 0
         for name, hint in cls.hints.items():
-            is_vector = _ONE_VECTOR in get_args(hint)
-            cls.offsets[name] = cls._n_words + is_vector * (-cls._n_words % _WORDS_IN_LINE)
-            size = WIDTH * np.dtype(get_args(hint)[1]).itemsize // 8 if is_vector else 1
-            cls._n_words = cls.offsets[name] + size
+            element, *shape = get_args(hint)[1:] or [None]
+            is_vector = _ONE_VECTOR in shape
+            cls.offsets[name] = n_words + is_vector * (-n_words % _WORDS_IN_LINE)
+            n_words = cls.offsets[name] + (WIDTH * np.dtype(element).itemsize // 8 if is_vector else 1)
+            if element is not None:
+                cls._elements[name] = None if isinstance(element, str) else np.dtype(element)
+        # It has its cache lines to itself, so threads do not get in each other's way.
+        cls._memory_type = ctypes.c_int64 * (n_words + 3 * _WORDS_IN_LINE)
 
     def __init__(self, **fields: Any) -> None:
-        # It has its cache lines to itself, so threads do not get in each other's way.
-        memory = np.zeros(self._n_words + 3 * _WORDS_IN_LINE, np.int64)
-        start = address_of(memory)
+        memory = self._memory_type()
+        start = ctypes.addressof(memory)
         skipped = -start % CACHE_LINE
-        vars(self).update(_words=memory[skipped // 8 :], _held={}, address=start + skipped)
+        vars(self).update(_memory=memory, _first_word=skipped // 8, _held={}, address=start + skipped)
         self.set(**fields)
 
     def set(self, **fields: Any) -> None:
+        memory, first, held, hints, offsets = self._memory, self._first_word, self._held, self.hints, self.offsets
         for name, value in fields.items():
-            slot, hint = self.offsets[name], self.hints[name]
+            hint = hints[name]
             if hint is int:
-                self._words[slot] = value
+                memory[first + offsets[name]] = int(value)
             elif hint is float:
-                self._words.view(np.float64)[slot] = value
+                ctypes.c_double.from_address(self.address + 8 * offsets[name]).value = value
+            elif isinstance(value, np.ndarray):
+                memory[first + offsets[name]], held[name] = self._checked_address(name, value), value
             else:
-                self._held[name] = value
-                address = _checked_address(value, hint, name)
-                is_bounded = CHECKED and isinstance(value, np.ndarray)
-                self._words[slot] = tagged(address, value, name, owner=self) if is_bounded else address
+                memory[first + offsets[name]], held[name] = 0 if value is None else value.address, value
+
+    def _checked_address(self, name: str, array: np.ndarray) -> int:
+        if name in self._elements:
+            element = self._elements[name]
+            if not (array.flags.c_contiguous and (element is None or array.dtype == element)):
+                raise TypeError(f"{name} must be a contiguous array of {element}, not one of {array.dtype}")
+        return tagged(address_of(array), array, name, owner=self) if CHECKED else address_of(array)
 
     def replace(self, **fields: Any) -> Self:
         return type(self)(**{**{name: getattr(self, name) for name in self.offsets}, **fields})
@@ -92,20 +106,20 @@ class Struct:
     def __getattr__(self, name: str) -> Any:
         if name not in self.offsets:
             raise AttributeError(name)
-        hint = self.hints[name]
-        return self._words.view(hint)[self.offsets[name]].item() if hint in (int, float) else self._held.get(name)
+        number = _NUMBERS.get(self.hints[name])
+        return number.from_address(self.address + 8 * self.offsets[name]).value if number else self._held.get(name)
 
 
 def address_of(array: np.ndarray) -> int:
     """`array.ctypes.data`, five times as fast: in NumPy's C interface it is the first field after the header."""
-    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
+    return _word_at(id(array) + _HEADER_BYTES).value
 
 
 def aligned_empty(size: int, dtype: Any = np.float64) -> np.ndarray:
     """An array that starts on a cache line, so that no vector of it straddles two."""
-    memory = np.empty(size * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
-    skipped = -address_of(memory) % CACHE_LINE
-    return memory[skipped : skipped - CACHE_LINE].view(dtype)
+    memory = np.empty(size + CACHE_LINE, dtype)
+    skipped = -address_of(memory) % CACHE_LINE // memory.itemsize
+    return memory[skipped : skipped + size]
 
 
 def empty_vectors(count: int, dtype: Any = np.int32) -> np.ndarray:
@@ -116,15 +130,6 @@ def transient(size: int, dtype: Any = np.float64) -> np.ndarray:
     """An empty array whose pages go back to the system when it is freed. glibc may keep those of any under 32 MiB."""
     width = np.dtype(dtype).itemsize
     return np.empty(size if size * width < (1 << 22) else max(size, (1 << 25) // width), dtype)[:size]
-
-
-def _checked_address(value: Any, hint: Any, name: str) -> int:
-    if not isinstance(value, np.ndarray):
-        return 0 if value is None else value.address
-    element = hint.__metadata__[0]
-    if element is not None and not (value.flags.c_contiguous and (isinstance(element, str) or value.dtype == element)):
-        raise TypeError(f"{name} must be a contiguous array of {element}, not one of {value.dtype}")
-    return address_of(value)
 
 
 def numba_type(hint: Any, traits: Any) -> Any:

@@ -24,6 +24,7 @@ from .workspace import Workspace, new_targets, node_arrays
 
 _UNSEEN_VALUES_MAX = 1 << 25  # nodes and table values that are reserved before any tree is seen
 _SPLIT_VALUES_PER_ROW = 16
+_THREAD_WORK = 20_000  # rows times candidates times trees that repay setting up one more thread
 _LONG_WORK = 1 << 28  # less takes under a second
 
 
@@ -82,11 +83,10 @@ def _grow_checked(
         standardisation,
         recipe.small_nodes is not None,
     )
-    growers = [
-        new_grower(recipe, Workspace(*shared), seeds, bag_record) for _ in range(min(inputs.threads, len(seeds)))
-    ]
-    # At worst each split takes off one row, and each class or output costs a node as much as some rows do.
     n_rows = sampling.most_distinct_rows
+    threads = min(inputs.threads, len(seeds), 1 + n_rows * settings.max_features * len(seeds) // _THREAD_WORK)
+    growers = [new_grower(recipe, Workspace(*shared), seeds, bag_record) for _ in range(threads)]
+    # At worst each split takes off one row, and each class or output costs a node as much as some rows do.
     long = n_rows * (n_rows + 32 * response.n_values) * max(settings.max_features, 4) * len(seeds) > _LONG_WORK
     collector = _grow_in_rounds(growers, _room_for(inputs, response, settings, sampling), long, progress)
     forest = collector.finish(inputs.X.shape[1], response.n_values)._replace(**scores)

@@ -92,7 +92,7 @@ class Workspace:
             built[build] = build(self)
         return built[build]
 
-    @property
+    @functools.cached_property
     def room(self) -> int:
         """The length of an array with an element for each row of a bag."""
         return self.sampling.most_distinct_rows + _MARGIN
@@ -102,7 +102,7 @@ class Workspace:
         """Whether enough nodes of a few hundred rows or fewer are split one by one to repay searches of their own."""
         return not self.splits_small_nodes_together or self.targets.n_values > _FEW_VALUES
 
-    @property
+    @functools.cached_property
     def n_lines(self) -> int:
         """Sums on one side of a split: those of the channels, the weight and the rows."""
         return max(self.targets.n_values * (2 if self.criterion.is_regression else 1), 2) + 2

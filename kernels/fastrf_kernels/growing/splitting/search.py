@@ -8,7 +8,7 @@
    (windows.py) and searched from step 1, knowing the sums that lie to their left.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,26 +70,25 @@ class _Search(Stage):
 
 def new_search(workspace: Workspace, criterion: Criterion) -> Stage:
     """For nodes with the criterion's kind of sums."""
-    search = workspace.shared(_new_scratch).replace(run=_search.given(criterion))
     switches = SWITCHES[workspace.settings.search]
-    search.set(**switches._asdict())
+    search = _Search(run=_search.given(criterion), **switches._asdict(), **workspace.shared(_new_scratch))
     if criterion.has_narrow_sums and switches.sorted_span_min >= 0 and workspace.has_middling_nodes:
         search.small_sort = SmallSort(run=search_small_sort.given(criterion), node=search.node, best=search.best)
     return search
 
 
-def _new_scratch(workspace: Workspace) -> _Search:
+def _new_scratch(workspace: Workspace) -> dict[str, Any]:
     room, n_slots = histogram_room(workspace.n_lines), 2 * BATCH_MAX
-    return _Search(
-        node=workspace.node,
-        batch=workspace.batch,
-        best=workspace.best,
-        monotonic=workspace.shared(new_monotonic),
-        windows=new_windows(workspace),
-        histograms=aligned_empty((n_slots + 1) * room),
-        histogram_room=room,
+    return {
+        "node": workspace.node,
+        "batch": workspace.batch,
+        "best": workspace.best,
+        "monotonic": workspace.shared(new_monotonic),
+        "windows": new_windows(workspace),
+        "histograms": aligned_empty((n_slots + 1) * room),
+        "histogram_room": room,
         **{name: np.empty(n_slots, np.int64) for name in _Search.hints if name.startswith("waiting_")},
-    )
+    }
 
 
 @step
