@@ -7,7 +7,6 @@ therefore the largest float64 that rounds to some float32, so that no value can 
 import numpy as np
 
 from ..compile.kernel import inline, subroutine
-from ..data.sorting import float_key, key_float
 from ..sampling.random import random_fraction
 from ..simd import lanes
 from ..simd.lanes import Lanes
@@ -52,8 +51,18 @@ def safe_for_float32(threshold: float, low: float, high: float) -> float:
 
 
 @inline
-def is_safe_for_float32(threshold: float) -> bool:
-    return (np.float32(key_float(float_key(threshold) + 1)) != np.float32(threshold)) & (threshold > -np.inf)
+def are_safe_for_float32(threshold: Lanes) -> Lanes:
+    word = lanes.reinterpret(threshold + 0.0, np.int64)
+    above = lanes.reinterpret(lanes.where(word < 0, word - 1, word + 1), np.float64)
+    return ~(lanes.convert(above, np.float32) == lanes.convert(threshold, np.float32)) & (threshold > -np.inf)
+
+
+@inline
+def float32_not_above(values: Lanes) -> Lanes:
+    """The bits of the greatest such."""
+    nearest = lanes.convert(values, np.float32)
+    word = lanes.reinterpret(nearest, np.int32)
+    return lanes.where(lanes.convert(nearest, np.float64) > values, word - ((word >> 31) | 1), word)
 
 
 @inline

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..compile.kernel import inline, step
 from ..data.matrix import read_down_column
+from ..growing.thresholds import float32_not_above
 from ..simd import lanes
 from ..simd.lanes import Lanes
 from ..simd.numbers import lesser, low_bits
@@ -80,12 +81,10 @@ def _fill_block(job: Job, first: int, size: int, offset: int) -> int:
 @inline
 def _number_keys(job: Job, values: Lanes) -> Lanes:
     nearest = lanes.convert(values, np.float32)
-    word = lanes.reinterpret(nearest, np.int32)
     if job.matrix.fits_float32 or job.packed.rounds_keys:
-        return word
-    back = lanes.convert(nearest, np.float64)
-    job.inexact |= lanes.bits(back != values)
-    return lanes.where(back > values, word - ((word >> 31) | 1), word)
+        return lanes.reinterpret(nearest, np.int32)
+    job.inexact |= lanes.bits(lanes.convert(nearest, np.float64) != values)
+    return float32_not_above(values)
 
 
 @inline

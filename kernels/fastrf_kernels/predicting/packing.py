@@ -8,7 +8,8 @@ threshold; for levels it is a mask of those that go right. The second holds, fro
 A *slow* node does not fit this form, and is looked up in the forest itself. Over 30 levels share the mask's bits,
 so that node is slow as well, but only for the rows that its mask sends off the default side.
 A *scored* node is like a numeric one, but tests its tree's score for the level (scored.py).
-A leaf holds its amount, or its class.
+A leaf holds its amount if the forest has one output, the second class's share if it has two, and otherwise its class.
+Any other leaf's word is negative: IN_TABLE less the position of its entry in the table, or else -1.
 A row's *state* is twice its node, plus 1 at a leaf. Splits that many rows pass are also listed apart, as *hot* ones.
 """
 
@@ -16,13 +17,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compile.kernel import inline, step
-from ..compile.structs import Int32s, Struct
+from ..compile.kernel import inline, step, unrolled
+from ..compile.structs import Bytes, Float64s, Int32s, Int64s, Struct
 from ..forest.arrays import (
     CATEGORY,
     DEFAULT_RIGHT,
     LEAF,
     LINEAR,
+    MIXED_LEAF,
     NUMERIC,
     SCORED,
     ForestArrays,
@@ -33,18 +35,22 @@ from ..forest.arrays import (
     select_trees,
 )
 from ..forest.editing import family_of
-from ..growing.thresholds import is_safe_for_float32
+from ..growing.thresholds import are_safe_for_float32, float32_not_above
 from ..parallel.tasks import run
-from ..simd.numbers import bit_at, bits_as, greater, int64, lesser, pick
-from ..simd.pointers import is_set, on_stack, view
-from .routing import add_leaf, table_entry
+from ..simd import lanes
+from ..simd.lanes import WIDTH, Lanes
+from ..simd.numbers import bit_at, bits_as, greater, int64, lesser, low_bits, lowest_bit, without_lowest_bit
+from ..simd.pointers import copy_bytes, is_set, on_stack, unaligned, view
+from .routing import add_amounts, table_entry
 
 LEAF_BITS, LEVELS_BIT, SLOW_BIT, SCORED_BIT, DISTANCE_BIT = 1, 3, 4, 5, 6  # places above the feature
 UNSEEN_KEY, MISSING_KEY = 30, 31  # of a level
+IN_TABLE = -2
 EXITS_MAX, HOT_FIELDS = 256, 3
 _HOT_SHARE = 1 / 24  # testing every row of a block at a node costs as much as looking it up for this share of them
 _HOT_HEADER = 1 + EXITS_MAX // 16
 _FEATURE_BITS_MAX = 17
+_TWO_VECTORS = 2 * WIDTH
 _NODES_SAMPLED, _UNSAFE_SHARE = 4096, 0.002
 NODE_BITS_MAX = 24  # what a walker has left beside its row in the block
 
@@ -77,7 +83,8 @@ class Packed(Struct):
     hot: Int32s  # a Hot for each tree
     exit_room: int
     hot_room: int
-    is_plain: Int32s  # one flag: no split is slow or tests levels
+    is_plain: Int32s  # one flag, like the next: no split is slow or tests levels
+    tests_columns: Int32s  # no split is linear or multiway
     rounds_keys: int  # whether keys are rounded to the nearest; otherwise dfirst, and ties get a second look
 
 
@@ -96,9 +103,10 @@ def hot_of(packed: Packed, tree: int) -> Hot:
     return Hot(first, first + 1, first + _HOT_HEADER, first + (_HOT_HEADER + packed.exit_room))
 
 
-def suits_blocks(forest: ForestArrays) -> bool:
+def suits_blocks(packed: Packed) -> bool:
+    forest = packed.forest
     fits = forest.n_features <= (1 << _FEATURE_BITS_MAX) and np.diff(forest.node_start).max() <= (1 << NODE_BITS_MAX)
-    return fits and not np.any((forest.kind >= LINEAR) & (forest.kind != SCORED))
+    return bool(fits and packed.tests_columns[0])
 
 
 def pack(forest: ForestArrays, n_levels: np.ndarray, threads: int) -> Packed:
@@ -115,6 +123,7 @@ def pack(forest: ForestArrays, n_levels: np.ndarray, threads: int) -> Packed:
         exit_room=exit_room,
         hot_room=hot_room,
         is_plain=np.ones(1, np.int32),
+        tests_columns=np.ones(1, np.int32),
     )
     packed.rounds_keys = _are_nearly_all_safe(forest)
     run(_pack_tree, [packed] * (threads if len(forest.kind) > (1 << 15) else 1), n_trees(forest), long=False)
@@ -132,26 +141,130 @@ def _are_nearly_all_safe(forest: ForestArrays) -> bool:
     return bool(np.sum((here == above) & (here < np.inf)) <= _UNSAFE_SHARE * len(splits))
 
 
+class _Sixteen(NamedTuple):
+    """Consecutive nodes of a tree."""
+
+    kind: Bytes
+    feature: Int32s
+    child: Int32s
+    threshold: Float64s
+    words: Int64s
+
+
 @step
 def _pack_tree(packed: Packed, tree: int) -> None:
-    forest, start = packed.forest, packed.forest.node_start[tree]
-    children = forest.child + start
-    words = forest.words + start
-    all_flags = 0
-    for node in range(forest.node_start[tree + 1] - start):
-        left = children[node]
-        if left == 0:
-            words[node] = _leaf_word(forest, tree, start + node)
-            continue
-        first, second = _split_words(packed, tree, start + node, left - node)
-        second |= ((children[left] == 0) | ((children[left + 1] == 0) << 1)) << (forest.feature_bits + LEAF_BITS)
-        halves = view(words + node, np.int32)
-        halves[0] = first
-        halves[1] = second
-        all_flags = all_flags | (second >> forest.feature_bits)
-    if all_flags & ((1 << SLOW_BIT) | (1 << LEVELS_BIT)):
+    """Nodes are packed 16 at a time as if none had an entry in the table. Then those that do are mended."""
+    forest, start, stop = packed.forest, packed.forest.node_start[tree], packed.forest.node_start[tree + 1]
+    flags_met = 0
+    for first in range(start, stop, WIDTH):
+        nodes = _Sixteen(
+            forest.kind + first, forest.feature + first, forest.child + first, forest.threshold + first, forest.words + first
+        )
+        if first + WIDTH > stop:
+            nodes = _padded_copy(nodes, stop - first)
+        kind = lanes.convert(lanes.load(nodes.kind), np.int32)
+        flags_met |= _pack_sixteen(packed, tree, first - start, nodes, kind)
+        if first + WIDTH > stop:
+            copy_bytes(forest.words + first, nodes.words, 8 * (stop - first))
+        others = lanes.bits((kind >= CATEGORY) & (kind != SCORED))
+        if forest.n_values == 2:
+            others |= lanes.bits(kind == MIXED_LEAF)
+        while others:
+            node, others = first + lowest_bit(others), without_lowest_bit(others)
+            if forest.kind[node] == MIXED_LEAF:
+                _pack_second_share(forest, node)
+            else:
+                _pack_split_with_entry(packed, tree, node)
+                flags_met = 1
+    if flags_met:
         packed.is_plain[0] = 0
     _list_hot_splits(packed, tree)
+
+
+@inline
+def _padded_copy(nodes: _Sixteen, count: int) -> _Sixteen:
+    """Of a tree's last nodes, followed by leaves."""
+    numbers, words = on_stack(_TWO_VECTORS, np.int32), on_stack(_TWO_VECTORS, np.int64)
+    copy = _Sixteen(on_stack(WIDTH, np.uint8), numbers, numbers + WIDTH, view(words, np.float64), words + WIDTH)
+    for i in range(WIDTH):
+        node = lesser(i, count - 1)  # the last node of a tree is a leaf
+        copy.kind[i], copy.feature[i] = LEAF if i >= count else nodes.kind[node], nodes.feature[node]
+        copy.child[i], copy.threshold[i] = nodes.child[node], nodes.threshold[node]
+    return copy
+
+
+@inline
+def _pack_sixteen(packed: Packed, tree: int, first: int, nodes: _Sixteen, kind: Lanes) -> int:
+    """Gives the lanes of the slow splits."""
+    forest, bits = packed.forest, packed.forest.feature_bits
+    feature, threshold = lanes.load(nodes.feature), lanes.load(nodes.threshold)
+    is_leaf, is_scored = kind <= MIXED_LEAF, kind == SCORED
+    distance = lanes.load(nodes.child) - lanes.positions() - first
+    is_slow = distance > (low_bits(31 - bits - DISTANCE_BIT) if forest.n_features <= (1 << bits) else 0)
+    if packed.rounds_keys:
+        is_slow |= (kind >= NUMERIC) & (kind < CATEGORY) & ~are_safe_for_float32(threshold)
+    flags = lanes.where(is_slow, 1 << SLOW_BIT, (distance << DISTANCE_BIT) | (lanes.convert(is_scored, np.int32) << SCORED_BIT))
+    flags |= (kind & DEFAULT_RIGHT) | (_leaf_children(forest, tree, nodes.child) << LEAF_BITS)
+    leaf_words = _leaf_words(forest, tree, kind, feature, threshold)
+    low, high = lanes.interleaved(
+        # Never -0.0, which is far from the next float as bits.
+        lanes.where(is_leaf, lanes.convert(leaf_words, np.int32), float32_not_above(threshold + 0.0)),
+        lanes.where(is_leaf, lanes.convert(leaf_words >> 32, np.int32), (flags << bits) | (feature & low_bits(bits))),
+    )
+    lanes.store(view(nodes.words, np.int32), low)
+    lanes.store(view(nodes.words, np.int32) + WIDTH, high)
+    return lanes.bits(is_slow)
+
+
+@inline
+def _leaf_children(forest: Nodes, tree: int, children: Int32s) -> Lanes:
+    """1 where the left child is a leaf, plus 2 where the right one is."""
+    start, pairs = forest.node_start[tree], on_stack(WIDTH, np.int32)
+    if forest.node_start[tree + 1] > start + 1:
+        unrolled(WIDTH, _read_two_kinds, pairs, forest.kind + start, children)
+    left, right = lanes.load(pairs) & 255, lanes.load(pairs) >> 8
+    return lanes.convert(left <= MIXED_LEAF, np.int32) | (lanes.convert(right <= MIXED_LEAF, np.int32) << 1)
+
+
+@inline
+def _read_two_kinds(i: int, pairs: Int32s, kinds: Bytes, children: Int32s) -> None:
+    pairs[i] = unaligned(kinds + children[i], np.uint16)
+
+
+@inline
+def _leaf_words(forest: Nodes, tree: int, kind: Lanes, output: Lanes, amount: Lanes) -> Lanes:
+    if forest.n_values == 1:
+        return lanes.reinterpret(amount, np.int64)
+    pure = lanes.convert(output, np.int64)
+    if forest.n_values == 2:
+        pure = lanes.reinterpret(lanes.convert(output, np.float64), np.int64)
+    in_table = (IN_TABLE - forest.table_start[tree]) - lanes.whole(amount)
+    return lanes.where(kind == MIXED_LEAF, in_table, lanes.where(amount == 1, pure, -1))
+
+
+@inline
+def _pack_second_share(forest: Nodes, leaf: int) -> None:
+    entry = forest.table + (IN_TABLE - forest.words[leaf])
+    if entry[0] == 4 and entry[3] == 1 and entry[2] == 1 - entry[4] and 0 <= entry[4] <= 1:
+        forest.words[leaf] = bits_as(entry[4], np.int64)
+
+
+@inline
+def _pack_split_with_entry(packed: Packed, tree: int, node: int) -> None:
+    forest, bits, halves = packed.forest, packed.forest.feature_bits, view(packed.forest.words + node, np.int32)
+    feature, listed = int64(forest.feature[node]), 0
+    tests_levels = forest.kind[node] < LINEAR
+    if not tests_levels:
+        packed.tests_columns[0] = 0
+    if not (tests_levels and is_set(packed.n_levels) and packed.n_levels[feature]) or bit_at(halves[1], bits + SLOW_BIT):
+        halves[1] = (halves[1] & low_bits(bits + LEVELS_BIT) & -int64(tests_levels)) | (1 << (bits + SLOW_BIT))
+        return
+    entry = table_entry(forest, tree, node)
+    for place in range(int64(forest.table[entry])):
+        level = int64(forest.table[entry + 1 + place])
+        listed |= 1 << (MISSING_KEY if level < 0 else level % UNSEEN_KEY)
+    halves[0] = listed ^ -int64(forest.kind[node] & DEFAULT_RIGHT)
+    halves[1] |= ((1 << LEVELS_BIT) | (int64(packed.n_levels[feature] > UNSEEN_KEY) << SLOW_BIT)) << bits
 
 
 @inline
@@ -207,56 +320,14 @@ def _number_exits(packed: Packed, tree: int, nodes: Int32s, lows: Int32s, highs:
 
 
 @inline
-def _leaf_word(forest: Nodes, tree: int, node: int) -> int:
-    """The amount for one value, the second class's share for two, the class for more; otherwise -1, which is a NaN."""
-    amount = forest.threshold[node]
-    output = int64(forest.feature[node])
-    if forest.n_values == 1:
-        return bits_as(amount, np.int64)
-    if forest.kind[node] == LEAF:
-        return pick(amount != 1, -1, pick(forest.n_values == 2, bits_as(np.float64(output), np.int64), output))
-    entry = forest.table + table_entry(forest, tree, node)
-    if forest.n_values == 2 and entry[0] == 4 and entry[3] == 1 and entry[2] == 1 - entry[4] and 0 <= entry[4] <= 1:
-        return bits_as(entry[4], np.int64)
-    return -1
-
-
-@inline
-def add_packed_leaf(forest: Any, tree_and_leaf: tuple[int, Any], word: int, out: Any) -> None:
+def add_packed_leaf(forest: Any, leaf: Any, word: int, out: Any) -> None:
     if forest.n_values == 1:
         out[0] += bits_as(word, np.float64)
+    elif word <= IN_TABLE:
+        add_amounts(forest, IN_TABLE - word, out)
     elif word < 0:
-        add_leaf(forest, tree_and_leaf[0], tree_and_leaf[1], out)
+        out[np.uint32(forest.feature[leaf])] += forest.threshold[leaf]
     elif forest.n_values == 2:
         out[0], out[1] = out[0] + (1 - bits_as(word, np.float64)), out[1] + bits_as(word, np.float64)
     else:
         out[np.uint64(word)] += 1
-
-
-@inline
-def _split_words(packed: Packed, tree: int, node: int, distance: int) -> tuple[int, int]:
-    forest, bits = packed.forest, packed.forest.feature_bits
-    feature = int64(forest.feature[node])
-    default_right = forest.kind[node] & DEFAULT_RIGHT
-    slow = (distance >> (31 - bits - DISTANCE_BIT)) != 0
-    is_scored = forest.kind[node] == SCORED
-    tests_levels = (forest.kind[node] & CATEGORY) != 0
-    if (forest.kind[node] >= LINEAR and not is_scored) or forest.n_features > (1 << bits):
-        return 0, 1 << (SLOW_BIT + bits)
-    shared = False
-    if tests_levels:
-        entry, listed = table_entry(forest, tree, node), 0
-        slow |= not is_set(packed.n_levels) or packed.n_levels[feature] == 0
-        for place in range(0 if slow else int64(forest.table[entry])):
-            level = int64(forest.table[entry + 1 + place])
-            listed |= 1 << (MISSING_KEY if level < 0 else level % UNSEEN_KEY)
-        shared = not slow and packed.n_levels[feature] > UNSEEN_KEY
-        first = listed ^ -int64(default_right)
-    else:
-        nearest = np.float32(forest.threshold[node] + 0.0)  # never -0.0, which is far from the next float as bits
-        word = int64(bits_as(nearest, np.int32))
-        first = word + (nearest > forest.threshold[node]) * pick(word < 0, 1, -1)
-        slow |= packed.rounds_keys != 0 and not is_scored and not is_safe_for_float32(forest.threshold[node])
-    flags = (distance << DISTANCE_BIT) | (is_scored << SCORED_BIT) | (shared << SLOW_BIT) | (tests_levels << LEVELS_BIT)
-    flags = pick(slow, 1 << SLOW_BIT, flags) | default_right
-    return first, (flags << bits) | feature

@@ -165,7 +165,7 @@ class Predictor:
 
     @functools.cached_property
     def _suits_blocks(self) -> bool:
-        return suits_blocks(self.forest)
+        return suits_blocks(self._pack())
 
     @functools.cached_property
     def _group(self) -> int:

@@ -141,7 +141,12 @@ def projection(table: Any, first: int, n_terms: int, x: Any) -> float:
 def add_leaf(forest: Any, tree: int, leaf: Any, out: Any) -> None:
     if forest.kind[leaf] == LEAF:
         out[np.uint32(forest.feature[leaf])] += forest.threshold[leaf]
-        return
-    entry = table_entry(forest, tree, leaf)
+    else:
+        add_amounts(forest, table_entry(forest, tree, leaf), out)
+
+
+@inline
+def add_amounts(forest: Any, entry: int, out: Any) -> None:
+    """Those of a mixed leaf's entry in the table."""
     for pair in range(entry + 1, entry + 1 + int64(forest.table[entry]), 2):
         out[int64(forest.table[pair])] += forest.table[pair + 1]

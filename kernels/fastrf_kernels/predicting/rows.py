@@ -116,7 +116,7 @@ def average_row(forest: Any, n_trees: int, x: Any, out: Any) -> None:
         count = descend_together(forest, first, n_trees, x, leaves)
         for place in range(count):
             leaf = np.uint64(leaves[place])
-            add_packed_leaf(forest, (first + place, leaf), forest.words[leaf], out)
+            add_packed_leaf(forest, leaf, forest.words[leaf], out)
         first += count
     for value in range(forest.n_values):
         out[value] /= n_trees
@@ -172,6 +172,6 @@ def _descend_row(job: Job, row: int, x: Any) -> None:
             if is_set(job.leaves):
                 job.leaves[tree * job.matrix.n_rows + row] = leaf - forest.node_start[tree]
                 continue
-            add_packed_leaf(forest, (tree, leaf), forest.words[leaf], job.sums + row * forest.n_values)
+            add_packed_leaf(forest, leaf, forest.words[leaf], job.sums + row * forest.n_values)
             if is_set(job.n_votes):
                 job.n_votes[row] += 1

@@ -4,15 +4,17 @@ import numpy as np
 
 from ..compile.kernel import inline, unrolled
 from ..compile.structs import Float64s, Int32s, Int64s
+from ..forest.arrays import Nodes
 from ..simd import lanes
 from ..simd.lanes import WIDTH
 from ..simd.lookups import look_up
 from ..simd.numbers import lesser, low_bits, lowest_bit, round_down, without_lowest_bit
-from ..simd.pointers import is_set, on_stack, unaligned, view
+from ..simd.pointers import is_set, on_stack, prefetch, unaligned, view
 from .job import BLOCK, GROUP_MAX, Block, Job, slot_of
-from .packing import add_packed_leaf
+from .packing import IN_TABLE, add_packed_leaf
 
 _SLOTS = GROUP_MAX * BLOCK
+_PREFETCHED_VALUES = 8  # a cache line
 
 
 @inline
@@ -36,7 +38,7 @@ def record(job: Job, block: Block, walkers: Int32s, count: int) -> None:
         elif is_set(job.out_of_bag):
             _add_out_of_bag(job, block, tree, tree_leaves)
         else:
-            _add_all(job, block, tree, tree_leaves)
+            _add_all(job, block, tree_leaves)
 
 
 @inline
@@ -51,12 +53,12 @@ def _add_out_of_bag(job: Job, block: Block, tree: int, leaves: Int32s) -> None:
             row, rows = first + lowest_bit(rows), without_lowest_bit(rows)
             leaf = start + leaves[row]
             sums = job.sums + (block.first_row + row) * forest.n_values
-            add_packed_leaf(forest, (tree, leaf), forest.words[leaf], sums)
+            add_packed_leaf(forest, leaf, forest.words[leaf], sums)
             job.n_votes[block.first_row + row] += 1
 
 
 @inline
-def _add_all(job: Job, block: Block, tree: int, leaves: Int32s) -> None:
+def _add_all(job: Job, block: Block, leaves: Int32s) -> None:
     forest = job.forest
     start = job.forest.node_start[block.first_tree]
     n_values = job.forest.n_values
@@ -64,6 +66,8 @@ def _add_all(job: Job, block: Block, tree: int, leaves: Int32s) -> None:
     sums = job.sums + block.first_row * n_values
     whole = round_down(block.n_rows, WIDTH)
     look_up(forest.words + start, leaves, words, block.n_rows)
+    if n_values > 1 and forest.table_start[block.first_tree + block.n_trees] > forest.table_start[block.first_tree]:
+        _prefetch_entries(forest, words, block.n_rows)
     for first in range(0, block.n_rows, WIDTH):
         row_sums = sums + first * n_values
         amounts = lanes.load(view(words + first, np.float64))
@@ -71,7 +75,7 @@ def _add_all(job: Job, block: Block, tree: int, leaves: Int32s) -> None:
             lanes.store(row_sums, lanes.load(row_sums) + amounts)
         elif first == whole or lanes.bits(lanes.load(words + first) < 0):
             for row in range(first, lesser(first + WIDTH, block.n_rows)):
-                add_packed_leaf(forest, (tree, start + leaves[row]), words[row], sums + row * n_values)
+                add_packed_leaf(forest, start + leaves[row], words[row], sums + row * n_values)
         elif n_values == 2:
             low, high = lanes.interleaved(1 - amounts, amounts)
             lanes.store(row_sums, lanes.load(row_sums) + low)
@@ -83,3 +87,15 @@ def _add_all(job: Job, block: Block, tree: int, leaves: Int32s) -> None:
 @inline
 def _add_vote(i: int, sums: Float64s, classes: Int64s, n_values: int) -> None:
     sums[i * n_values + classes[i]] += 1
+
+
+@inline
+def _prefetch_entries(forest: Nodes, words: Int64s, count: int) -> None:
+    """Their first and last values, if they are as long as the outputs allow."""
+    last = lesser(2 * forest.n_values, _PREFETCHED_VALUES)
+    for first in range(0, count, WIDTH):
+        rows = lanes.bits((lanes.load(words + first) <= IN_TABLE) & lanes.first(count - first))
+        while rows:
+            entry, rows = forest.table + (IN_TABLE - words[first + lowest_bit(rows)]), without_lowest_bit(rows)
+            prefetch(entry)
+            prefetch(entry + last)
