@@ -9,6 +9,7 @@ import naive
 from fastrf import DecisionTreeClassifier, ExtraTreesRegressor
 from fastrf.embed import predict_row
 from fastrf.estimators.base import average_encoded, predictor_of
+from fastrf_kernels.predicting.predictor import Predictor
 from samples import forest_for, mixed, numbers
 
 
@@ -57,6 +58,28 @@ def test_very_wide_rows(dtype):
     forest, X = forest_for(3, 4).fit(X, y), X.astype(dtype)
     assert np.array_equal(forest.apply(X), naive.leaves(forest, X))
     assert np.array_equal(forest.predict_proba(X), forest.predict_proba(np.asfortranarray(X)))
+
+
+@pytest.mark.parametrize("n_columns", [40_000, 2**18])
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_very_wide_sparse_rows_and_distant_children(n_columns, dtype):
+    """With so many columns, a packed node has few bits for its distance. With more, the forest is narrowed."""
+    rng = np.random.default_rng(0)
+    used = np.sort(rng.choice(n_columns, 30, replace=False))
+    narrow = (rng.integers(-2, 6, (3000, 30)) * (rng.random((3000, 30)) < 0.3)).astype(dtype)
+    rows, places = narrow.nonzero()
+    X = sparse.csr_array((narrow[rows, places], (rows, used[places])), (3000, n_columns))
+    forest = forest_for(0, 3, max_features=0.3).fit(X, rng.normal(size=3000))
+    arrays = forest.arrays_
+    assert (arrays.child[: arrays.node_start[1]] - np.arange(arrays.node_start[1])).max() > 512
+    on_narrow = Predictor(
+        arrays._replace(feature=np.searchsorted(used, arrays.feature).astype(np.int32), n_features=30)
+    )
+    for size in 5, 700:
+        assert np.array_equal(forest.apply(X[:size]).T, on_narrow.leaves(narrow[:size]))
+    X, narrow = X[:700].astype(np.float32), narrow[:700].astype(np.float32)
+    X.data[X.data == 3], narrow[narrow == 3] = np.nan, np.nan
+    assert np.array_equal(predictor_of(forest).leaves(X), on_narrow.leaves(narrow))
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -53,20 +53,22 @@ def as_canonical_csr(X: Any) -> Any:
     return X
 
 
-def as_matrix(X: Any) -> Matrix:
+def as_matrix(X: Any, keeps_float32: bool = False) -> Matrix:
+    """The entries of sparse X become float64, unless the caller has steps for float32 too."""
     n_rows, n_features = X.shape
     if not is_sparse(X):
         layout = {"read": _read_dense.given(Stored.like(X)), "row_stride": X.strides[0], "feature_stride": X.strides[1]}
         fits_float32 = np.can_cast(X.dtype, np.float32)
         return Matrix(n_rows=n_rows, n_features=n_features, data=X, fits_float32=fits_float32, **layout)
     X = as_canonical_csr(X)
+    values = np.ascontiguousarray(X.data, np.float32 if keeps_float32 and X.dtype == np.float32 else np.float64)
     return Matrix(
         n_rows=n_rows,
         n_features=n_features,
-        read=_read_sparse_cell,
+        read=_read_sparse_cell.given(Stored.like(values)),
         row_start=np.ascontiguousarray(X.indptr, np.int64),
         entry_feature=np.ascontiguousarray(X.indices, np.int32),
-        entry_value=np.ascontiguousarray(X.data, np.float64),
+        entry_value=values,
     )
 
 
@@ -133,16 +135,11 @@ def _read_at(i: int, matrix: Matrix, row: Bytes, offsets: Int64s, out: Float64s)
 
 @step
 def _read_sparse_cell(matrix: Matrix, row: int, feature: int, count: int, down: int, out: Float64s) -> None:
-    low, high = matrix.row_start[row], matrix.row_start[row + 1]
-    out[0] = 0
-    while low < high:
-        middle = (low + high) >> 1
-        if matrix.entry_feature[middle] < feature:
-            low = middle + 1
-        else:
-            high = middle
-            if matrix.entry_feature[middle] == feature:
-                out[0] = view(matrix.entry_value, np.float64)[middle]
+    entry, size = matrix.row_start[row], matrix.row_start[row + 1] - matrix.row_start[row]
+    while size > 1:
+        half = size >> 1
+        entry, size = entry + half * (matrix.entry_feature[entry + half] <= feature), size - half
+    out[0] = matrix.entry_value[entry] if size and matrix.entry_feature[entry] == feature else 0
 
 
 @inline

@@ -51,10 +51,10 @@ def descend_chunk(job: Job, chunk: int) -> None:
     lists = Lists(on_stack(_ROOM, np.int32), on_stack(_SLOTS, np.int32) + _SLOTS)
     for first_tree in range(0, forest.n_trees, job.group):
         n_trees = lesser(job.group, forest.n_trees - first_tree)
-        for start in range(0, size, BLOCK):
-            keys = job.keys + start // BLOCK * job.block_keys
+        for start in range(0, size, job.block_rows):
+            keys = job.keys + start // job.block_rows * job.block_keys
             counts = (0, 0)
-            block = Block(first_tree, n_trees, first + start, lesser(BLOCK, size - start), keys)
+            block = Block(first_tree, n_trees, first + start, lesser(job.block_rows, size - start), keys)
             _prefetch_group(job, first_tree + n_trees, start, size)
             for place in range(n_trees):
                 counts = _start_walkers(job, block, place, counts, lists)
@@ -70,7 +70,7 @@ def _prefetch_group(job: Job, first_tree: int, row: int, n_rows: int) -> None:
     first = starts[first_tree]
     size = starts[lesser(first_tree + job.group, job.forest.n_trees)] - starts[first_tree]
     if size < 4 * n_rows * job.group:
-        for node in range(size * row // n_rows, size * lesser(row + BLOCK, n_rows) // n_rows, _WORDS_IN_LINE):
+        for node in range(size * row // n_rows, size * lesser(row + job.block_rows, n_rows) // n_rows, _WORDS_IN_LINE):
             prefetch(job.forest.words + (first + node))
 
 
@@ -115,11 +115,13 @@ def _take_step(job: Job, block: Block, counts: Counts, lists: Lists) -> Counts:
         present = lanes.first(count - i)
         right = is_above(key, threshold)
         unsure = lanes.bits(is_equal(key, threshold)) if job.inexact else 0
+        distance = flags >> DISTANCE_BIT
         if not is_plain:
+            distance = _with_far_distances(job, block, moving + i, distance, lanes.bits(present & (distance == 0)))
             right, slow = _sides_of_any_split(key, threshold, flags, right)
             unsure |= lanes.bits(slow)
         side = lanes.convert(right, np.int32)
-        walkers = lanes.load(moving + i) + (flags >> DISTANCE_BIT) + side
+        walkers = lanes.load(moving + i) + distance + side
         at_leaf = flags >> (side + LEAF_BITS)
         if unsure and unsure & lanes.bits(present):
             walkers, at_leaf = _mended(job, block, moving + i, unsure & lanes.bits(present), (walkers, at_leaf))
@@ -137,10 +139,21 @@ def _fetch(job: Job, block: Block, moving: tuple[Int32s, int], words: Int64s, ke
     for i in range(0, count, WIDTH):
         second = lanes.split_pairs(words + i)[1]
         rows = (lanes.load(walkers + i) >> job.node_bits) & (BLOCK - 1)
-        lanes.store(keys + i, (second & job.key_mask) * BLOCK + rows)
+        lanes.store(keys + i, (second & job.key_mask) * job.block_rows + rows)
     if job.has_scores:
         call(job.scored.redirect, job, walkers, words, keys, count, block.first_row)
     look_up(block.keys, keys, keys, count)
+
+
+@inline
+def _with_far_distances(job: Job, block: Block, walkers: Int32s, distance: Lanes, far: int) -> Lanes:
+    starts = job.forest.node_start + block.first_tree
+    while far:
+        lane, far = lowest_bit(far), without_lowest_bit(far)
+        node = starts[0] + (walkers[lane] & low_bits(job.node_bits))
+        child = starts[slot_of(walkers[lane], job.node_bits) // BLOCK] + job.forest.child[node]
+        distance = lanes.where(lanes.positions() == lane, child - node, distance)
+    return distance
 
 
 @inline
@@ -171,7 +184,8 @@ def step_exactly(job: Job, walkers: Int32s, unsure: int, mended: Int32s, first_t
         slot = slot_of(walkers[i], job.node_bits)
         node = start + (walkers[i] & low_bits(job.node_bits))
         tree, feature = first_tree + slot // BLOCK, forest.feature[node]
-        job.x[feature] = cell(job.matrix, first_row + slot % BLOCK, feature)
+        column = job.column_of[feature] if is_set(job.column_of) else feature
+        job.x[feature] = cell(job.matrix, first_row + slot % BLOCK, column)
         child = forest.node_start[tree] + forest.child[node] + branch(forest, tree, np.uint64(node), job.x)
         mended[i] = walkers[i] + (child - node)
         mended[WIDTH + i] = forest.child[child] == 0

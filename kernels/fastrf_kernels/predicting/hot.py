@@ -15,9 +15,10 @@ from ..simd import lanes
 from ..simd.lanes import WIDTH, Lanes
 from ..simd.lookups import look_up
 from ..simd.numbers import round_up
-from .job import BLOCK, Block, Job
+from .job import Block, Job
 from .packing import EXITS_MAX, HOT_FIELDS, MISSING_KEY, hot_of
 
+HOT_ROWS = 4 * WIDTH
 Four = tuple[Lanes, Lanes, Lanes, Lanes]  # vectors of rows, which share the cost of reading a split
 
 
@@ -25,12 +26,12 @@ Four = tuple[Lanes, Lanes, Lanes, Lanes]  # vectors of rows, which share the cos
 def pass_hot_nodes(job: Job, block: Block, tree: int, states: Int32s) -> None:
     """Write each row's state in the tree."""
     hot = hot_of(job.packed, tree)
-    for i in range(0, block.n_rows, 4 * WIDTH):
+    for i in range(0, block.n_rows, HOT_ROWS):
         keys = block.keys + i
         exits = states + i
         first = 0
         word = 0
-        for part in range(0, 4 * WIDTH, WIDTH):
+        for part in range(0, HOT_ROWS, WIDTH):
             lanes.store(exits + part, EXITS_MAX)
         while word < hot.n_words[0]:
             middle, stop = hot.stops[2 * word], hot.stops[2 * word + 1]
@@ -65,7 +66,7 @@ def is_listed(keys: Lanes, masks: Lanes) -> Lanes:
 
 @inline
 def _load_four(job: Job, split: Int32s, keys: Int32s) -> Four:
-    row_keys = keys + (split[1] & job.key_mask) * BLOCK
+    row_keys = keys + (split[1] & job.key_mask) * job.block_rows
     return (
         lanes.load(row_keys),
         lanes.load(row_keys + WIDTH),
@@ -100,7 +101,7 @@ def _keep_first(exits: Int32s, ruled_out: Lanes, word: int) -> None:
 def restart_ties(job: Job, keys: Int32s, n_rows: int, tree: int, states: Int32s) -> None:
     """Send back to the root each row whose key equals a hot threshold."""
     hot = hot_of(job.packed, tree)
-    for i in range(0, n_rows, 4 * WIDTH):
+    for i in range(0, n_rows, HOT_ROWS):
         a = b = c = d = lanes.first(0)
         first = 0
         for word in range(hot.n_words[0]):

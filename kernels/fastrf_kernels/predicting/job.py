@@ -38,6 +38,8 @@ class Job(Struct):
     matrix: Matrix
     chunk_rows: int
     x: Float64s  # one row
+    feature_of: Int32s  # these two are set if the forest is narrowed to some columns of sparse X
+    column_of: Int32s
     out_of_bag: Bytes  # optional, from bags.out_of_bag_bits: the only rows that each tree sees
     tree_bytes: int
     sums: Float64s  # either this, rows by values, is added to...
@@ -47,12 +49,13 @@ class Job(Struct):
     group: int
     node_bits: int  # of a walker
     keys: Int32s  # the chunk, as blocks of features by rows
+    block_rows: int  # BLOCK, or fewer where the keys of so many would not fit the cache
     block_keys: int
     key_mask: int  # takes a node's second word to its feature's place in a block
     inexact: int  # whether some value of the chunk lies strictly between two keys
     fill_keys: Address  # given the chunk's first row and its size
-    filled_first: int  # the chunk that the keys hold, for sparse X
-    filled_size: int
+    written: Int32s  # the places of the keys that sparse X has stored
+    n_written: int
     step_exactly: Address  # these two are set only where float32 keys may not decide
     restart_ties: Address
     scored: ScoredKeys

@@ -7,32 +7,14 @@ from ..data.matrix import read_down_column
 from ..growing.thresholds import float32_not_above
 from ..simd import lanes
 from ..simd.lanes import Lanes
-from ..simd.numbers import lesser, low_bits
-from ..simd.pointers import is_set, on_stack, view
+from ..simd.numbers import lesser
+from ..simd.pointers import is_set, on_stack
 from .hot import is_equal
 from .job import BLOCK, Job
 from .packing import MISSING_KEY, UNSEEN_KEY
 
 _MINUS_INFINITY = int(np.float32(-np.inf).view(np.int32))
 _BLOCK_ROOM = BLOCK + lanes.WIDTH
-
-
-@step
-def fill_sparse_keys(job: Job, first: int, size: int) -> None:
-    """The keys start as zeros, so only stored entries are written, after those of the last chunk are wiped."""
-    job.block_keys, job.key_mask = job.forest.n_features * BLOCK, low_bits(job.forest.feature_bits)
-    _write_entries(job, job.filled_first, job.filled_size, True)
-    _write_entries(job, first, size, False)
-    job.filled_first, job.filled_size = first, size
-
-
-@inline
-def _write_entries(job: Job, first: int, size: int, as_zeros: bool) -> None:
-    matrix, values = job.matrix, view(job.matrix.entry_value, np.float64)
-    for i in range(size):
-        keys = view(job.keys + (i // BLOCK * job.block_keys + i % BLOCK), np.float32)
-        for entry in range(matrix.row_start[first + i], matrix.row_start[first + i + 1]):
-            keys[matrix.entry_feature[entry] * BLOCK] = 0 if as_zeros else values[entry]
 
 
 @step

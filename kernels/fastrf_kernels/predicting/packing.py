@@ -5,7 +5,8 @@ threshold; for levels it is a mask of those that go right. The second holds, fro
 
     distance to the children | scored | slow | tests levels | right is a leaf | left is a leaf | NaN right | feature
 
-A *slow* node does not fit this form, and is looked up in the forest itself. Over 30 levels share the mask's bits,
+A distance too great for its bits is 0, and is looked up. A *slow* node does not fit this form,
+and is looked up in the forest itself. Over 30 levels share the mask's bits,
 so that node is slow as well, but only for the rows that its mask sends off the default side.
 A *scored* node is like a numeric one, but tests its tree's score for the level (scored.py).
 A leaf holds its amount if the forest has one output, the second class's share if it has two, and otherwise its class.
@@ -83,7 +84,7 @@ class Packed(Struct):
     hot: Int32s  # a Hot for each tree
     exit_room: int
     hot_room: int
-    is_plain: Int32s  # one flag, like the next: no split is slow or tests levels
+    is_plain: Int32s  # one flag, like the next: no split is slow or far, or tests levels
     tests_columns: Int32s  # no split is linear or multiway
     rounds_keys: int  # whether keys are rounded to the nearest; otherwise dfirst, and ties get a second look
 
@@ -158,7 +159,11 @@ def _pack_tree(packed: Packed, tree: int) -> None:
     flags_met = 0
     for first in range(start, stop, WIDTH):
         nodes = _Sixteen(
-            forest.kind + first, forest.feature + first, forest.child + first, forest.threshold + first, forest.words + first
+            forest.kind + first,
+            forest.feature + first,
+            forest.child + first,
+            forest.threshold + first,
+            forest.words + first,
         )
         if first + WIDTH > stop:
             nodes = _padded_copy(nodes, stop - first)
@@ -195,15 +200,17 @@ def _padded_copy(nodes: _Sixteen, count: int) -> _Sixteen:
 
 @inline
 def _pack_sixteen(packed: Packed, tree: int, first: int, nodes: _Sixteen, kind: Lanes) -> int:
-    """Gives the lanes of the slow splits."""
+    """Gives the lanes of the splits that are slow or far."""
     forest, bits = packed.forest, packed.forest.feature_bits
     feature, threshold = lanes.load(nodes.feature), lanes.load(nodes.threshold)
     is_leaf, is_scored = kind <= MIXED_LEAF, kind == SCORED
     distance = lanes.load(nodes.child) - lanes.positions() - first
-    is_slow = distance > (low_bits(31 - bits - DISTANCE_BIT) if forest.n_features <= (1 << bits) else 0)
+    is_far = distance > low_bits(31 - bits - DISTANCE_BIT)
+    is_slow = ~is_leaf & lanes.first(WIDTH * (forest.n_features > (1 << bits)))
     if packed.rounds_keys:
         is_slow |= (kind >= NUMERIC) & (kind < CATEGORY) & ~are_safe_for_float32(threshold)
-    flags = lanes.where(is_slow, 1 << SLOW_BIT, (distance << DISTANCE_BIT) | (lanes.convert(is_scored, np.int32) << SCORED_BIT))
+    flags = lanes.where(is_far, 0, distance << DISTANCE_BIT) | (lanes.convert(is_scored, np.int32) << SCORED_BIT)
+    flags = lanes.where(is_slow, 1 << SLOW_BIT, flags)
     flags |= (kind & DEFAULT_RIGHT) | (_leaf_children(forest, tree, nodes.child) << LEAF_BITS)
     leaf_words = _leaf_words(forest, tree, kind, feature, threshold)
     low, high = lanes.interleaved(
@@ -213,7 +220,7 @@ def _pack_sixteen(packed: Packed, tree: int, first: int, nodes: _Sixteen, kind: 
     )
     lanes.store(view(nodes.words, np.int32), low)
     lanes.store(view(nodes.words, np.int32) + WIDTH, high)
-    return lanes.bits(is_slow)
+    return lanes.bits(is_slow | is_far)
 
 
 @inline
@@ -256,7 +263,9 @@ def _pack_split_with_entry(packed: Packed, tree: int, node: int) -> None:
     tests_levels = forest.kind[node] < LINEAR
     if not tests_levels:
         packed.tests_columns[0] = 0
-    if not (tests_levels and is_set(packed.n_levels) and packed.n_levels[feature]) or bit_at(halves[1], bits + SLOW_BIT):
+    if not (tests_levels and is_set(packed.n_levels) and packed.n_levels[feature]) or bit_at(
+        halves[1], bits + SLOW_BIT
+    ):
         halves[1] = (halves[1] & low_bits(bits + LEVELS_BIT) & -int64(tests_levels)) | (1 << (bits + SLOW_BIT))
         return
     entry = table_entry(forest, tree, node)

@@ -8,22 +8,24 @@ import numpy as np
 
 from ..compile.kernel import Step
 from ..compile.structs import aligned_empty
-from ..data.matrix import Matrix, Stored, as_canonical_csr, as_matrix, is_sparse
+from ..data.matrix import Matrix, Stored, as_matrix, is_sparse
 from ..forest.arrays import ForestArrays, Nodes, n_trees, read_only
 from ..forest.editing import has_linear_splits
 from ..parallel.tasks import run
 from ..simd.lanes import WIDTH
 from .blocks import descend_chunk, step_exactly
-from .hot import restart_ties
+from .hot import HOT_ROWS, restart_ties
 from .job import BLOCK, GROUP_MAX, Job
-from .keys import fill_keys, fill_sparse_keys
+from .keys import fill_keys
 from .packing import NODE_BITS_MAX, Packed, PackedForest, pack, suits_blocks
 from .rows import average_rows, descend_rows, descend_rows_in_place
 from .scored import GROUP_KEYS, new_scored_keys
+from .sparse import descend_sparse_rows, fill_sparse_keys, narrowed
 
 _FEW_ROWS, _FEW_WORK = 8, 3_200  # rows, or rows times trees, that are done before blocks could be set up
 _FEATURES_PER_SPARSE_ROW = 64  # beyond which the keys of a block take too long to clear
 _VERY_MANY_FEATURES = 1 << 16
+_SPARSE_BLOCK_KEYS = 1 << 18
 _THREAD_WORK = 4_000  # rows times trees that are worth waking a thread for
 _LONG_WORK = 20_000_000
 _GROUP_BYTES, _CHUNK_BYTES = 1 << 18, 1 << 23
@@ -105,36 +107,53 @@ class Predictor:
         if X.shape[1:] != (self.forest.n_features,):
             raise ValueError(f"X must be rows by {self.forest.n_features} features, not {X.shape}")
 
-    def _run(self, X: Any, threads: int, **results: Any) -> None:
-        if is_sparse(X) and X.shape[0] > BLOCK and self._narrowed:
+    def _run(self, X: Any, threads: int, **fields: Any) -> None:
+        if is_sparse(X) and X.shape[0] > BLOCK and self._narrowed and "column_of" not in fields:
             narrow, columns = self._narrowed
-            narrow._run(as_canonical_csr(X)[:, columns], threads, **results)
+            narrow._run(X, threads, **columns, **fields)
             return
-        work, packed, matrix = X.shape[0] * n_trees(self.forest), self._pack(threads), as_matrix(X)
-        threads = max(1, min(threads, work // _THREAD_WORK))
+        work, packed = X.shape[0] * n_trees(self.forest), self._pack(threads)
+        matrix, threads = as_matrix(X, keeps_float32=True), max(1, min(threads, work // _THREAD_WORK))
         method = self._method(X, matrix)
-        chunk_rows = self._chunk_rows(X.shape[0], threads) if method is descend_chunk else 4 * WIDTH
-        shared = {"forest": packed.forest, "matrix": matrix, "chunk_rows": chunk_rows, **results}
-        jobs = [Job(x=np.zeros(X.shape[1]), **shared) for _ in range(threads)]
-        for job in jobs if method is descend_chunk else ():
-            self._add_blocks(job, packed, is_sparse(X))
-        run(method, jobs, -(-X.shape[0] // chunk_rows), long=work > _LONG_WORK)
+        jobs = [
+            Job(forest=packed.forest, matrix=matrix, x=np.zeros(self.forest.n_features), **fields)
+            for _ in range(threads)
+        ]
+        for job in jobs:
+            job.chunk_rows = 4 * WIDTH
+            if method is descend_chunk:
+                self._add_blocks(job, packed, threads)
+        run(method, jobs, -(-X.shape[0] // jobs[0].chunk_rows), long=work > _LONG_WORK)
 
-    def _add_blocks(self, job: Job, packed: Packed, has_sparse_rows: bool) -> None:
-        n_rows, n_features = -(-job.chunk_rows // BLOCK) * BLOCK, self.forest.n_features
-        job.set(packed=packed, group=self._group, node_bits=NODE_BITS_MAX - (self._group - 1).bit_length())
-        if has_sparse_rows:
-            job.set(fill_keys=fill_sparse_keys, keys=np.zeros(n_rows * n_features, np.int32))
-        else:
-            n_keys = n_rows * ((1 << packed.forest.feature_bits) + n_features)
-            n_scored_keys = GROUP_KEYS * n_features if self.forest.score_start.size else 0
-            job.set(fill_keys=fill_keys, keys=aligned_empty(n_keys + n_scored_keys, np.int32))
-            if n_scored_keys:
-                job.set(has_scores=True, scored=new_scored_keys(self.forest, start=n_keys))
+    def _add_blocks(self, job: Job, packed: Packed, threads: int) -> None:
+        job.set(
+            packed=packed, chunk_rows=self._chunk_rows(job.matrix.n_rows, threads), block_rows=BLOCK, group=self._group
+        )
+        (self._add_dense_keys if job.matrix.row_start is None else self._add_sparse_keys)(job)
+        job.node_bits = NODE_BITS_MAX - (job.group - 1).bit_length()
         if not (job.matrix.fits_float32 or packed.rounds_keys):
             job.set(step_exactly=step_exactly, restart_ties=restart_ties)
         elif not packed.is_plain[0]:
             job.step_exactly = step_exactly
+
+    def _add_dense_keys(self, job: Job) -> None:
+        n_rows, n_features = -(-job.chunk_rows // BLOCK) * BLOCK, self.forest.n_features
+        n_keys = n_rows * ((1 << job.forest.feature_bits) + n_features)
+        n_scored_keys = GROUP_KEYS * n_features if self.forest.score_start.size else 0
+        job.set(fill_keys=fill_keys, keys=aligned_empty(n_keys + n_scored_keys, np.int32))
+        if n_scored_keys:
+            job.set(has_scores=True, scored=new_scored_keys(self.forest, start=n_keys))
+
+    def _add_sparse_keys(self, job: Job) -> None:
+        """A block of very wide rows is short, so it takes many trees to make up its walkers."""
+        matrix, n_features = job.matrix, self.forest.n_features
+        if n_features * BLOCK > _SPARSE_BLOCK_KEYS:
+            group = min(GROUP_MAX, max(1, (1 << NODE_BITS_MAX) // (GROUP_MAX * self._most_nodes)))
+            job.set(block_rows=HOT_ROWS, chunk_rows=HOT_ROWS, group=group)
+        n_keys = -(-job.chunk_rows // job.block_rows) * job.block_rows * n_features
+        most_entries = np.diff(matrix.row_start[:: job.chunk_rows], append=matrix.row_start[-1]).max()
+        job.set(keys=aligned_empty(n_keys, np.int32), written=np.empty(most_entries, np.int32))
+        job.keys[:], job.fill_keys = 0, fill_sparse_keys.given(Stored.like(matrix.entry_value))
 
     def _method(self, X: Any, matrix: Matrix) -> Step:
         suits_blocks = X.shape[0] > self._few_rows and self._suits_blocks
@@ -142,8 +161,10 @@ class Predictor:
             are_keys_enough = self._pack().rounds_keys and not (
                 self.n_levels.any() or np.isnan(matrix.entry_value).any()
             )
-            is_tall = X.shape[1] <= _FEATURES_PER_SPARSE_ROW * X.shape[0]
-            return descend_chunk if suits_blocks and are_keys_enough and is_tall else descend_rows
+            is_tall = self.forest.n_features <= _FEATURES_PER_SPARSE_ROW * X.shape[0]
+            if suits_blocks and are_keys_enough and is_tall:
+                return descend_chunk
+            return descend_sparse_rows.given(Stored.like(matrix.entry_value))
         in_place = X.dtype in _AVERAGE_ROWS and X.strides[1] == X.itemsize and X.flags.aligned
         is_wide = in_place and X.shape[1] > _WIDE_FEATURES_PER_TREE * n_trees(self.forest) + BLOCK
         if suits_blocks and not is_wide:
@@ -151,25 +172,23 @@ class Predictor:
         return descend_rows_in_place.given(Stored.like(X)) if in_place else descend_rows
 
     @functools.cached_property
-    def _narrowed(self) -> "tuple[Predictor, np.ndarray] | None":
-        """The forest on just the columns that it splits, and those columns, if they are few of very many."""
-        forest, is_split = self.forest, self.forest.child != 0
-        if forest.n_features < _VERY_MANY_FEATURES or self.n_levels.any() or has_linear_splits(forest):
+    def _narrowed(self) -> "tuple[Predictor, dict[str, np.ndarray]] | None":
+        if self.forest.n_features < _VERY_MANY_FEATURES or self.n_levels.any() or has_linear_splits(self.forest):
             return None
-        columns, places = np.unique(forest.feature[is_split], return_inverse=True)
-        if not 0 < len(columns) <= forest.n_features // 2:
-            return None
-        feature = forest.feature.copy()
-        feature[is_split] = places
-        return Predictor(forest._replace(feature=feature, n_features=len(columns))), columns
+        forest, columns = narrowed(self.forest)
+        return (Predictor(forest), columns) if forest.n_features <= self.forest.n_features // 2 else None
 
     @functools.cached_property
     def _suits_blocks(self) -> bool:
         return suits_blocks(self._pack())
 
     @functools.cached_property
+    def _most_nodes(self) -> int:
+        return int(np.diff(self.forest.node_start).max())
+
+    @property
     def _group(self) -> int:
-        return int(np.clip(_GROUP_BYTES // (8 * np.diff(self.forest.node_start).max()), 1, GROUP_MAX))
+        return max(1, min(_GROUP_BYTES // (8 * self._most_nodes), GROUP_MAX))
 
     def _chunk_rows(self, n_rows: int, threads: int) -> int:
         """Each chunk reads the whole forest, so a large forest calls for large chunks."""

@@ -80,7 +80,8 @@ def _take_step(forest: Any, first_tree: int, x: Any, moving: tuple[_Walkers, int
         ends = (flags >> (right + LEAF_BITS)) & 1
         # Rounding to float32 cannot change the side of a value that is not next to the threshold.
         is_near = ((lanes.reinterpret(value, np.int32) - key + 1) & -4) == 0
-        unsure = lanes.bits(present & (is_near | ~(value == value) | ((flags & _UNUSUAL) != 0)))
+        is_unusual = ((flags & _UNUSUAL) != 0) | (flags < (1 << DISTANCE_BIT))
+        unsure = lanes.bits(present & (is_near | ~(value == value) | is_unusual))
         while unsure:
             lane, unsure = lowest_bit(unsure), without_lowest_bit(unsure)
             child, at_leaf = _step_exactly(forest, first_tree + places[i + lane], np.uint64(start + nodes[i + lane]), x)
@@ -135,15 +136,8 @@ def average_rows(forest: Nodes, x_object: int, n_rows: int, out_object: int) -> 
 def descend_rows(job: Job, chunk: int) -> None:
     matrix, first = job.matrix, chunk * job.chunk_rows
     for row in range(first, lesser(first + job.chunk_rows, matrix.n_rows)):
-        if not is_set(matrix.row_start):
-            read_along_row(matrix, row, job.x)
-            _descend_row(job, row, job.x)
-            continue
-        for entry in range(matrix.row_start[row], matrix.row_start[row + 1]):
-            job.x[matrix.entry_feature[entry]] = view(matrix.entry_value, np.float64)[entry]
-        _descend_row(job, row, job.x)
-        for entry in range(matrix.row_start[row], matrix.row_start[row + 1]):
-            job.x[matrix.entry_feature[entry]] = 0
+        read_along_row(matrix, row, job.x)
+        descend_row(job, row, job.x)
 
 
 @step
@@ -155,11 +149,11 @@ def descend_rows_in_place(job: Job, chunk: int) -> None:
         if matrix.n_features < _STREAMED_FEATURES_PER_TREE * job.forest.n_trees:
             for feature in range(0, matrix.n_features, CACHE_LINE // matrix.feature_stride):
                 prefetch(cells + feature)
-        _descend_row(job, row, cells)
+        descend_row(job, row, cells)
 
 
 @subroutine
-def _descend_row(job: Job, row: int, x: Any) -> None:
+def descend_row(job: Job, row: int, x: Any) -> None:
     forest, leaves = job.forest, on_stack(TOGETHER, np.int64)
     stop = 0
     while stop < forest.n_trees:
