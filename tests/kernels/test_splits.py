@@ -1,15 +1,16 @@
 """Each split's gain is the brute-force best, whichever search found it."""
 
 import functools
+import math
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.base import clone
 
 import naive
 from brute_force import CRITERIA, WEIGHTS, awkward, check, tree_for
-from fastrf import DecisionTreeClassifier
+from fastrf import DecisionTreeClassifier, RandomForestRegressor
 from fastrf.fitting import settings
 from fastrf_kernels import Inputs, Settings
 from fastrf_kernels.growing import collect as collecting
@@ -299,3 +300,15 @@ def test_packed_amounts_stay_exact_beside_a_giant_target(n_rows):
     weight, is_left = np.ones(n_rows), tree_for("squared_error", 0, max_depth=1).fit(X, y).apply(X) == 1
     gain, best = (naive.gain("squared_error", y, weight, left) for left in (is_left, x <= 0.4))
     assert gain >= best - 1e-6 * naive.loss("squared_error", y, weight)
+
+
+@pytest.mark.parametrize("n_columns", [40, 64, 70])
+def test_a_small_sparse_node_draws_each_pair_of_columns_equally_often(n_columns, kept_sparse, monkeypatch):
+    """Column j sets the row of target j apart, so of two candidates the root takes the one with the higher number."""
+    monkeypatch.setattr("fastrf_kernels.growing.splitting.sparse._ROWS_PER_COLUMN_ROW", 100)
+    X = sparse.csr_array((np.ones(n_columns), (np.arange(n_columns), np.arange(n_columns))), (2 * n_columns, n_columns))
+    y = np.r_[10.0 + np.arange(n_columns), -10.0 - np.arange(n_columns)]
+    forest = RandomForestRegressor(20_000, max_features=2, max_depth=1, bootstrap=False, random_state=0)
+    found = np.bincount(forest.fit(X, y).arrays_.feature[::3], minlength=n_columns)
+    assert found[0] == 0
+    assert stats.chisquare(found[1:], 20_000 * np.arange(1, n_columns) / math.comb(n_columns, 2)).pvalue > 1e-3

@@ -1,25 +1,34 @@
 """Search sparse X by its stored entries alone. The zeros of a column stay together as one row that is never moved.
 
-A large node reads the drawn columns. A small one reads its own rows, and draws among the columns that they touch.
+A large node reads the drawn columns. A small one reads its own rows, and takes the columns that they touch in a random
+order. A column's *turn* in that order is a formula of its number, so vectors can pick out the few entries whose turn
+comes early, and nothing is done for the others.
 """
 
 import numpy as np
 
 from ...compile.kernel import Stage, inline, step, subroutine
-from ...compile.structs import Bytes, Float64s, Int32s, Int64s
+from ...compile.structs import Bytes, Int32s, Int64s
 from ...data.columns import Columns
 from ...data.matrix import Matrix
 from ...data.sorting import UNEVEN_KEYS, Sorter, float_key, key_float, sort
 from ...forest.arrays import NUMERIC
 from ...sampling import streams
-from ...sampling.random import random_below, random_bits
-from ...simd.numbers import bit_at, greater, int64, lesser, lowest_bit, without_lowest_bit
-from ...simd.pointers import is_set, view, zero_bytes
+from ...sampling.random import random_bits
+from ...simd import lanes
+from ...simd.compress import store_chosen
+from ...simd.lanes import WIDTH, Lanes
+from ...simd.numbers import bit_at, greater, int64, lesser, low_bits, lowest_bit, without_lowest_bit
+from ...simd.pointers import is_set, prefetch, view, zero_bytes
 from ..candidates.pool import draw_feature, n_draws_left, pad_keys
 from ..state import DEFAULT_UNSEEN, NO_GAIN, Best, Node, Pool
 from ..thresholds import midpoint, random_cut, safe_for_float32
 from ..workspace import Workspace
 from .sweep import NO_KEY, Sweep, new_sweep, sweep_rows
+
+_ROWS_PER_COLUMN_ROW = 6  # a column is read entry by entry, and a row by vectors
+_SPARE_TURNS = 1.1
+_ROWS_AHEAD, _LINES_AHEAD = 4, 5
 
 
 class _SparseSearch(Stage):
@@ -35,22 +44,23 @@ class _SparseSearch(Stage):
     place_of: Int32s  # by row of X: its place in the node, or a stale one
     is_stored: Bytes  # by place in the node
     is_tried_alone: Bytes  # likewise: whether some candidate has set just this row apart
-    n_words: int  # of the next two, which are bit sets of features
-    in_pool: Int64s
-    touched: Int64s  # empty between uses
-    listed: Int32s  # the pool's features that the node's rows touch
-    count: Int32s  # by feature: their entries; 0 between uses
-    entry_place: Int32s  # the entries of some listed features
-    entry_value: Float64s
+    in_pool: Int64s  # a bit set of features
+    turn_bits: int
+    # The entries that were picked out.
+    entry_turn: Int32s
+    entry_place: Int32s
+    entry_offset: Int32s  # in its row
+    earlier_entry: Int32s  # with the same turn, or 0. Entries count from 1
+    last_entry: Int32s  # by turn, from the first that was picked; 0 between uses
+    touched: Int64s  # a bit set of the same
 
 
 def new_sparse_search(workspace: Workspace) -> Stage:
     inputs, settings = workspace.inputs, workspace.settings
     n_rows, n_features = inputs.X.shape
-    n_words = n_features // 64 + 1
-    # A drawn column costs all of its entries, while a node's rows are read twice.
-    by_rows_below = max(16, 2 * settings.max_features * n_rows // n_features)
-    n_entries = np.sort(np.diff(inputs.matrix.row_start))[-by_rows_below:].sum() + 1
+    turn_bits = (n_features - 1).bit_length()
+    by_rows_below = max(16, _ROWS_PER_COLUMN_ROW * settings.max_features * n_rows // n_features)
+    n_entries = np.sort(np.diff(inputs.matrix.row_start))[-by_rows_below:].sum() + 2 * WIDTH
     draws_plainly = settings.redraw_constant and settings.feature_weights is None  # as reading by rows does
     return _SparseSearch(
         run=_search.given(workspace.criterion),
@@ -62,17 +72,18 @@ def new_sparse_search(workspace: Workspace) -> Stage:
         sweep=new_sweep(workspace),
         has_random_cuts=settings.random_cuts,
         max_features=settings.max_features,
-        by_rows_below=by_rows_below if n_entries < 2**31 and draws_plainly else 0,
+        by_rows_below=by_rows_below if n_entries < 2**31 and inputs.X.nnz >= WIDTH and draws_plainly else 0,
         place_of=np.zeros(n_rows, np.int32),
         is_stored=np.empty(workspace.room, np.uint8),
         is_tried_alone=np.empty(workspace.room, np.uint8),
-        n_words=n_words,
-        in_pool=np.empty(n_words, np.int64),
-        touched=np.zeros(n_words, np.int64),
-        listed=np.empty(n_features + 1, np.int32),
-        count=np.zeros(n_features, np.int32),
-        entry_place=np.empty(n_entries, np.int32),
-        entry_value=np.empty(n_entries),
+        in_pool=np.empty(n_features // 64 + 1, np.int64),
+        turn_bits=turn_bits,
+        **{
+            name: np.empty(n_entries, np.int32)
+            for name in ("entry_turn", "entry_place", "entry_offset", "earlier_entry")
+        },
+        last_entry=np.zeros(1 << turn_bits, np.int32),
+        touched=np.zeros((1 << turn_bits) // 64 + 1, np.int64),
     )
 
 
@@ -85,7 +96,7 @@ def _add_to_set(words: Int64s, feature: int) -> None:
 def _search(search: _SparseSearch) -> None:
     node, pool = search.node, search.pool
     if node.index == 0:
-        zero_bytes(search.in_pool, 8 * search.n_words)
+        zero_bytes(search.in_pool, 8 * (search.matrix.n_features // 64 + 1))
         for place in range(pool.size):
             _add_to_set(search.in_pool, pool.features[place])
     weight = 0
@@ -100,8 +111,8 @@ def _search(search: _SparseSearch) -> None:
         while wanted and n_draws_left(pool) > 0:
             feature = draw_feature(pool, node.seed)
             wanted -= _search_entries(search, feature, _read_column(search, feature))
-    if search.best.gain > NO_GAIN:
-        _write_keys(search)
+        if search.best.gain > NO_GAIN:
+            _write_keys(search, _read_column(search, search.best.feature))
 
 
 @subroutine
@@ -124,67 +135,99 @@ def _read_column(search: _SparseSearch, feature: int) -> int:
 
 @inline
 def _search_by_rows(search: _SparseSearch, wanted: int) -> None:
-    sorter, listed = search.sweep.sorter, search.listed
-    n_listed, n_drawn = _list_touched(search), 0
-    while wanted and n_drawn < n_listed:
-        first = n_drawn
-        n_drawn = lesser(n_drawn + wanted, n_listed)
-        for place in range(first, n_drawn):
-            other = place + random_below(search.node.seed, place, n_listed - place)
-            listed[place], listed[other] = listed[other], listed[place]
-        _collect_entries(search, first, n_drawn)
-        start = 0
-        for place in range(first, n_drawn):
-            stop, count = ~search.count[listed[place]], 0
-            for entry in range(start, stop):
-                sorter.keys[count] = float_key(search.entry_value[entry])
-                sorter.items[count] = search.entry_place[entry]
-                count += sorter.keys[count] != 0
-            wanted -= _search_entries(search, listed[place], count)
-            search.count[listed[place]] = 0
-            start = stop
-    for place in range(n_drawn, n_listed):
-        search.count[listed[place]] = 0
+    """Turns are taken in runs, each as long as should bring the candidates that are still wanted."""
+    n_turns, first = 1 << search.turn_bits, 0
+    length = int64(wanted * n_turns * _SPARE_TURNS / _expected_columns(search))
+    while wanted and first < n_turns:
+        length = lesser(length + 1, n_turns - first)
+        wanted = _search_picked(search, _pick_entries(search, first, length), length, wanted)
+        first += length
+        length = int64(first * _SPARE_TURNS * (wanted + 4) / (search.max_features - wanted + 1))
 
 
 @inline
-def _list_touched(search: _SparseSearch) -> int:
-    """List the pool's features that the node's rows touch, in order, and count their entries."""
-    node, matrix, counts = search.node, search.matrix, search.count
-    for i in range(node.size):
-        for entry in range(matrix.row_start[node.rows[i]], matrix.row_start[node.rows[i] + 1]):
-            _add_to_set(search.touched, matrix.entry_feature[entry])
-            counts[matrix.entry_feature[entry]] += 1
-    n_listed = 0
-    for word in range(search.n_words):
-        bits = search.touched[word]
-        search.touched[word] = 0
-        while bits:
-            feature = 64 * word + lowest_bit(bits)
-            is_in_pool = bit_at(search.in_pool[word], lowest_bit(bits))
-            search.listed[n_listed] = feature
-            counts[feature] *= is_in_pool
-            n_listed += is_in_pool
-            bits = without_lowest_bit(bits)
-    return n_listed
+def _expected_columns(search: _SparseSearch) -> float:
+    """Those that the node's rows touch, roughly and mostly fewer, since common columns repeat."""
+    starts, rows, n_entries = search.matrix.row_start, search.node.rows, 1
+    for i in range(search.node.size):
+        n_entries += starts[rows[i] + 1] - starts[rows[i]]
+    return 1 / (2 / n_entries + 1.5 / search.matrix.n_features)
 
 
 @inline
-def _collect_entries(search: _SparseSearch, first: int, stop: int) -> None:
-    """Copy out the entries of some listed features. Each count becomes the complement of where its entries end."""
-    node, matrix, counts = search.node, search.matrix, search.count
-    start = 0
-    for place in range(first, stop):
-        n_entries = counts[search.listed[place]]
-        counts[search.listed[place]] = ~start
-        start += n_entries
+def _turns_of(features: Lanes, bits: int, seed: int) -> Lanes:
+    """A random permutation of the numbers of so many bits: each of these operations can be undone."""
+    mask, half = low_bits(bits), (bits + 1) >> 1
+    turns = (features * (random_bits(seed, 0) | 1) + random_bits(seed, 1)) & mask
+    turns = ((turns ^ (turns >> half)) * (random_bits(seed, 2) | 1) + random_bits(seed, 3)) & mask
+    return ((turns ^ (turns >> half)) * (random_bits(seed, 4) | 1)) & mask
+
+
+@inline
+def _pick_entries(search: _SparseSearch, first: int, length: int) -> int:
+    """Those in a run of turns. Gives the number of the one after the last."""
+    node, matrix, bits, seed = search.node, search.matrix, search.turn_bits, search.node.seed
+    last_vector, count = matrix.row_start[matrix.n_rows] - WIDTH, 1
     for i in range(node.size):
-        for entry in range(matrix.row_start[node.rows[i]], matrix.row_start[node.rows[i] + 1]):
-            at = ~counts[matrix.entry_feature[entry]]
-            if at >= 0:
-                search.entry_place[at] = i
-                search.entry_value[at] = view(matrix.entry_value, np.float64)[entry]
-                counts[matrix.entry_feature[entry]] -= 1
+        start, stop = matrix.row_start[node.rows[i]], matrix.row_start[node.rows[i] + 1]
+        _prefetch_row(matrix, node.rows[lesser(i + _ROWS_AHEAD, node.size - 1)])
+        for entry in range(start, stop, WIDTH):
+            at = lesser(entry, last_vector)
+            turns, offsets = (
+                _turns_of(lanes.load(matrix.entry_feature + at), bits, seed) - first,
+                lanes.positions() + (at - start),
+            )
+            is_picked = (turns >= 0) & (turns < length) & (offsets >= entry - start) & (offsets < stop - start)
+            lanes.store(search.entry_place + count, i)
+            store_chosen(search.entry_offset + count, offsets, is_picked)
+            count += store_chosen(search.entry_turn + count, turns, is_picked)
+    return count
+
+
+@inline
+def _prefetch_row(matrix: Matrix, row: int) -> None:
+    for line in range(_LINES_AHEAD):
+        prefetch(matrix.entry_feature + (matrix.row_start[row] + line * WIDTH))
+
+
+@inline
+def _search_picked(search: _SparseSearch, stop: int, n_turns: int, wanted: int) -> int:
+    """Gives the number of candidates that are still wanted."""
+    for picked in range(1, stop):
+        turn = search.entry_turn[picked]
+        search.earlier_entry[picked], search.last_entry[turn] = search.last_entry[turn], picked
+        _add_to_set(search.touched, turn)
+        prefetch(view(search.matrix.entry_value, np.float64) + _entry_of(search, picked))
+    best_picked = 0
+    for word in range((n_turns + 63) >> 6):
+        turns, search.touched[word] = search.touched[word], 0
+        while turns:
+            turn, turns = 64 * word + lowest_bit(turns), without_lowest_bit(turns)
+            picked, search.last_entry[turn] = int64(search.last_entry[turn]), 0
+            feature = search.matrix.entry_feature[_entry_of(search, picked)]
+            if wanted and bit_at(search.in_pool[feature >> 6], feature & 63):
+                wanted -= _search_entries(search, feature, _read_picked(search, picked))
+                if search.best.gain > NO_GAIN and search.best.feature == feature:
+                    best_picked = picked
+    if best_picked:
+        _write_keys(search, _read_picked(search, best_picked))
+    return wanted
+
+
+@inline
+def _entry_of(search: _SparseSearch, picked: int) -> int:
+    return search.matrix.row_start[search.node.rows[search.entry_place[picked]]] + search.entry_offset[picked]
+
+
+@inline
+def _read_picked(search: _SparseSearch, picked: int) -> int:
+    """Put this entry and the earlier ones of its column in the sweep's sorter, and give their number."""
+    sorter, values, count = search.sweep.sorter, view(search.matrix.entry_value, np.float64), 0
+    while picked:
+        key = sorter.keys[count] = float_key(values[_entry_of(search, picked)])
+        sorter.items[count] = search.entry_place[picked]
+        count, picked = count + (key != 0), int64(search.earlier_entry[picked])
+    return count
 
 
 @subroutine
@@ -271,14 +314,14 @@ def _add_zeros(search: _SparseSearch, count: int) -> int:
 
 
 @inline
-def _write_keys(search: _SparseSearch) -> None:
-    """1 for the rows that the best split sends right."""
+def _write_keys(search: _SparseSearch, count: int) -> None:
+    """1 for the rows that the best split sends right, from its column's entries in the sorter."""
     best = search.best
     sorter = search.sweep.sorter
     keys = search.best.kept_keys
     for i in range(search.node.size):
         keys[i] = best.cut < 0
-    for i in range(_read_column(search, best.feature)):
+    for i in range(count):
         keys[sorter.items[i]] = key_float(sorter.keys[i]) > best.cut
     pad_keys(keys, search.node.size)
     best.keys, best.key = keys, 0
