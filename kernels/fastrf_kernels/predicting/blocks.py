@@ -23,16 +23,17 @@ from ..simd.compress import store_parted
 from ..simd.lanes import WIDTH, Lanes
 from ..simd.lookups import look_up, look_up_masked
 from ..simd.numbers import lesser, low_bits, lowest_bit, round_up, without_lowest_bit
-from ..simd.pointers import is_set, on_stack, prefetch, unaligned
+from ..simd.pointers import is_set, on_stack, unaligned, view
 from .hot import is_above, is_equal, is_listed, pass_hot_nodes
 from .job import BLOCK, GROUP_MAX, Block, Job, slot_of
 from .packing import DISTANCE_BIT, LEAF_BITS, LEVELS_BIT, SLOW_BIT
+from .prefetching import claim_prefetches, plan_prefetches, prefetch_for_vector, prefetch_remaining_nodes
 from .routing import branch
 from .tally import record
 
 _FEW = BLOCK // 2
 _ROOM, _SLOTS = BLOCK + _FEW + 2 * WIDTH, GROUP_MAX * BLOCK + 2 * WIDTH
-_WORDS_IN_LINE, _TWO_VECTORS = 8, 2 * WIDTH
+_TWO_VECTORS = 2 * WIDTH
 
 
 class Lists(NamedTuple):
@@ -55,23 +56,13 @@ def descend_chunk(job: Job, chunk: int) -> None:
             keys = job.keys + start // job.block_rows * job.block_keys
             counts = (0, 0)
             block = Block(first_tree, n_trees, first + start, lesser(job.block_rows, size - start), keys)
-            _prefetch_group(job, first_tree + n_trees, start, size)
+            plan_prefetches(job, block, start, size)
             for place in range(n_trees):
                 counts = _start_walkers(job, block, place, counts, lists)
                 while counts[0] > (_FEW if place < n_trees - 1 else 0):
                     counts = _take_step(job, block, counts, lists)
+            prefetch_remaining_nodes(job)
             record(job, block, lists.arrived + -counts[1], counts[1])
-
-
-@inline
-def _prefetch_group(job: Job, first_tree: int, row: int, n_rows: int) -> None:
-    """Each block asks for its share of the next trees, if the chunk has rows enough to visit most of their nodes."""
-    starts = job.forest.node_start
-    first = starts[first_tree]
-    size = starts[lesser(first_tree + job.group, job.forest.n_trees)] - starts[first_tree]
-    if size < 4 * n_rows * job.group:
-        for node in range(size * row // n_rows, size * lesser(row + job.block_rows, n_rows) // n_rows, _WORDS_IN_LINE):
-            prefetch(job.forest.words + (first + node))
 
 
 @inline
@@ -108,7 +99,9 @@ def _take_step(job: Job, block: Block, counts: Counts, lists: Lists) -> Counts:
     keys = on_stack(_ROOM, np.int32)
     _fetch(job, block, (moving, count), words, keys)
     counts, is_plain = (0, counts[1]), job.packed.is_plain[0] != 0
+    claimed = claim_prefetches(job, count, view(words, np.uint8))
     for i in range(0, count, WIDTH):
+        prefetch_for_vector(claimed, i)
         threshold, second = lanes.split_pairs(words + i)
         key = lanes.load(keys + i)
         flags = second >> job.forest.feature_bits

@@ -58,6 +58,10 @@ class Job(Struct):
     n_written: int
     step_exactly: Address  # these two are set only where float32 keys may not decide
     restart_ties: Address
+    next_node_byte: int  # these four are for prefetching.py
+    stop_node_byte: int
+    next_key_byte: int
+    stop_key_byte: int
     scored: ScoredKeys
     has_scores: int
 
