@@ -3,9 +3,11 @@
 import numpy as np
 
 from ..compile.kernel import call, inline, step
-from ..compile.structs import Int64s, Struct
+from ..compile.structs import Float64s, Int64s, Struct
 from ..parallel.tasks import run
-from ..simd.numbers import bits_as, lesser, pick
+from ..simd import lanes
+from ..simd.lanes import WIDTH
+from ..simd.numbers import lesser
 from ..simd.pointers import is_set, on_stack, view
 from .matrix import Matrix
 
@@ -22,39 +24,44 @@ class _Summer(Struct):
 
 def fingerprint(matrix: Matrix, threads: int) -> int:
     n_rows, n_features = matrix.n_rows, matrix.n_features
-    factors = np.random.SFC64(0).random_raw(n_rows + n_features).view(np.int64) | 1
+    factors = np.random.SFC64(0).random_raw(n_rows + n_features + WIDTH).view(np.int64) | 1
     down = matrix.row_start is None and (abs(matrix.row_stride) < abs(matrix.feature_stride) or n_features < 16)
-    shared = {"matrix": matrix, "down": down, "row_factor": factors[:n_rows], "feature_factor": factors[n_rows:]}
+    shared = {"matrix": matrix, "down": down, "row_factor": factors, "feature_factor": factors[n_rows:]}
     summers = [_Summer(**shared) for _ in range(threads if n_rows * n_features > (1 << 17) else 1)]
     run(_add_rows, summers, -(-n_rows // _PIECE), long=False)
     return sum(summer.total for summer in summers) % 2**64
 
 
 @inline
-def _scrambled(value: float) -> int:
-    word = pick(value == value, bits_as(value + 0.0, np.int64), 1)
-    return word ^ (word >> 29)
+def _weighted_sum(values: Float64s, factors: Int64s, count: int) -> int:
+    total = lanes.splat(0)
+    for i in range(0, count, WIDTH):
+        value = lanes.load(values + i)
+        word = lanes.where(value == value, lanes.reinterpret(value + 0.0, np.int64), 1)
+        total += lanes.where(lanes.first(count - i), (word ^ (word >> 29)) * lanes.load(factors + i), 0)
+    return lanes.total(total)
 
 
 @step
 def _add_rows(summer: _Summer, piece: int) -> None:
     matrix = summer.matrix
-    values = on_stack(_PIECE, np.float64)
+    values, factors = on_stack(_PIECE, np.float64), on_stack(_PIECE, np.int64)
     down = summer.down
     first = piece * _PIECE
     stop = lesser(piece * _PIECE + _PIECE, matrix.n_rows)
     if is_set(matrix.row_start):
         for row in range(first, stop):
-            for entry in range(matrix.row_start[row], matrix.row_start[row + 1]):
-                factor = summer.row_factor[row] * summer.feature_factor[matrix.entry_feature[entry]]
-                summer.total += _scrambled(view(matrix.entry_value, np.float64)[entry]) * factor
+            for start in range(matrix.row_start[row], matrix.row_start[row + 1], _PIECE):
+                count = lesser(_PIECE, matrix.row_start[row + 1] - start)
+                for i in range(count):
+                    values[i] = view(matrix.entry_value, np.float64)[start + i]
+                    factors[i] = summer.feature_factor[matrix.entry_feature[start + i]]
+                summer.total += _weighted_sum(values, factors, count) * summer.row_factor[row]
         return
     for row in range(first, stop, _PIECE if down else 1):
         for feature in range(0, matrix.n_features, 1 if down else _PIECE):
             count = stop - first if down else lesser(_PIECE, matrix.n_features - feature)
-            total = 0
             call(matrix.read, matrix, row, feature, count, down, values)
             along = summer.row_factor + row if down else summer.feature_factor + feature
-            for i in range(count):
-                total += _scrambled(values[i]) * along[i]
+            total = _weighted_sum(values, along, count)
             summer.total += total * (summer.feature_factor[feature] if down else summer.row_factor[row])

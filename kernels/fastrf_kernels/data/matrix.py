@@ -6,6 +6,7 @@ import numpy as np
 
 from ..compile.kernel import call, inline, step, unrolled
 from ..compile.structs import Address, Bytes, Elements, Float64s, Int32s, Int64s, Struct
+from ..simd import lanes
 from ..simd.lanes import WIDTH
 from ..simd.numbers import round_down
 from ..simd.pointers import on_stack, unaligned, view
@@ -16,6 +17,7 @@ class Stored(NamedTuple):
 
     name: str
     element: Any
+    element_bytes: int
 
     @classmethod
     def like(cls, values: np.ndarray) -> "Stored":
@@ -23,7 +25,7 @@ class Stored(NamedTuple):
         if dtype.kind not in "iuf" or (dtype.kind == "f" and dtype.itemsize not in (4, 8)) or not dtype.isnative:
             raise TypeError(f"kernels read booleans, integers, float32 and float64 in native byte order, not {dtype}")
         dtype = np.dtype(f"{dtype.kind}{dtype.itemsize}")  # where longdouble has 8 bytes, it is float64
-        return cls(dtype.name, dtype.type)
+        return cls(dtype.name, dtype.type, dtype.itemsize)
 
 
 class Matrix(Struct):
@@ -77,7 +79,11 @@ def _read_dense(matrix: Matrix, row: int, feature: int, count: int, down: int, o
     source = view(matrix.data, np.uint8) + (row * matrix.row_stride + feature * matrix.feature_stride)
     stride = matrix.row_stride if down else matrix.feature_stride
     whole = round_down(count, 8)
-    for first in range(0, whole, 8):
+    if stride == matrix.element_bytes:
+        whole = round_down(count, WIDTH)
+        for first in range(0, whole, WIDTH):
+            lanes.store(out + first, lanes.convert(lanes.load(view(source, matrix.element) + first), np.float64))
+    for first in range(0, 0 if stride == matrix.element_bytes else whole, 8):
         unrolled(8, _read_one, matrix, source + first * stride, stride, out + first)
     for i in range(whole, count):
         _read_one(i, matrix, source, stride, out)
@@ -111,26 +117,6 @@ def read_pairs(matrix: Matrix, rows: Int32s, features: Int32s, count: int, first
         source = view(matrix.data, np.uint8) + features[i] * matrix.feature_stride
         firsts[i] = unaligned(source + rows[2 * i] * matrix.row_stride, matrix.element)
         seconds[i] = unaligned(source + rows[2 * i + 1] * matrix.row_stride, matrix.element)
-
-
-@step
-def gather_cells(matrix: Matrix, rows: Int32s, count: int, features: Int32s, n_features: int, out: Float64s) -> None:
-    """Dense only. Each row takes 16 places of `out`, and up to as many features, which are padded with valid ones."""
-    data, offsets = view(matrix.data, np.uint8), on_stack(WIDTH, np.int64)
-    for first in range(0, n_features, 4):
-        unrolled(4, _offset_of, offsets, features + first, matrix.feature_stride)
-        for i in range(count):
-            unrolled(4, _read_at, matrix, data + rows[i] * matrix.row_stride, offsets, out + (i * WIDTH + first))
-
-
-@inline
-def _offset_of(i: int, offsets: Int64s, features: Int32s, stride: int) -> None:
-    offsets[i] = features[i] * stride
-
-
-@inline
-def _read_at(i: int, matrix: Matrix, row: Bytes, offsets: Int64s, out: Float64s) -> None:
-    out[i] = unaligned(row + offsets[i], matrix.element)
 
 
 @step

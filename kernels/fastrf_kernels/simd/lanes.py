@@ -263,13 +263,14 @@ def convert(typing: Any, vector: Any, element: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if source == target:
             return values[0]
+        is_unsigned = not getattr(source, "signed", False)
         if isinstance(source, types.Float):
             resize = "fpext" if target.bitwidth > source.bitwidth else "fptrunc"
             name = resize if isinstance(target, types.Float) else "fptosi"
         elif isinstance(target, types.Float):
-            name = "uitofp" if source == types.boolean else "sitofp"
+            name = "uitofp" if is_unsigned else "sitofp"
         else:
-            name = "zext" if source == types.boolean else "sext" if target.bitwidth > source.bitwidth else "trunc"
+            name = "trunc" if target.bitwidth <= getattr(source, "bitwidth", 1) else "zext" if is_unsigned else "sext"
         value = to_bits(builder, values[0]) if vector == _MASK else values[0]
         return getattr(builder, name)(value, context.get_value_type(signature.return_type))
 

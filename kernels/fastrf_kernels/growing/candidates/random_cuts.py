@@ -8,7 +8,7 @@ import numpy as np
 
 from ...compile.kernel import Stage, call, inline, step, subroutine
 from ...compile.structs import Address, Float64s, Int32s, Int64s, Struct, aligned_empty
-from ...data.matrix import Stored, gather_cells
+from ...data.cells import cell_gatherer
 from ...forest.arrays import CATEGORY, DEFAULT_RIGHT, LEAF, MISSING_LEVEL, NUMERIC, SCORED
 from ...predicting.routing import in_subset
 from ...sampling import streams
@@ -71,7 +71,7 @@ def new_cut_proposer(workspace: Workspace) -> Stage:
         batch=workspace.batch,
         cuts=workspace.shared(new_cuts),
         reader=new_reader(workspace),
-        gather_cells=gather_cells.given(Stored.like(workspace.inputs.X)),
+        gather_cells=cell_gatherer(workspace.inputs.X, workspace.settings.max_features),
         row_scores=workspace.shared(new_row_scores),
         n_levels=workspace.inputs.levels,
         seed=np.zeros(WIDTH, np.int64),

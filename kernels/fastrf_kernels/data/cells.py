@@ -1,0 +1,52 @@
+"""Read up to 16 features of some rows of dense X, with a vector for each row."""
+
+import numpy as np
+
+from ..compile.kernel import Step, inline, step, unrolled
+from ..compile.structs import Bytes, Float64s, Int32s, Int64s
+from ..simd import lanes
+from ..simd.lanes import WIDTH
+from ..simd.numbers import lesser
+from ..simd.permute import can_permute, load_permuted
+from ..simd.pointers import on_stack, unaligned, view
+from .matrix import Matrix, Stored
+
+_CELLS_PER_PERMUTATION = 3  # that cost as much
+
+
+def cell_gatherer(X: np.ndarray, n_wanted: int) -> Step:
+    """The quicker of two steps that give the same, when about so many features are wanted at a time."""
+    has_float_rows = X.dtype.kind == "f" and X.strides[1] == X.itemsize
+    is_narrow = _CELLS_PER_PERMUTATION * -(-X.shape[1] // WIDTH) <= min(n_wanted, WIDTH)
+    return (_permute_cells if has_float_rows and is_narrow and can_permute() else _gather_cells).given(Stored.like(X))
+
+
+@step
+def _gather_cells(matrix: Matrix, rows: Int32s, count: int, features: Int32s, n_features: int, out: Float64s) -> None:
+    """Each row takes 16 places of `out`, and up to as many features, which are padded with valid ones."""
+    data, offsets = view(matrix.data, np.uint8), on_stack(WIDTH, np.int64)
+    for first in range(0, n_features, 4):
+        unrolled(4, _offset_of, offsets, features + first, matrix.feature_stride)
+        for i in range(count):
+            unrolled(4, _read_at, matrix, data + rows[i] * matrix.row_stride, offsets, out + (i * WIDTH + first))
+
+
+@inline
+def _offset_of(i: int, offsets: Int64s, features: Int32s, stride: int) -> None:
+    offsets[i] = features[i] * stride
+
+
+@inline
+def _read_at(i: int, matrix: Matrix, row: Bytes, offsets: Int64s, out: Float64s) -> None:
+    out[i] = unaligned(row + offsets[i], matrix.element)
+
+
+@step
+def _permute_cells(matrix: Matrix, rows: Int32s, count: int, features: Int32s, n_features: int, out: Float64s) -> None:
+    wanted = lanes.load(features)
+    for first in range(0, matrix.n_features, WIDTH):
+        size, is_here = lesser(WIDTH, matrix.n_features - first), (wanted & -WIDTH) == first
+        for i in range(count):
+            row = view(matrix.data + rows[i] * matrix.row_stride, matrix.element)
+            cells = lanes.convert(load_permuted(row + first, size, wanted), np.float64)
+            lanes.store(out + i * WIDTH, lanes.where(is_here, cells, lanes.load(out + i * WIDTH)) if first else cells)
