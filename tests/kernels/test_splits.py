@@ -16,7 +16,7 @@ from fastrf_kernels import Inputs, Settings
 from fastrf_kernels.growing import collect as collecting
 from fastrf_kernels.growing import rounds as growing
 from fastrf_kernels.growing.sparse_input import compacted
-from fastrf_kernels.growing.splitting.histogram import BUCKETS_MAX
+from fastrf_kernels.growing.splitting.buckets import BUCKETS_MAX
 from fastrf_kernels.growing.splitting.search import PAIRS_MAX
 from fastrf_kernels.growing.summaries.targets import NARROW_TARGET_WEIGHT_MAX
 from fastrf_kernels.parallel.tasks import run
@@ -312,3 +312,23 @@ def test_a_small_sparse_node_draws_each_pair_of_columns_equally_often(n_columns,
     found = np.bincount(forest.fit(X, y).arrays_.feature[::3], minlength=n_columns)
     assert found[0] == 0
     assert stats.chisquare(found[1:], 20_000 * np.arange(1, n_columns) / math.comb(n_columns, 2)).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("classes", [[2] * 9, [3, 4, 5], [2, 5, 2]])
+@pytest.mark.parametrize(("heaviest", "least"), [(1, 1), (1, 30), (900, 1), (10**5, 1)])
+def test_many_indicators_share_packed_words(classes, heaviest, least):
+    """Heavier nodes fit fewer in a word, and the heaviest none. One class is rare, and one column is crowded."""
+    rng = np.random.default_rng(heaviest)
+    X = rng.normal(size=(600, 3)).clip([-9, 0, -9], None)
+    y = np.column_stack([(X[:, i % 3] + rng.normal(size=600)).astype(int) % n for i, n in enumerate(classes)])
+    y[:, 0] = np.where(np.arange(600) < 597, y[:, 0] % (classes[0] - 1), classes[0] - 1)
+    check(tree_for("gini", 2, max_depth=2, min_samples_leaf=least), X, y, rng.integers(heaviest, size=600) + 1)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_columns", [5, 16, 37])
+def test_random_cuts_do_not_depend_on_the_layout_of_the_rows(n_columns, dtype):
+    X, y = numbers(600, n_columns, 0)
+    X, tree = X.astype(dtype), tree_for("squared_error", 0, splitter="random")
+    by_rows, by_columns = (clone(tree).fit(layout(X), y).tree_ for layout in (np.ascontiguousarray, np.asfortranarray))
+    assert np.array_equal(by_rows.threshold, by_columns.threshold)

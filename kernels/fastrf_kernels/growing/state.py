@@ -101,6 +101,7 @@ class Node(Struct):
     suits_narrow_sums: int  # as all nodes below it then do
     packed: Int64s  # like the sample's amounts, each above its row's weight, so that one addition sums both
     packed_weight_bits: int  # 0 if they are not packed
+    indicator_amounts: Float64s  # if the channels are classes' indicators: each one's amount for a 0, and for a 1
     n_channels: int
     totals: Sums  # by line, up to the weight's
     total_weight: float  # in the units of the sample, like the next

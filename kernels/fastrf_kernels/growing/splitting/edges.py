@@ -17,7 +17,8 @@ from ..criteria.criterion import (
 )
 from ..state import NO_GAIN, Best, Node, Sample
 from .best_by_lane import offer
-from .histogram import COPIES, Histogram, has_both_signs, has_copies, n_filled_lines
+from .buckets import Histogram
+from .histogram import COPIES, has_both_signs, has_copies, n_filled_lines
 
 
 @subroutine

@@ -12,28 +12,19 @@ from ...simd import lanes
 from ...simd.compress import store_chosen
 from ...simd.lanes import WIDTH, Lanes
 from ...simd.lookups import add_at
-from ...simd.numbers import bit_length, count_bits, greater, lesser, low_bits, pick, round_up
-from ...simd.pointers import on_stack, zero_bytes
+from ...simd.numbers import bit_length, count_bits, greater, lesser, pick, round_up
+from ...simd.pointers import on_stack
 from ..criteria.criterion import n_scored_channels, weight_line
 from ..state import Node, Sample, Sums
+from .buckets import BLOCK, BUCKETS_MAX, Histogram
+from .packed import fill_from_packed
 
-BUCKETS_MAX = 512
 COPIES = 4  # rows in a run of equal keys take turns among copies of a bucket, so that none waits for the last add
 _ROWS_PER_BUCKET = 4
 _CROWDED_ROWS = 16  # in a bucket, from which copies pay
 _COPIED_BUCKETS_MAX = 128  # copies of more would not fit the first-level cache
-_BLOCK = 256  # rows whose places are listed before they are added
-_BLOCK_ROOM = _BLOCK + WIDTH
-_PACKED_ROOM, _ROWS_PER_COPY = 2 * (BUCKETS_MAX + WIDTH), 8
+_BLOCK_ROOM = BLOCK + WIDTH
 _COMMON_OF_16, _COMMON_ROWS_PER_CHANNEL = 7, 48
-
-
-class Histogram(NamedTuple):
-    sums: Sums
-    stride: int  # from one line to the next
-    n_buckets: int  # a multiple of the vector width
-    low: int  # bucket b holds the keys from low + (b << shift); bucket 0 has only one that occurs
-    shift: int
 
 
 class _Block(NamedTuple):
@@ -103,8 +94,7 @@ def has_both_signs(node: Node, line: int) -> bool:
 @subroutine
 def fill_histogram(node: Node, sample: Sample, keys: Int32s, histogram: Histogram) -> None:
     if node.is_regression and _is_packed(node, sample.size):
-        for channel in range(n_scored_channels(node)):
-            _fill_from_packed(node, channel, keys, histogram)
+        fill_from_packed(node, keys, histogram)
         return
     for i in range(0, n_filled_lines(node) * histogram.stride - WIDTH, WIDTH):
         lanes.store(histogram.sums + i, 0)
@@ -112,11 +102,11 @@ def fill_histogram(node: Node, sample: Sample, keys: Int32s, histogram: Histogra
     buckets = on_stack(_BLOCK_ROOM, np.int32)
     listed = _Entries(places, buckets, on_stack(_BLOCK_ROOM, node.sum), on_stack(_BLOCK_ROOM, node.sum))
     common_key = _common_key(node, sample, keys)
-    for first in range(0, sample.size, _BLOCK):
+    for first in range(0, sample.size, BLOCK):
         for output in range(n_scored_channels(node) if node.has_several_outputs else 1):
             start = output * sample.stride + first
             block = _Block(keys + first, sample.channel + start, sample.weight + first, sample.amount + start)
-            count = lesser(_BLOCK, sample.size - first)
+            count = lesser(BLOCK, sample.size - first)
             if common_key < 0:
                 _list_all(node, block, count, histogram, listed)
                 entries = _Entries(places, buckets, block.weights, block.amounts)
@@ -128,52 +118,6 @@ def fill_histogram(node: Node, sample: Sample, keys: Int32s, histogram: Histogra
                 _add_weights_and_rows(node, histogram, entries, count)
     if common_key >= 0:
         _add_what_is_missing(node, histogram, (common_key - histogram.low) >> histogram.shift)
-
-
-@inline
-def _fill_from_packed(node: Node, channel: int, keys: Int32s, histogram: Histogram) -> None:
-    """Fill a channel's two lines, and with the first channel those of the weight and the rows."""
-    size, n_buckets, start = node.size, histogram.n_buckets, channel * node.sample.stride
-    n_copies = 1
-    while n_copies < WIDTH and 2 * n_copies * n_buckets <= lesser(BUCKETS_MAX, size // _ROWS_PER_COPY):
-        n_copies *= 2
-    line = n_copies * n_buckets  # the negative amounts follow the others
-    sums, row_counts = on_stack(_PACKED_ROOM, np.int64), on_stack(_PACKED_ROOM, np.int32)
-    places, counts_rows = on_stack(_BLOCK_ROOM, np.int32), (channel == 0) & (node.min_leaf_rows > 1)
-    zero_bytes(sums, 16 * line)
-    if counts_rows:
-        zero_bytes(row_counts, 8 * line)
-    copy_start = (lanes.positions() & (n_copies - 1)) * n_buckets
-    for first in range(0, size, _BLOCK):
-        count, lines = lesser(_BLOCK, size - first), node.sample.channel + (start + first)
-        for i in range(0, count, WIDTH):
-            place = ((lanes.load(keys + (first + i)) - histogram.low) >> histogram.shift) + copy_start
-            lanes.store(places + i, lanes.where(lanes.load(lines + i) == channel, place, place + line))
-        add_at(sums, places, node.packed + (start + first), count)
-        for i in range(count if counts_rows else 0):
-            row_counts[places[i]] += 1
-    for first in range(0, n_buckets, WIDTH):
-        positive, negative, n_rows = lanes.splat(0), lanes.splat(0), lanes.splat(np.int32(0))
-        for i in range(first, line, n_buckets):
-            positive, negative = positive + lanes.load(sums + i), negative + lanes.load(sums + (line + i))
-            if counts_rows:
-                n_rows += lanes.load(row_counts + i) + lanes.load(row_counts + (line + i))
-        out = histogram.sums + first
-        lanes.store(out + channel * histogram.stride, _as_sums(node, positive >> node.packed_weight_bits))
-        lanes.store(
-            out + (channel + node.n_channels) * histogram.stride, _as_sums(node, negative >> node.packed_weight_bits)
-        )
-        if channel == 0:
-            weights = out + weight_line(node) * histogram.stride
-            lanes.store(weights, _as_sums(node, (positive + negative) & low_bits(node.packed_weight_bits)))
-            lanes.store(weights + histogram.stride, lanes.convert(n_rows, node.sum))
-
-
-@inline
-def _as_sums(node: Node, words: Lanes) -> Lanes:
-    if node.has_narrow_sums:
-        return lanes.convert(words, node.sum)
-    return lanes.convert(lanes.whole(words), node.sum)
 
 
 @inline

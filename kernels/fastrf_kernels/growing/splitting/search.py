@@ -23,8 +23,9 @@ from ..state import BATCH_MAX, Batch, Best, Node, Sample, Sums
 from ..workspace import Workspace
 from .all_pairs import Slots, search_all_pairs
 from .best_by_lane import best_gain, gather_from_lanes, spread_over_lanes
+from .buckets import Histogram
 from .edges import score_edges
-from .histogram import Histogram, fill_histogram, histogram_room, plan_histogram
+from .histogram import fill_histogram, histogram_room, plan_histogram
 from .small_sort import SORTED_SPAN_MIN, SmallSort, search_small_sort, suits_small_sort
 from .windows import Rows, Windows, new_windows, pop_window, push_windows, start_in_other_buffer
 

@@ -19,7 +19,7 @@ from ...simd.pointers import is_set, on_stack
 from ..criteria.criterion import leaves_enough_rows, n_scored_channels, weight_line
 from ..state import Node, Sample, Sums
 from ..workspace import Workspace
-from .histogram import BUCKETS_MAX, Histogram
+from .buckets import BUCKETS_MAX, Histogram
 
 _WINDOWS_MAX = 96
 _BUCKETS_ROOM = BUCKETS_MAX + 2 * WIDTH

@@ -15,6 +15,7 @@ from ...simd.lanes import WIDTH
 from ...simd.lookups import look_up
 from ...simd.numbers import bit_length, greater, int64, lesser, round_down, round_up
 from ...simd.pointers import is_set, view
+from ..splitting.packed import has_indicators, indicators_in_word
 from ..state import Leaf, Node, Targets
 from ..workspace import Workspace
 from .weights import (
@@ -42,6 +43,7 @@ class TargetColumns(Struct):
     output_of: Int32s  # these three are by column, and only for classes
     class_of: Int32s
     stands_for_two: Int32s
+    are_alike: int  # whether they are indicators that all stand for two, or all for one
 
 
 class _Summariser(Stage):
@@ -69,6 +71,7 @@ def new_target_columns(workspace: Workspace) -> TargetColumns:
         output_of=output_of[classes],
         class_of=classes,
         stands_for_two=is_of_two[classes].astype(np.int32),
+        are_alike=is_of_two.all() or not is_of_two.any(),
     )
 
 
@@ -79,6 +82,7 @@ def has_narrow_nodes(workspace: Workspace) -> bool:
 def new_target_summariser(workspace: Workspace) -> Stage:
     columns = workspace.shared(new_target_columns)
     workspace.node.packed = aligned_empty(columns.count * workspace.room, np.int64)
+    workspace.node.indicator_amounts = None if columns.class_of is None else np.empty(2 * columns.count)
     return _Summariser(
         run=_summarise.given(workspace.criterion),
         node=workspace.node,
@@ -116,6 +120,8 @@ def _summarise(stage: _Summariser) -> int:
     if node.n_channels == 0:
         return 0
     node.is_narrow = node.suits_narrow_sums & stage.has_narrow_nodes
+    if stage.has_several_outputs and stage.columns.are_alike and node.packed_weight_bits:
+        _centre_on_whole_amounts(stage, weight)
     _fill_sample(stage, weight)
     return 1
 
@@ -234,10 +240,23 @@ def _least_positive(targets: Float64s, size: int) -> float:
 
 
 @inline
+def _centre_on_whole_amounts(stage: _Summariser, weight: float) -> None:
+    """An indicator's two amounts then need no rounding, so narrow sums blur nothing, however heavy the node."""
+    stage.node.is_narrow, stage.reach, scale = 1, stage.factor[0], _narrow_scale(weight)
+    for channel in range(stage.node.n_channels):
+        stage.centre[channel] = np.rint(stage.centre[channel] * scale) / scale
+
+
+@inline
+def _narrow_scale(weight: float) -> float:
+    return np.floor(_NARROW_SUM / weight)
+
+
+@inline
 def _fill_sample(stage: _Summariser, weight: float) -> None:
     """Amounts are scaled so that their sum just fits."""
     node = stage.node
-    amount_scale = _NARROW_SUM / weight if node.is_narrow else power_of_two_below(_wide_sum(stage) / weight)
+    amount_scale = _narrow_scale(weight) if node.is_narrow else power_of_two_below(_wide_sum(stage) / weight)
     weight_scale = 1.0 if node.packed_weight_bits else amount_scale
     per_reach = 1 / stage.reach
     for channel in range(node.n_channels if stage.has_several_outputs else 1):
@@ -281,16 +300,32 @@ def _fill_amounts(stage: _Summariser, channel: int, per_reach: float, amount_sca
         lanes.store(
             sample.channel + (start + i), lanes.where(amount < 0, lanes.splat(np.int32(negative_line)), channel)
         )
-        packed = (lanes.whole(amount) << node.packed_weight_bits) | lanes.convert(copies_at(node, i), np.int64)
-        lanes.store(node.packed + (start + i), packed)
+        if not has_indicators(node):
+            packed = (lanes.whole(amount) << node.packed_weight_bits) | lanes.convert(copies_at(node, i), np.int64)
+            lanes.store(node.packed + (start + i), packed)
         amounts += amount
         negative_amounts += lanes.minimum(amount, 0)
+    if has_indicators(node) and node.packed_weight_bits:
+        for target in range(2):
+            node.indicator_amounts[2 * channel + target] = np.rint((target - centre) * per_reach * amount_scale)
+        _pack_indicators(node, channel, targets)
     if node.is_narrow:
         view(node.totals, np.int32)[channel] = lanes.total(amounts)
         view(node.totals, np.int32)[negative_line] = lanes.total(negative_amounts)
     else:
         view(node.totals, np.float64)[channel] = lanes.total(amounts)
         view(node.totals, np.float64)[negative_line] = lanes.total(negative_amounts)
+
+
+@inline
+def _pack_indicators(node: Node, channel: int, targets: Float64s) -> None:
+    """A word lies in the place of its first channel."""
+    field = channel % indicators_in_word(node)
+    words = node.packed + (channel - field) * node.sample.stride
+    for i in range(0, node.size, WIDTH):
+        weight = lanes.convert(copies_at(node, i), np.int64)
+        of_class = lanes.where(lanes.load(targets + i) > 0, weight << ((field + 1) * node.packed_weight_bits), 0)
+        lanes.store(words + i, of_class | (lanes.load(words + i) if field else weight))
 
 
 @inline
