@@ -24,7 +24,7 @@ _ROWS_PER_BUCKET = 4
 _CROWDED_ROWS = 16  # in a bucket, from which copies pay
 _COPIED_BUCKETS_MAX = 128  # copies of more would not fit the first-level cache
 _BLOCK_ROOM = BLOCK + WIDTH
-_COMMON_OF_16, _COMMON_ROWS_PER_CHANNEL = 7, 48
+_COMMON_OF_16, _COMMON_ROWS_PER_CHANNEL, _CROWDED_OF_16 = 7, 48, 3
 
 
 class _Block(NamedTuple):
@@ -94,7 +94,10 @@ def has_both_signs(node: Node, line: int) -> bool:
 @subroutine
 def fill_histogram(node: Node, sample: Sample, keys: Int32s, histogram: Histogram) -> None:
     if node.is_regression and _is_packed(node, sample.size):
-        fill_from_packed(node, keys, histogram)
+        key = (
+            _key_shared_by(keys, node.size, _CROWDED_OF_16) if node.min_leaf_rows == 1 and node.size > 2 * WIDTH else -1
+        )
+        fill_from_packed(node, keys, histogram, (key - histogram.low) >> histogram.shift if key >= 0 else -1)
         return
     for i in range(0, n_filled_lines(node) * histogram.stride - WIDTH, WIDTH):
         lanes.store(histogram.sums + i, 0)
@@ -170,11 +173,17 @@ def _common_key(node: Node, sample: Sample, keys: Int32s) -> int:
     """A key that many of a whole node's rows seem to share, or -1. Those rows need not be added one by one."""
     if sample.size < _COMMON_ROWS_PER_CHANNEL * weight_line(node) or sample.size != node.size:
         return -1
-    probe = lanes.load(keys + (sample.size >> 1))
-    first, second = keys[sample.size >> 1], keys[sample.size >> 2]
+    return _key_shared_by(keys, sample.size, _COMMON_OF_16)
+
+
+@inline
+def _key_shared_by(keys: Int32s, size: int, least: int) -> int:
+    """So many of 16 rows from the middle, or -1."""
+    probe = lanes.load(keys + (size >> 1))
+    first, second = keys[size >> 1], keys[size >> 2]
     n_first = count_bits(lanes.bits(probe == first))
     n_second = count_bits(lanes.bits(probe == second))
-    return pick(greater(n_first, n_second) >= _COMMON_OF_16, pick(n_first > n_second, first, second), -1)
+    return pick(greater(n_first, n_second) >= least, pick(n_first > n_second, first, second), -1)
 
 
 @inline

@@ -17,7 +17,7 @@ from ..criteria.criterion import n_scored_channels, weight_line
 from ..state import Node, Sums
 from .buckets import BLOCK, BUCKETS_MAX, Histogram
 
-_BLOCK_ROOM, _ROOM = BLOCK + WIDTH, 2 * (BUCKETS_MAX + WIDTH)
+_BLOCK_ROOM, _ROOM = BLOCK + WIDTH, 2 * (BUCKETS_MAX + 2 * WIDTH)
 _ROWS_PER_COPY = 8
 
 
@@ -32,7 +32,8 @@ def indicators_in_word(node: Node) -> int:
 
 
 @inline
-def fill_from_packed(node: Node, keys: Int32s, histogram: Histogram) -> None:
+def fill_from_packed(node: Node, keys: Int32s, histogram: Histogram, crowded: int) -> None:
+    """Rows of the `crowded` bucket, unless that is -1, take turns among 16 places after all the others."""
     n_buckets, n_copies = histogram.n_buckets, 1
     most_copies = lesser(BUCKETS_MAX * (2 if has_indicators(node) else 1), node.size // _ROWS_PER_COPY) // n_buckets
     while n_copies < WIDTH and 2 * n_copies <= most_copies:
@@ -42,10 +43,13 @@ def fill_from_packed(node: Node, keys: Int32s, histogram: Histogram) -> None:
     sums, row_counts = on_stack(_ROOM, np.int64), on_stack(_ROOM, np.int32)
     for channel in range(0, n_scored_channels(node), indicators_in_word(node) if has_indicators(node) else 1):
         counts_rows = (channel == 0) & (node.min_leaf_rows > 1)
-        zero_bytes(sums, 8 * n_sums)
+        zero_bytes(sums, 8 * (n_sums + 2 * WIDTH))
         if counts_rows:
             zero_bytes(row_counts, 4 * n_sums)
-        _add_words(node, channel, keys, histogram, (n_copies, to_negatives), (sums, row_counts, counts_rows))
+        _add_words(node, channel, keys, histogram, (n_copies, to_negatives, crowded), (sums, row_counts, counts_rows))
+        if crowded >= 0:
+            sums[crowded] += lanes.total(lanes.load(sums + n_sums))
+            sums[crowded + to_negatives] += lanes.total(lanes.load(sums + (n_sums + WIDTH)))
         for first in range(0, n_buckets, WIDTH):
             words, negative, n_rows = lanes.splat(0), lanes.splat(0), lanes.splat(np.int32(0))
             for i in range(first, n_sums - to_negatives, n_buckets):
@@ -74,18 +78,25 @@ def _add_words(
     channel: int,
     keys: Int32s,
     histogram: Histogram,
-    layout: tuple[int, int],
+    layout: tuple[int, int, int],
     out: tuple[Int64s, Int32s, bool],
 ) -> None:
     """Rows take turns among the copies of the buckets, and negative amounts have copies of their own."""
-    (n_copies, to_negatives), (sums, row_counts, counts_rows) = layout, out
+    (n_copies, to_negatives, crowded), (sums, row_counts, counts_rows) = layout, out
     start, places = channel * node.sample.stride, on_stack(_BLOCK_ROOM, np.int32)
     copy_start = (lanes.positions() & (n_copies - 1)) * histogram.n_buckets
+    spare = lanes.positions() + (n_copies * histogram.n_buckets + to_negatives)
     for first in range(0, node.size, BLOCK):
         count, lines = lesser(BLOCK, node.size - first), node.sample.channel + (start + first)
         for i in range(0, count, WIDTH):
-            place = ((lanes.load(keys + (first + i)) - histogram.low) >> histogram.shift) + copy_start
-            lanes.store(places + i, lanes.where(lanes.load(lines + i) == channel, place, place + to_negatives))
+            bucket, is_positive = (
+                (lanes.load(keys + (first + i)) - histogram.low) >> histogram.shift,
+                lanes.load(lines + i) == channel,
+            )
+            place = lanes.where(is_positive, bucket, bucket + to_negatives) + copy_start
+            lanes.store(
+                places + i, lanes.where(bucket == crowded, lanes.where(is_positive, spare, spare + WIDTH), place)
+            )
         add_at(sums, places, node.packed + (start + first), count)
         for i in range(count if counts_rows else 0):
             row_counts[places[i]] += 1
