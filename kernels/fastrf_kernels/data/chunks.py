@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compile.kernel import inline, unrolled
-from ..compile.structs import Bytes, Int32s, Int32Vectors, Int64s
+from ..compile.structs import CACHE_LINE, Bytes, Int32s, Int32Vectors, Int64s
 from ..simd.lanes import WIDTH, Lanes
-from ..simd.numbers import int64, low_bits
-from ..simd.pointers import unaligned
+from ..simd.numbers import int64, lesser, low_bits, round_up
+from ..simd.pointers import prefetch, unaligned
 from ..simd.transpose import QUAD, load_quads
 from .ranks import Ranks
 
@@ -51,10 +51,19 @@ def fetch_chunk(ranks: Ranks, chunk: int, offsets: Int64s, count: int, words: In
 
 
 @inline
-def read_column_words(ranks: Ranks, feature: int, rows: Int32s, count: int, words: Int32s) -> None:
-    """From `by_column` instead, up to a multiple of eight rows. `field_mask` takes the rank out of each word."""
+def read_column_words(ranks: Ranks, feature: int, following: int, rows: Int32s, count: int, words: Int32s) -> None:
+    """From `by_column` instead, up to a multiple of eight rows. `field_mask` takes the rank out of each word.
+
+    Meanwhile the `following` feature's column is fetched.
+    """
     column, width = ranks.by_column + ranks.column_start[feature], int64(ranks.column_width[feature])
+    ahead, size = ranks.by_column + ranks.column_start[following], ranks.n_rows * ranks.column_width[following]
+    stride = round_up(8 * size // count + 1, 2 * CACHE_LINE)
     for first in range(0, count, 8):
+        start = (first >> 3) * stride
+        for byte in range(start, lesser(start + stride, size), 2 * CACHE_LINE):
+            prefetch(ahead + byte)
+            prefetch(ahead + (byte + CACHE_LINE))
         unrolled(8, _read_word, words + first, column, rows + first, width)
 
 

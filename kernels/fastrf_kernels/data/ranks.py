@@ -20,7 +20,7 @@ from .sorting import UNEVEN_KEYS, Sorter, float_key, new_sorter, sort
 _NARROW_ROW_BYTES = 3 * CACHE_LINE
 
 # Reading a column pays from this many rows for each of its cache lines, since a row's lines serve several candidates.
-_ROWS_PER_COLUMN_LINE = 5
+_ROWS_PER_COLUMN_LINE = 3
 _GROUP_MAX, _GROUP_CELLS = 16, 1 << 20  # columns are read a group at a time, to use whole cache lines of X
 _READ_ROWS, _PACK_ROWS = 128, 128
 _NAN_KEY = -(0x7FF << 52) - (1 << 29)  # just below minus infinity, with the trailing zeros of a float32

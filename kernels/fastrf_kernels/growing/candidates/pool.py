@@ -24,6 +24,14 @@ def draw_feature(pool: Pool, node_seed: int) -> int:
 
 
 @inline
+def likely_next_feature(pool: Pool, node_seed: int) -> int:
+    """It is the next, unless draws are weighted or none is left."""
+    return pool.features[
+        lesser(pool.n_drawn + random_below(node_seed, pool.n_drawn, pool.size - pool.n_drawn), pool.size - 1)
+    ]
+
+
+@inline
 def n_draws_left(pool: Pool) -> int:
     return lesser(pool.size, pool.draws_max) - pool.n_drawn
 

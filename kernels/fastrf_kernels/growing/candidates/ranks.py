@@ -161,7 +161,7 @@ def _gather_by_column(proposer: _Proposer, n_slots: int) -> None:
     for slot in range(n_slots):
         feature = batch.feature[slot]
         keys, mask = batch.keys + slot * batch.stride, ranks.field_mask[feature]
-        read_column_words(ranks, feature, node.rows, node.size, keys)
+        read_column_words(ranks, feature, batch.feature[lesser(slot + 1, n_slots - 1)], node.rows, node.size, keys)
         low, high, first_word = proposer.lows[slot], proposer.highs[slot], keys[0]
         for i in range(0, node.size, WIDTH):
             key = lanes.where(lanes.first(node.size - i), lanes.load(keys + i), first_word) & mask

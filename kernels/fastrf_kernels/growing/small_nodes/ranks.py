@@ -47,7 +47,14 @@ def new_rank_reader(workspace: Workspace, search: Stage) -> Stage:
 def _try_feature(reader: _RankReader) -> None:
     nodes, ranks, n_rows = reader.nodes, reader.ranks, reader.nodes.n_rows
     if WIDTH * n_rows > ranks.by_column_above:
-        read_column_words(ranks, nodes.feature, view(nodes.rows, np.int32), WIDTH * n_rows, view(nodes.keys, np.int32))
+        read_column_words(
+            ranks,
+            nodes.feature,
+            nodes.next_feature,
+            view(nodes.rows, np.int32),
+            WIDTH * n_rows,
+            view(nodes.keys, np.int32),
+        )
         field, low_words, high_words = Field(0, 0, 0, int64(ranks.field_mask[nodes.feature]), 0), nodes.keys, nodes.keys
     else:
         if reader.serial != nodes.serial:
