@@ -12,8 +12,9 @@ from ..compile.kernel import inline, step
 from ..compile.structs import CACHE_LINE, Bytes, Float64s, Int32s, Int64s, Struct, aligned_empty, transient
 from ..parallel.tasks import run
 from ..simd import lanes
+from ..simd.lanes import Lanes
 from ..simd.numbers import int64, lesser
-from ..simd.pointers import fetch_add, set_unaligned, unaligned, view, zero_bytes
+from ..simd.pointers import fetch_add, on_stack, set_unaligned, view, zero_bytes
 from .matrix import Matrix, read_down_column
 from .sorting import UNEVEN_KEYS, Sorter, float_key, new_sorter, sort
 
@@ -61,7 +62,7 @@ def presort(matrix: Matrix, threads: int) -> Ranks:
         n_distinct=np.empty(n_features, np.int32),
         has_missing=np.empty(n_features, np.uint8),
         # Pages that narrow ranks leave alone cost nothing.
-        by_column=transient(n_features * (4 * n_rows + 4), np.uint8),
+        by_column=transient(n_features * (4 * n_rows + 4) + CACHE_LINE, np.uint8),
         column_start=np.empty(n_features, np.int64),
         column_width=np.empty(n_features, np.int32),
     )
@@ -92,7 +93,7 @@ def _lay_out_rows(ranks: Ranks) -> None:
     if bits.max() > 25:  # a field and its shift must fit in 32 bits
         bits = (bits + 7) & ~7
     first_bit = np.cumsum(bits) - bits
-    row_bytes = max(4, -(-int(bits.sum()) // 8))
+    row_bytes = 4 * max(1, -(-int(bits.sum()) // 32))
     if row_bytes <= CACHE_LINE:
         row_bytes = 1 << (row_bytes - 1).bit_length()
     byte = np.minimum(first_bit >> 3, row_bytes - 4)
@@ -195,15 +196,34 @@ def _store_column(ranker: _Ranker, feature: int, column: Int32s) -> None:
 
 @step
 def _pack_rows(ranks: Ranks, block: int) -> None:
-    first, row_bytes = block * _PACK_ROWS, ranks.row_bytes
-    size = lesser(_PACK_ROWS, ranks.n_rows - first)
-    zero_bytes(ranks.by_row + first * row_bytes, size * row_bytes)
-    for feature in range(ranks.n_features):
-        width = ranks.column_width[feature]
-        shift = ranks.field_shift[feature]
-        mask = ranks.field_mask[feature]
-        source = ranks.by_column + (ranks.column_start[feature] + first * width)
-        target = ranks.by_row + (first * row_bytes + ranks.field_byte[feature])
-        for i in range(size):
-            field = (unaligned(source + i * width, np.int32) & mask) << shift
-            set_unaligned(target + i * row_bytes, np.int32(unaligned(target + i * row_bytes, np.int32) | field))
+    """Fields gather in 64 bits for each row, and the lower 32 are written out whenever the next field starts above."""
+    first, pending = block * _PACK_ROWS, on_stack(_PACK_ROWS, np.int64)
+    size, word = lesser(_PACK_ROWS, ranks.n_rows - first), 0
+    zero_bytes(pending, 8 * _PACK_ROWS)
+    for feature in range(ranks.n_features + 1):
+        is_done = feature == ranks.n_features
+        first_bit = 8 * ranks.row_bytes if is_done else 8 * ranks.field_byte[feature] + ranks.field_shift[feature]
+        while word < first_bit >> 5:
+            _write_word(ranks.by_row + (first * ranks.row_bytes + 4 * word), ranks.row_bytes, pending, size)
+            word += 1
+        for i in range(0, 0 if is_done else size, lanes.WIDTH):
+            field = lanes.convert(_sixteen_ranks(ranks, feature, first + i), np.int64) << (first_bit & 31)
+            lanes.store(pending + i, lanes.load(pending + i) | field)
+
+
+@inline
+def _sixteen_ranks(ranks: Ranks, feature: int, row: int) -> Lanes:
+    column = ranks.by_column + ranks.column_start[feature]
+    if ranks.column_width[feature] == 1:
+        return lanes.convert(lanes.load(column + row), np.int32)
+    if ranks.column_width[feature] == 2:
+        return lanes.convert(lanes.load(view(column, np.uint16) + row), np.int32)
+    return lanes.load(view(column, np.int32) + row)
+
+
+@inline
+def _write_word(target: Bytes, row_bytes: int, pending: Int64s, size: int) -> None:
+    for i in range(size):
+        view(target + i * row_bytes, np.int32)[0] = pending[i]
+    for i in range(0, size, lanes.WIDTH):
+        lanes.store(pending + i, lanes.load(pending + i) >> 32)
