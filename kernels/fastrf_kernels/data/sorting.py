@@ -5,11 +5,12 @@ import numpy as np
 from ..compile.kernel import Stage, inline, run_stage, step, subroutine
 from ..compile.structs import Int32s, Int64s
 from ..simd.numbers import bit_length, bits_as, greater, int64, lesser, lowest_bit, pick
-from ..simd.pointers import zero_bytes
+from ..simd.pointers import prefetch, zero_bytes
 
 EVEN_KEYS, UNEVEN_KEYS = 2, 14  # bits to sort on beyond those that count the keys: for ranks, and for floats
 _INSERTION_MAX = 24
 _DIGIT_BITS_MAX = 12
+_CACHED_MAX, _AHEAD = 1 << 18, 48  # with more keys, the place of one so far ahead is fetched
 _MAGNITUDE = 2**63 - 1
 
 
@@ -96,10 +97,14 @@ def _sort_digit(sorter: Sorter, size: int, low: np.uint64, shift: np.uint64, mas
     zero_bytes(counts, 4 * int64(mask) + 4)
     for i in range(size):
         counts[((np.uint64(keys[i]) - low) >> shift) & mask] += 1
-    before = 0
+    before, prefetched = 0, size - _AHEAD if size > _CACHED_MAX else 0
     for digit in range(int64(mask) + 1):
         before, counts[digit] = before + counts[digit], before
     for i in range(size):
+        if i < prefetched:
+            ahead = counts[((np.uint64(keys[i + _AHEAD]) - low) >> shift) & mask]
+            prefetch(sorted_keys + (ahead + 4))
+            prefetch(sorted_items + (ahead + 4))
         key = keys[i]
         place = counts + (((np.uint64(key) - low) >> shift) & mask)
         at = place[0]
