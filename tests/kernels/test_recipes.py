@@ -1,5 +1,7 @@
 """Which stages make which tree, and that a criterion plugs into them."""
 
+import gc
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -7,11 +9,13 @@ from scipy import sparse
 import fastrf
 from fastrf_kernels import Inputs, Settings
 from fastrf_kernels.compile.kernel import inline
+from fastrf_kernels.compile.structs import Struct
 from fastrf_kernels.growing.criteria import CRITERIA
 from fastrf_kernels.growing.criteria.criterion import Criterion
 from fastrf_kernels.growing.criteria.squared import SQUARED_ERROR
 from fastrf_kernels.growing.recipes import recipe_for
 from fastrf_kernels.growing.state import Targets
+from samples import forest_for, mixed
 
 X = np.random.default_rng(0).normal(size=(80, 3))
 ONE_OUTPUT = Targets(n_outputs=1, n_values=2)
@@ -60,3 +64,18 @@ def test_a_criterion_may_relabel_the_rows(form, bound, monkeypatch):
 def test_classes_cannot_be_relabelled():
     with pytest.raises(ValueError, match="only numeric targets"):
         Criterion("signs", is_regression=False, loss=SQUARED_ERROR.loss, term=SQUARED_ERROR.term, relabel=to_signs)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_leaf_nodes": 9}, {"oob_score": True}, {"combined_features": 2}])
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_working_memory_does_not_wait_for_the_garbage_collector(n_classes, options):
+    X, y = mixed(200, n_classes)
+    forest_for(n_classes, 30, **options).fit(X, y).predict(X)
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(issubclass(type(each), Struct) for each in gc.get_objects())
+        forest_for(n_classes, 30, **options).fit(X, y).predict(X)
+        assert sum(issubclass(type(each), Struct) for each in gc.get_objects()) == before
+    finally:
+        gc.enable()

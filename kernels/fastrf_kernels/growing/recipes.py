@@ -14,6 +14,7 @@ grow           depth first        best first (max_leaves)
 prune                             cost-complexity
 """
 
+import weakref
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -227,7 +228,8 @@ def _new_splitter(recipe: Recipe, workspace: Workspace) -> Splitter:
         weight_unit=targets.weight_unit,
         has_two_classes=targets.n_outputs == 1 and targets.n_values == 2,
     )
-    splitter.set(queues=recipe.small_nodes and recipe.small_nodes(workspace, splitter))
+    # In a cycle, a thread's memory would wait for the garbage collector.
+    splitter.set(queues=recipe.small_nodes and recipe.small_nodes(workspace, weakref.proxy(splitter)))
     return splitter
 
 
