@@ -1,5 +1,7 @@
 """An estimator keeps its parameters exactly as they were given, as scikit-learn requires, and reads them from here."""
 
+import functools
+import inspect
 from numbers import Integral
 from typing import Any
 
@@ -32,8 +34,15 @@ def keep_parameters(constructor_locals: dict[str, Any]) -> None:
     vars(constructor_locals.pop("self")).update(constructor_locals)
 
 
+@functools.cache
+def _defaults(kind: Any) -> dict[str, Any]:
+    return {name: parameter.default for name, parameter in inspect.signature(kind).parameters.items()}
+
+
 def check_parameters(estimator: Any) -> None:
-    given = {name: plain_number(value) for name, value in estimator.get_params(deep=False).items()}
+    """Defaults are skipped, since checking them all takes longer than growing a tiny forest."""
+    defaults, values = _defaults(estimator.__class__), estimator.get_params(deep=False)
+    given = {name: plain_number(value) for name, value in values.items() if value is not defaults.get(name, ...)}
     validate_parameter_constraints(estimator._parameter_constraints, given, type(estimator).__name__)
 
 

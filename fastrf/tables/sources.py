@@ -38,7 +38,8 @@ class ArraySource(Source):
             X = np.stack([np.fromiter(X[name], object, len(X)) for name in X.dtype.names], axis=1)
         elif isinstance(X, list | tuple) and not _keeps_its_values(np.asarray(X)):
             X = np.array(X, object)
-        checked = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
+        checked = X if is_plain else check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
         self.array = X if np.ma.is_masked(X) else checked
         self.shape = checked.shape
         if not np.ma.is_masked(X):
@@ -186,6 +187,8 @@ def _sparse_numbers(frame: Any) -> sparse.csr_array | None:
 
 
 def as_source(X: Any) -> Source:
+    if type(X) is np.ndarray:
+        return ArraySource(X)
     if sparse.issparse(X):
         return SparseSource(X)
     if hasattr(X, "collect_schema") and not hasattr(X, "shape"):

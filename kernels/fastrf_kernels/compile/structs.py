@@ -47,7 +47,7 @@ class Struct:
 
     hints: ClassVar[dict[str, Any]] = {}
     offsets: ClassVar[dict[str, int]] = {}
-    _elements: ClassVar[dict[str, Any]] = {}  # by typed pointer: its dtype, or None if a trait sets that
+    _layout: ClassVar[dict[str, tuple[int, Any, Any]]] = {}  # offset, hint, and a pointer's dtype if that is fixed
     _memory_type: ClassVar[Any]
     address: int
     _memory: Any
@@ -56,14 +56,14 @@ class Struct:
 
     def __init_subclass__(cls) -> None:
         cls.hints = {**cls.hints, **inspect.get_annotations(cls)}
-        cls.offsets, cls._elements, n_words = {}, {}, 0
+        cls.offsets, cls._layout, n_words = {}, {}, 0
         for name, hint in cls.hints.items():
             element, *shape = get_args(hint)[1:] or [None]
             is_vector = _ONE_VECTOR in shape
             cls.offsets[name] = n_words + is_vector * (-n_words % _WORDS_IN_LINE)
             n_words = cls.offsets[name] + (WIDTH * np.dtype(element).itemsize // 8 if is_vector else 1)
-            if element is not None:
-                cls._elements[name] = None if isinstance(element, str) else np.dtype(element)
+            dtype = None if element is None or isinstance(element, str) else np.dtype(element)
+            cls._layout[name] = cls.offsets[name], hint, dtype
         # It has its cache lines to itself, so threads do not get in each other's way.
         cls._memory_type = ctypes.c_int64 * (n_words + 3 * _WORDS_IN_LINE)
 
@@ -75,24 +75,21 @@ class Struct:
         self.set(**fields)
 
     def set(self, **fields: Any) -> None:
-        memory, first, held, hints, offsets = self._memory, self._first_word, self._held, self.hints, self.offsets
+        memory, first, held, layout = self._memory, self._first_word, self._held, self._layout
         for name, value in fields.items():
-            hint = hints[name]
+            offset, hint, element = layout[name]
             if hint is int:
-                memory[first + offsets[name]] = int(value)
+                memory[first + offset] = int(value)
             elif hint is float:
-                ctypes.c_double.from_address(self.address + 8 * offsets[name]).value = value
+                ctypes.c_double.from_address(self.address + 8 * offset).value = value
             elif isinstance(value, np.ndarray):
-                memory[first + offsets[name]], held[name] = self._checked_address(name, value), value
+                is_other_type = element is not None and value.dtype is not element and value.dtype != element
+                if is_other_type or not (value.flags.c_contiguous or hint == Address):
+                    raise TypeError(f"{name} must be a contiguous array of {element}, not one of {value.dtype}")
+                address = _word_at(id(value) + _HEADER_BYTES).value
+                memory[first + offset], held[name] = tagged(address, value, name, self) if CHECKED else address, value
             else:
-                memory[first + offsets[name]], held[name] = 0 if value is None else value.address, value
-
-    def _checked_address(self, name: str, array: np.ndarray) -> int:
-        if name in self._elements:
-            element = self._elements[name]
-            if not (array.flags.c_contiguous and (element is None or array.dtype == element)):
-                raise TypeError(f"{name} must be a contiguous array of {element}, not one of {array.dtype}")
-        return tagged(address_of(array), array, name, owner=self) if CHECKED else address_of(array)
+                memory[first + offset], held[name] = 0 if value is None else value.address, value
 
     def replace(self, **fields: Any) -> Self:
         return type(self)(**{**{name: getattr(self, name) for name in self.offsets}, **fields})

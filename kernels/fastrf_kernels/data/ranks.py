@@ -68,7 +68,7 @@ def presort(matrix: Matrix, threads: int) -> Ranks:
     )
     long = n_rows * n_features > (1 << 22)
     threads = threads if n_rows * n_features > (1 << 15) else 1
-    group = int(np.clip(min(_GROUP_CELLS // n_rows, n_features // (4 * threads)), 1, _GROUP_MAX))
+    group = max(1, min(_GROUP_CELLS // n_rows, n_features // (4 * threads), _GROUP_MAX))
     n_groups = -(-n_features // group)
     shared = {"matrix": matrix, "ranks": ranks, "group": group, "bytes_claimed": np.zeros(1, np.int64)}
     rankers = [

@@ -1,6 +1,7 @@
 """What to grow, in plain arrays and numbers: the input of `grow_forest`."""
 
 import functools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -226,7 +227,7 @@ def units_of(response: Response) -> Units:
 
 
 def _power_of_two_above(number: float) -> float:
-    return float(np.ldexp(1.0, np.clip(np.frexp(number)[1], -1022, 1023)))
+    return math.ldexp(1.0, min(max(math.frexp(number)[1], -1022), 1023))
 
 
 def with_limits_in_units(settings: Settings, units: Units) -> Settings:
