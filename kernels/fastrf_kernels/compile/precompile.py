@@ -12,6 +12,7 @@ from ..data.matrix import Stored
 from ..growing.criteria import CRITERIA
 from ..growing.criteria.squared import GINI, SQUARED_ERROR
 from ..parallel import thread_layer
+from ..simd.permute import can_permute
 from . import cache
 from .kernel import Step
 
@@ -26,7 +27,11 @@ _TRAITS: dict[str, list[Any]] = {
     "matrix._read_dense": _STORED,
     "matrix.gather_column": _STORED,
     "matrix.read_pairs": _STORED,
-    "matrix.gather_cells": _STORED,
+    "matrix._read_sparse_cell": _STORED[:2],
+    "cells._gather_cells": _STORED,
+    "cells._permute_cells": _STORED[:2] if can_permute() else [],
+    "sparse.descend_sparse_rows": _STORED[:2],
+    "sparse.fill_sparse_keys": _STORED[:2],
     "permutation._permute_tree": _STORED,
     "rows.average_rows": _STORED[:2],
     "rows.descend_rows_in_place": _STORED[:2],
@@ -67,5 +72,5 @@ def _all_steps() -> Iterator[Step]:
         for step in vars(importlib.import_module(module.name)).values():
             if isinstance(step, Step):
                 name = f"{step.function.__module__}.{step.function.__name__}"
-                traits = [each for end, listed in _TRAITS.items() if name.endswith(f".{end}") for each in listed]
-                yield from map(step.given, traits) if traits else [step]
+                listed = [traits for end, traits in _TRAITS.items() if name.endswith(f".{end}")]
+                yield from map(step.given, listed[0]) if listed else [step]

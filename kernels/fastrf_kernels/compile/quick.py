@@ -73,6 +73,8 @@ def load(
         options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
         result = njit(arguments, parallel=True, **options)(function).overloads[arguments]
     else:
+        cpu_target.typing_context.refresh()
+        _target_context().refresh()
         library = StepLibrary(function.__name__)
         library.enable_object_caching()
         result = compile_kernel(function, arguments, library, inline=False)
@@ -119,17 +121,22 @@ class _Library(JITCodeLibrary):
 
 
 class HelperLibrary(_Library):
-    """Holds a helper's LLVM text for its callers. Optimising it alone as well would triple the compile time."""
+    """Holds a helper's own code. Each step links it, and optimises it, once."""
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
+    def finalize(self) -> None:
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage == llvm.Linkage.external:
+                function.linkage = "linkonce_odr"
+        self._shared_module, self._finalized = self._final_module, True
 
 
 class StepLibrary(_Library):
     """Neither vectorised nor unrolled: kernels do both themselves, and LLVM would turn look-ups into slow gathers."""
+
+    def finalize(self) -> None:
+        """LLVM links only what is called already, so callers come before their helpers."""
+        self._linking_libraries = [*reversed(_helpers_first(self, {}))][1:]
+        super().finalize()
 
     def _optimize_final_module(self) -> None:
         options = llvm.create_pipeline_tuning_options(2)
@@ -139,7 +146,25 @@ class StepLibrary(_Library):
         builder.getModulePassManager().run(self._final_module, builder)
 
 
+def _helpers_first(library: Any, listed: dict[Any, None]) -> dict[Any, None]:
+    for helper in library._linking_libraries if isinstance(library, _Library) else ():
+        if helper not in listed:
+            _helpers_first(helper, listed)
+    listed[library] = None
+    return listed
+
+
+class _Interpreter(Interpreter):
+    def post_process(self, peepholes: Any, code: Any) -> Any:
+        """They rewrite only what kernels do without: `with`, lists, dicts and starred arguments."""
+        return code
+
+
 class _Lower(lowering.Lower):
+    def alloca_lltype(self, name: str, kind: Any, datamodel: Any = None) -> Any:
+        """Numba also asks LLVM for the size, for a debugger."""
+        return cgutils.alloca_once(self.builder, kind, name=name, zfill=False)
+
     def lower_binop(self, result_type: Any, expression: Any, operator: Any) -> Any:
         """Numba types each operator again here, up to four times."""
         typed, context = self.fndesc.calltypes[expression], self.context
@@ -156,12 +181,9 @@ def _implementation(operator: Any, operands: tuple[Any, ...]) -> Any:
 
 @global_compiler_lock
 def compile_kernel(function: Callable[..., Any], arguments: tuple[Any, ...], library: Any, inline: bool) -> Compiled:
-    typing = cpu_target.typing_context
     context = _target_context()
     flags = _flags()
     with targetconfig.ConfigStack().enter(flags):
-        typing.refresh()
-        context.refresh()
         code = _intermediate_form(function, arguments)
         kinds, returns, call_types, _ = typed_passes.type_inference_stage(_typer, context, code, arguments, None)
         code = typed_passes.PreLowerStripPhis()._strip_phi_nodes(code)
@@ -191,7 +213,7 @@ def _intermediate_form(function: Callable[..., Any], arguments: tuple[Any, ...])
     if function in _forms:
         code = _forms[function].copy()
     else:
-        code = Interpreter(identity).interpret(bytecode.ByteCode(identity))
+        code = _Interpreter(identity).interpret(bytecode.ByteCode(identity))
         has_traits = _follow_traits(code, arguments)
         for label in analysis.compute_cfg_from_blocks(code.blocks).dead_nodes():
             del code.blocks[label]

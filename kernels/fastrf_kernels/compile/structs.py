@@ -185,8 +185,11 @@ class _FieldTypes(AttributeTemplate):
 def kept_apart(access: Any, name: str) -> Any:
     """Tell LLVM that a load or store touches no memory of another name, so that it need not read fields again."""
     module = access.module
-    kind = module.add_metadata([name, module.add_metadata(["fastrf"]), ir.IntType(64)(0)])
-    access.set_metadata("tbaa", module.add_metadata([kind, kind, ir.IntType(64)(0)]))
+    tags = vars(module).setdefault("alias_tags", {})
+    if name not in tags:
+        kind = module.add_metadata([name, module.add_metadata(["fastrf"]), ir.IntType(64)(0)])
+        tags[name] = module.add_metadata([kind, kind, ir.IntType(64)(0)])
+    access.set_metadata("tbaa", tags[name])
     return access
 
 
