@@ -56,7 +56,8 @@ def register(function: Callable[..., Any], is_pasted: bool) -> None:
     @lower_builtin(function, types.VarArg(types.Any))
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         result = compiled(signature.args)
-        context.add_linking_libs([result.library])
+        # LLVM links only what is called already, so a helper comes before those that it calls.
+        context.add_linking_libs(dict.fromkeys([result.library, *result.library._linking_libraries]))
         callee = context.declare_function(builder.module, result.fndesc)
         return context.call_conv.call_function(builder, callee, signature.return_type, signature.args, values)[1]
 
@@ -121,7 +122,7 @@ class _Library(JITCodeLibrary):
 
 
 class HelperLibrary(_Library):
-    """Holds a helper's own code. Each step links it, and optimises it, once."""
+    """Holds a helper's own code alone. Linking and optimising it here as well would triple the compile time."""
 
     def finalize(self) -> None:
         for function in self._final_module.functions:
@@ -133,25 +134,12 @@ class HelperLibrary(_Library):
 class StepLibrary(_Library):
     """Neither vectorised nor unrolled: kernels do both themselves, and LLVM would turn look-ups into slow gathers."""
 
-    def finalize(self) -> None:
-        """LLVM links only what is called already, so callers come before their helpers."""
-        self._linking_libraries = [*reversed(_helpers_first(self, {}))][1:]
-        super().finalize()
-
     def _optimize_final_module(self) -> None:
         options = llvm.create_pipeline_tuning_options(2)
         options.loop_vectorization = options.slp_vectorization = False
         options.loop_interleaving = options.loop_unrolling = False
         builder = llvm.create_pass_builder(self._codegen._tm, options)
         builder.getModulePassManager().run(self._final_module, builder)
-
-
-def _helpers_first(library: Any, listed: dict[Any, None]) -> dict[Any, None]:
-    for helper in library._linking_libraries if isinstance(library, _Library) else ():
-        if helper not in listed:
-            _helpers_first(helper, listed)
-    listed[library] = None
-    return listed
 
 
 class _Interpreter(Interpreter):

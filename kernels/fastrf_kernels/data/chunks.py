@@ -6,13 +6,10 @@ about as much as fetching one rank for each, and gives a vector for each word.
 
 from typing import NamedTuple
 
-import numpy as np
-
-from ..compile.kernel import inline, unrolled
-from ..compile.structs import CACHE_LINE, Bytes, Int32s, Int32Vectors, Int64s
+from ..compile.kernel import inline
+from ..compile.structs import Int32Vectors, Int64s
 from ..simd.lanes import WIDTH, Lanes
-from ..simd.numbers import int64, lesser, low_bits, round_up
-from ..simd.pointers import prefetch, unaligned
+from ..simd.numbers import int64, low_bits
 from ..simd.transpose import QUAD, load_quads
 from .ranks import Ranks
 
@@ -48,25 +45,3 @@ def fetch_chunk(ranks: Ranks, chunk: int, offsets: Int64s, count: int, words: In
         words[i], words[stride + i], words[2 * stride + i], words[3 * stride + i] = load_quads(
             source, offsets + i * WIDTH
         )
-
-
-@inline
-def read_column_words(ranks: Ranks, feature: int, following: int, rows: Int32s, count: int, words: Int32s) -> None:
-    """From `by_column` instead, up to a multiple of eight rows. `field_mask` takes the rank out of each word.
-
-    Meanwhile the `following` feature's column is fetched.
-    """
-    column, width = ranks.by_column + ranks.column_start[feature], int64(ranks.column_width[feature])
-    ahead, size = ranks.by_column + ranks.column_start[following], ranks.n_rows * ranks.column_width[following]
-    stride = round_up(8 * size // count + 1, 2 * CACHE_LINE)
-    for first in range(0, count, 8):
-        start = (first >> 3) * stride
-        for byte in range(start, lesser(start + stride, size), 2 * CACHE_LINE):
-            prefetch(ahead + byte)
-            prefetch(ahead + (byte + CACHE_LINE))
-        unrolled(8, _read_word, words + first, column, rows + first, width)
-
-
-@inline
-def _read_word(i: int, words: Int32s, column: Bytes, rows: Int32s, width: int) -> None:
-    words[i] = unaligned(column + rows[i] * width, np.int32)

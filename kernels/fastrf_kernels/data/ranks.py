@@ -8,13 +8,13 @@ NaN has rank 0 in the columns that hold it. Ranks are stored twice at most:
 
 import numpy as np
 
-from ..compile.kernel import inline, step
-from ..compile.structs import CACHE_LINE, Bytes, Float64s, Int32s, Int64s, Struct, aligned_empty, transient
+from ..compile.kernel import inline, step, unrolled
+from ..compile.structs import CACHE_LINE, Address, Bytes, Float64s, Int32s, Int64s, Struct, aligned_empty, transient
 from ..parallel.tasks import run
 from ..simd import lanes
 from ..simd.lanes import Lanes
-from ..simd.numbers import int64, lesser
-from ..simd.pointers import fetch_add, on_stack, set_unaligned, view, zero_bytes
+from ..simd.numbers import int64, lesser, round_up
+from ..simd.pointers import fetch_add, on_stack, prefetch, set_unaligned, unaligned, view, zero_bytes
 from .matrix import Matrix, read_down_column
 from .sorting import UNEVEN_KEYS, Sorter, float_key, new_sorter, sort
 
@@ -43,6 +43,7 @@ class Ranks(Struct):
     column_start: Int64s
     column_width: Int32s
     by_column_above: int  # the rows from which by_column is the faster
+    read_column_words: Address  # set with by_column
 
 
 class _Ranker(Struct):
@@ -83,6 +84,7 @@ def presort(matrix: Matrix, threads: int) -> Ranks:
         ranks.set(by_column=None, by_column_above=2**62)
     else:
         column_lines = int(n_rows * ranks.column_width.mean()) // CACHE_LINE
+        ranks.read_column_words = _read_column_words
         ranks.by_column_above = max(lanes.WIDTH, _ROWS_PER_COLUMN_LINE * column_lines)
     return ranks
 
@@ -227,3 +229,25 @@ def _write_word(target: Bytes, row_bytes: int, pending: Int64s, size: int) -> No
         view(target + i * row_bytes, np.int32)[0] = pending[i]
     for i in range(0, size, lanes.WIDTH):
         lanes.store(pending + i, lanes.load(pending + i) >> 32)
+
+
+@step
+def _read_column_words(ranks: Ranks, feature: int, following: int, rows: Int32s, count: int, words: Int32s) -> None:
+    """Up to a multiple of eight rows. `field_mask` takes the rank out of each word.
+
+    Meanwhile the `following` feature's column is fetched.
+    """
+    column, width = ranks.by_column + ranks.column_start[feature], int64(ranks.column_width[feature])
+    ahead, size = ranks.by_column + ranks.column_start[following], ranks.n_rows * ranks.column_width[following]
+    stride = round_up(8 * size // count + 1, 2 * CACHE_LINE)
+    for first in range(0, count, 8):
+        start = (first >> 3) * stride
+        for byte in range(start, lesser(start + stride, size), 2 * CACHE_LINE):
+            prefetch(ahead + byte)
+            prefetch(ahead + (byte + CACHE_LINE))
+        unrolled(8, _read_word, words + first, column, rows + first, width)
+
+
+@inline
+def _read_word(i: int, words: Int32s, column: Bytes, rows: Int32s, width: int) -> None:
+    words[i] = unaligned(column + rows[i] * width, np.int32)

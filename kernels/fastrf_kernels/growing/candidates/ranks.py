@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...compile.kernel import Stage, inline, step
+from ...compile.kernel import Stage, call, inline, step
 from ...compile.structs import CACHE_LINE, Bytes, Int32Vectors, Int64s, aligned_empty, empty_vectors
-from ...data.chunks import fetch_chunk, field_of, rank_in, read_column_words
+from ...data.chunks import fetch_chunk, field_of, rank_in
 from ...data.ranks import Ranks
 from ...forest.arrays import NUMERIC
 from ...simd import lanes
@@ -161,7 +161,15 @@ def _gather_by_column(proposer: _Proposer, n_slots: int) -> None:
     for slot in range(n_slots):
         feature = batch.feature[slot]
         keys, mask = batch.keys + slot * batch.stride, ranks.field_mask[feature]
-        read_column_words(ranks, feature, batch.feature[lesser(slot + 1, n_slots - 1)], node.rows, node.size, keys)
+        call(
+            ranks.read_column_words,
+            ranks,
+            feature,
+            batch.feature[lesser(slot + 1, n_slots - 1)],
+            node.rows,
+            node.size,
+            keys,
+        )
         low, high, first_word = proposer.lows[slot], proposer.highs[slot], keys[0]
         for i in range(0, node.size, WIDTH):
             key = lanes.where(lanes.first(node.size - i), lanes.load(keys + i), first_word) & mask

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...compile.kernel import Stage, inline, run_stage, step, subroutine
+from ...compile.kernel import Stage, call, inline, run_stage, step, subroutine
 from ...compile.structs import Int32Vectors, Int64s, aligned_empty, empty_vectors
-from ...data.chunks import Field, fetch_chunk, field_of, rank_in, read_column_words
+from ...data.chunks import Field, fetch_chunk, field_of, rank_in
 from ...data.ranks import Ranks
 from ...simd import lanes
 from ...simd.lanes import WIDTH
@@ -47,7 +47,8 @@ def new_rank_reader(workspace: Workspace, search: Stage) -> Stage:
 def _try_feature(reader: _RankReader) -> None:
     nodes, ranks, n_rows = reader.nodes, reader.ranks, reader.nodes.n_rows
     if WIDTH * n_rows > ranks.by_column_above:
-        read_column_words(
+        call(
+            ranks.read_column_words,
             ranks,
             nodes.feature,
             nodes.next_feature,
