@@ -282,6 +282,18 @@ def test_too_little_room_costs_only_rounds(short_of, n_jobs, rounds, monkeypatch
     assert len(rounds) > 2
 
 
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_fit_of_small_trees_is_watched_for_ctrl_c_once_it_proves_long(n_jobs, monkeypatch):
+    X, y = mixed(600)
+    forest, were_watched = forest_for(3, 40, n_jobs=n_jobs), []
+    monkeypatch.setattr(growing, "run", lambda *arguments: were_watched.append(arguments[3]) or run(*arguments))
+    expected = clone(forest).fit(X, y)
+    assert were_watched == [False]
+    monkeypatch.setattr(growing, "_UNWATCHED_WORK", 50_000)
+    assert same_trees(forest.fit(X, y), expected)
+    assert were_watched == [False, False, True]
+
+
 @pytest.mark.parametrize(
     "options", [{"max_depth": 5}, {"max_leaf_nodes": 20}, {"max_depth": 4, "combined_features": 3}]
 )

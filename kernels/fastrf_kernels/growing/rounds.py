@@ -1,7 +1,7 @@
 """Grow many trees on several threads, into one ForestArrays.
 
 If the largest possible trees would not fit a reservation of modest size, a first round of one tree for each thread
-shows how much to reserve. A further round is needed only when an estimate turns out too low.
+shows how much to reserve. A further round is needed only when an estimate turns out too low, or a fit long.
 """
 
 from typing import Any, NamedTuple
@@ -25,7 +25,9 @@ from .workspace import Workspace, new_targets, node_arrays
 _UNSEEN_VALUES_MAX = 1 << 25  # nodes and table values that are reserved before any tree is seen
 _SPLIT_VALUES_PER_ROW = 16
 _THREAD_WORK = 20_000  # rows times candidates times trees that repay setting up one more thread
-_LONG_WORK = 1 << 28  # less takes under a second
+# A fit is watched for Ctrl-C from a second thread, which costs some milliseconds. So that starts only after this much
+# work, in rows of nodes times candidates, unless a single tree might take seconds.
+_UNWATCHED_WORK, _LONG_TREE_WORK = 1 << 26, 1 << 34
 
 
 class _Room(NamedTuple):
@@ -86,9 +88,10 @@ def _grow_checked(
     n_rows = sampling.most_distinct_rows
     threads = min(inputs.threads, len(seeds), 1 + n_rows * settings.max_features * len(seeds) // _THREAD_WORK)
     growers = [new_grower(recipe, Workspace(*shared), seeds, bag_record) for _ in range(threads)]
-    # At worst each split takes off one row, and each class or output costs a node as much as some rows do.
-    long = n_rows * (n_rows + 32 * response.n_values) * max(settings.max_features, 4) * len(seeds) > _LONG_WORK
-    collector = _grow_in_rounds(growers, _room_for(inputs, response, settings, sampling), long, progress)
+    work_per_row = max(settings.max_features, 4) * (1 + response.n_values // 16)
+    may_be_long = n_rows * n_rows * work_per_row > _LONG_TREE_WORK  # at worst each split takes off one row
+    unwatched_rows = 0 if may_be_long else _UNWATCHED_WORK // work_per_row
+    collector = _grow_in_rounds(growers, _room_for(inputs, response, settings, sampling), unwatched_rows, progress)
     forest = collector.finish(inputs.X.shape[1], response.n_values)._replace(**scores)
     return without_unused_scores(tidied(forest) if settings.max_leaves or settings.ccp_alpha else forest)
 
@@ -107,7 +110,7 @@ def _room_for(inputs: Inputs, response: Response, settings: Settings, sampling: 
     return _Room(2 * leaves, leaf_values + split_values + 2 * response.n_values + longest_split)
 
 
-def _grow_in_rounds(growers: list[Grower], room: _Room, long: bool, progress: Progress) -> Collector:
+def _grow_in_rounds(growers: list[Grower], room: _Room, unwatched_rows: int, progress: Progress) -> Collector:
     n_trees = len(growers[0].seeds)
     collector = Collector(n_trees)
     count = n_trees if n_trees * sum(room) <= _UNSEEN_VALUES_MAX else len(growers)
@@ -116,8 +119,9 @@ def _grow_in_rounds(growers: list[Grower], room: _Room, long: bool, progress: Pr
     while count:
         first = collector.n_grown
         for grower in growers:
-            grower.first_tree = first
-        n_started = run(grow_tree, growers, count, long, progress)
+            grower.set(first_tree=first, rows_left=unwatched_rows or 2**62)
+        n_started = run(grow_tree, growers, count, not unwatched_rows, progress)
+        unwatched_rows = unwatched_rows and max(0, min(grower.rows_left for grower in growers))
         collector.end_round([grower.backlog for grower in growers])
         if n_dropped := first + n_started - collector.n_grown:
             room = room._replace(table=2 * room.table)

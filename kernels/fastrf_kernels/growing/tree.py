@@ -20,6 +20,7 @@ from .state import Bag, Node, Pool, Targets, Tree
 class Grower(Worker):
     seeds: Int64s
     first_tree: int  # of the round
+    rows_left: int  # the round ends once the thread's draws and nodes have gone through so many
     targets: Targets
     bagger: Bagger
     bag: Bag
@@ -41,7 +42,7 @@ class Grower(Worker):
 
 @step
 def grow_tree(grower: Grower, task: int) -> int:
-    """Gives 1 to end the round: the backlog is full, or the tree overflowed its table and was dropped."""
+    """Gives 1 to end the round: it is long, the backlog is full, or the tree overflowed its table."""
     index, tree = grower.first_tree + task, grower.tree
     seed = grower.seeds[index]
     draw_bag(grower.bagger, seed)
@@ -61,7 +62,16 @@ def grow_tree(grower: Grower, task: int) -> int:
     if is_set(grower.record_bag):
         run_stage(grower.record_bag, index)
     run_stage(grower.resolve)
-    return int64(hand_over(grower.backlog, index, tree.n_nodes, tree.table_size))
+    grower.rows_left -= grower.targets.n_rows + _rows_of_nodes(tree)
+    return int64(hand_over(grower.backlog, index, tree.n_nodes, tree.table_size) or grower.rows_left < 0)
+
+
+@inline
+def _rows_of_nodes(tree: Tree) -> int:
+    total = lanes.splat(0)
+    for i in range(0, tree.n_nodes, WIDTH):
+        total += lanes.convert(lanes.where(lanes.first(tree.n_nodes - i), lanes.load(tree.count + i), 0), np.int64)
+    return lanes.total(total)
 
 
 @inline
