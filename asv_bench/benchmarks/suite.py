@@ -1,5 +1,7 @@
 """Time and peak memory from commit to commit, for asv."""
 
+import copy
+
 import numpy as np
 
 import fastrf
@@ -53,6 +55,31 @@ class Predict(Benchmark):
     def time_100_single_rows(self, name):
         for row in range(100):
             self.forest.predict(self.workload.X_test[row : row + 1])
+
+
+class FirstPrediction(Benchmark):
+    """It also packs the trees. asv sets up again before each run."""
+
+    params, param_names, warmup_time = ["letters", "diamonds", "tall", "sparse: text"], ["workload"], 0
+
+    def setup(self, name):
+        self.workload = own = ALL[name]()
+        self.forest = forest_for(own).fit(own.X, own.y)
+        copy.deepcopy(self.forest).predict(own.X_test)  # compiles
+
+    def time_batch(self, name):
+        self.forest.predict(self.workload.X_test)
+
+
+class TinyFit(Benchmark):
+    number = 100
+
+    def setup(self):
+        self.workload = regression(50, 1)
+        self.time_fit()
+
+    def time_fit(self):
+        fastrf.RandomForestRegressor(10, random_state=0).fit(self.workload.X, self.workload.y)
 
 
 class TiesAndSkew(Benchmark):

@@ -27,7 +27,7 @@ _SPLIT_VALUES_PER_ROW = 16
 _THREAD_WORK = 20_000  # rows times candidates times trees that repay setting up one more thread
 # A fit is watched for Ctrl-C from a second thread, which costs some milliseconds. So that starts only after this much
 # work, in rows of nodes times candidates, unless a single tree might take seconds.
-_UNWATCHED_WORK, _LONG_TREE_WORK = 1 << 26, 1 << 34
+_UNWATCHED_WORK, _LONG_TREE_WORK = 1 << 27, 1 << 34
 
 
 class _Room(NamedTuple):
