@@ -5,9 +5,9 @@ threshold; for levels it is a mask of those that go right. The second holds, fro
 
     distance to the children | scored | slow | tests levels | right is a leaf | left is a leaf | NaN right | feature
 
-A distance too great for its bits is 0, and is looked up. A *slow* node does not fit this form,
-and is looked up in the forest itself. Over 30 levels share the mask's bits,
-so that node is slow as well, but only for the rows that its mask sends off the default side.
+A distance too great for its bits is 0, and is looked up. A *slow* node does not fit this form, and is decided from the
+forest itself. Over 30 levels share the mask's bits, so that node is slow as well, but only for the rows that its mask
+sends off the default side.
 A *scored* node is like a numeric one, but tests its tree's score for the level (scored.py).
 A leaf holds its amount if the forest has one output, the second class's share if it has two, and otherwise its class.
 Any other leaf's word is negative: IN_TABLE less the position of its entry in the table, or else -1.
@@ -86,7 +86,7 @@ class Packed(Struct):
     hot_room: int
     is_plain: Int32s  # one flag, like the next: no split is slow or far, or tests levels
     tests_columns: Int32s  # no split is linear or multiway
-    rounds_keys: int  # whether keys are rounded to the nearest; otherwise dfirst, and ties get a second look
+    rounds_keys: int  # whether keys are rounded to the nearest; otherwise down, and ties get a second look
 
 
 class Hot(NamedTuple):
@@ -245,7 +245,7 @@ def _leaf_words(forest: Nodes, tree: int, kind: Lanes, output: Lanes, amount: La
     pure = lanes.convert(output, np.int64)
     if forest.n_values == 2:
         pure = lanes.reinterpret(lanes.convert(output, np.float64), np.int64)
-    in_table = (IN_TABLE - forest.table_start[tree]) - lanes.whole(amount)
+    in_table = (IN_TABLE - forest.table_start[tree]) - lanes.convert(amount, np.int64)
     return lanes.where(kind == MIXED_LEAF, in_table, lanes.where(amount == 1, pure, -1))
 
 
@@ -253,7 +253,7 @@ def _leaf_words(forest: Nodes, tree: int, kind: Lanes, output: Lanes, amount: La
 def _pack_second_share(forest: Nodes, leaf: int) -> None:
     entry = forest.table + (IN_TABLE - forest.words[leaf])
     if entry[0] == 4 and entry[3] == 1 and entry[2] == 1 - entry[4] and 0 <= entry[4] <= 1:
-        forest.words[leaf] = bits_as(entry[4], np.int64)
+        forest.words[leaf] = bits_as(entry[4] + 0.0, np.int64)  # the word of -0.0 would be negative
 
 
 @inline
@@ -263,10 +263,10 @@ def _pack_split_with_entry(packed: Packed, tree: int, node: int) -> None:
     tests_levels = forest.kind[node] < LINEAR
     if not tests_levels:
         packed.tests_columns[0] = 0
-    if not (tests_levels and is_set(packed.n_levels) and packed.n_levels[feature]) or bit_at(
-        halves[1], bits + SLOW_BIT
-    ):
-        halves[1] = (halves[1] & low_bits(bits + LEVELS_BIT) & -int64(tests_levels)) | (1 << (bits + SLOW_BIT))
+    has_level_keys = tests_levels and is_set(packed.n_levels) and packed.n_levels[feature] > 0
+    if not has_level_keys or bit_at(halves[1], bits + SLOW_BIT):
+        # A linear split's feature means nothing, and would be read.
+        halves[1] = (halves[1] & low_bits(bits + LEVELS_BIT) if tests_levels else 0) | (1 << (bits + SLOW_BIT))
         return
     entry = table_entry(forest, tree, node)
     for place in range(int64(forest.table[entry])):

@@ -108,7 +108,7 @@ class Predictor:
             raise ValueError(f"X must be rows by {self.forest.n_features} features, not {X.shape}")
 
     def _run(self, X: Any, threads: int, **fields: Any) -> None:
-        if is_sparse(X) and X.shape[0] > BLOCK and self._narrowed and "column_of" not in fields:
+        if is_sparse(X) and X.shape[0] > BLOCK and self._narrowed:
             narrow, columns = self._narrowed
             narrow._run(X, threads, **columns, **fields)
             return

@@ -94,10 +94,7 @@ def has_both_signs(node: Node, line: int) -> bool:
 @subroutine
 def fill_histogram(node: Node, sample: Sample, keys: Int32s, histogram: Histogram) -> None:
     if node.is_regression and _is_packed(node, sample.size):
-        key = (
-            _key_shared_by(keys, node.size, _CROWDED_OF_16) if node.min_leaf_rows == 1 and node.size > 2 * WIDTH else -1
-        )
-        fill_from_packed(node, keys, histogram, (key - histogram.low) >> histogram.shift if key >= 0 else -1)
+        fill_from_packed(node, keys, histogram, _crowded_bucket(node, keys, histogram))
         return
     for i in range(0, n_filled_lines(node) * histogram.stride - WIDTH, WIDTH):
         lanes.store(histogram.sums + i, 0)
@@ -177,8 +174,16 @@ def _common_key(node: Node, sample: Sample, keys: Int32s) -> int:
 
 
 @inline
+def _crowded_bucket(node: Node, keys: Int32s, histogram: Histogram) -> int:
+    if node.min_leaf_rows > 1 or node.size <= 2 * WIDTH:
+        return -1
+    key = _key_shared_by(keys, node.size, _CROWDED_OF_16)
+    return (key - histogram.low) >> histogram.shift if key >= 0 else -1
+
+
+@inline
 def _key_shared_by(keys: Int32s, size: int, least: int) -> int:
-    """So many of 16 rows from the middle, or -1."""
+    """A key that at least so many of 16 rows from the middle have, or -1."""
     probe = lanes.load(keys + (size >> 1))
     first, second = keys[size >> 1], keys[size >> 2]
     n_first = count_bits(lanes.bits(probe == first))

@@ -1,8 +1,6 @@
 """Search sparse X by its stored entries alone. The zeros of a column stay together as one row that is never moved.
 
-A large node reads the drawn columns. A small one reads its own rows, and takes the columns that they touch in a random
-order. A column's *turn* in that order is a formula of its number, so vectors can pick out the few entries whose turn
-comes early, and nothing is done for the others.
+A large node reads the drawn columns. A small one reads its own rows, and draws among the columns that they touch.
 """
 
 import numpy as np
@@ -15,20 +13,17 @@ from ...data.sorting import UNEVEN_KEYS, Sorter, float_key, key_float, sort
 from ...forest.arrays import NUMERIC
 from ...sampling import streams
 from ...sampling.random import random_bits
-from ...simd import lanes
-from ...simd.compress import store_chosen
-from ...simd.lanes import WIDTH, Lanes
-from ...simd.numbers import bit_at, greater, int64, lesser, low_bits, lowest_bit, without_lowest_bit
-from ...simd.pointers import is_set, prefetch, view, zero_bytes
+from ...simd.lanes import WIDTH
+from ...simd.numbers import bit_at, greater, int64, lesser
+from ...simd.pointers import is_set, zero_bytes
 from ..candidates.pool import draw_feature, n_draws_left, pad_keys
+from ..candidates.turns import Picker, add_to_set, has_turns_left, new_picker, pick_columns, start_turns
 from ..state import DEFAULT_UNSEEN, NO_GAIN, Best, Node, Pool
 from ..thresholds import midpoint, random_cut, safe_for_float32
 from ..workspace import Workspace
 from .sweep import NO_KEY, Sweep, new_sweep, sweep_rows
 
 _ROWS_PER_COLUMN_ROW = 6  # a column is read entry by entry, and a row by vectors
-_SPARE_TURNS = 1.1
-_ROWS_AHEAD, _LINES_AHEAD = 4, 5
 
 
 class _SparseSearch(Stage):
@@ -45,22 +40,14 @@ class _SparseSearch(Stage):
     is_stored: Bytes  # by place in the node
     is_tried_alone: Bytes  # likewise: whether some candidate has set just this row apart
     in_pool: Int64s  # a bit set of features
-    turn_bits: int
-    # The entries that were picked out.
-    entry_turn: Int32s
-    entry_place: Int32s
-    entry_offset: Int32s  # in its row
-    earlier_entry: Int32s  # with the same turn, or 0. Entries count from 1
-    last_entry: Int32s  # by turn, from the first that was picked; 0 between uses
-    touched: Int64s  # a bit set of the same
+    picker: Picker
 
 
 def new_sparse_search(workspace: Workspace) -> Stage:
     inputs, settings = workspace.inputs, workspace.settings
     n_rows, n_features = inputs.X.shape
-    turn_bits = (n_features - 1).bit_length()
     by_rows_below = max(16, _ROWS_PER_COLUMN_ROW * settings.max_features * n_rows // n_features)
-    n_entries = np.sort(np.diff(inputs.matrix.row_start))[-by_rows_below:].sum() + 2 * WIDTH
+    n_entries = np.sort(np.diff(inputs.matrix.row_start))[-by_rows_below:].sum()
     draws_plainly = settings.redraw_constant and settings.feature_weights is None  # as reading by rows does
     return _SparseSearch(
         run=_search.given(workspace.criterion),
@@ -72,24 +59,13 @@ def new_sparse_search(workspace: Workspace) -> Stage:
         sweep=new_sweep(workspace),
         has_random_cuts=settings.random_cuts,
         max_features=settings.max_features,
-        by_rows_below=by_rows_below if n_entries < 2**31 and inputs.X.nnz >= WIDTH and draws_plainly else 0,
+        by_rows_below=by_rows_below if n_entries < 2**30 and inputs.X.nnz >= WIDTH and draws_plainly else 0,
         place_of=np.zeros(n_rows, np.int32),
         is_stored=np.empty(workspace.room, np.uint8),
         is_tried_alone=np.empty(workspace.room, np.uint8),
         in_pool=np.empty(n_features // 64 + 1, np.int64),
-        turn_bits=turn_bits,
-        **{
-            name: np.empty(n_entries, np.int32)
-            for name in ("entry_turn", "entry_place", "entry_offset", "earlier_entry")
-        },
-        last_entry=np.zeros(1 << turn_bits, np.int32),
-        touched=np.zeros((1 << turn_bits) // 64 + 1, np.int64),
+        picker=new_picker(inputs.matrix, workspace.node, n_entries),
     )
-
-
-@inline
-def _add_to_set(words: Int64s, feature: int) -> None:
-    words[feature >> 6] |= 1 << (feature & 63)
 
 
 @step
@@ -98,7 +74,7 @@ def _search(search: _SparseSearch) -> None:
     if node.index == 0:
         zero_bytes(search.in_pool, 8 * (search.matrix.n_features // 64 + 1))
         for place in range(pool.size):
-            _add_to_set(search.in_pool, pool.features[place])
+            add_to_set(search.in_pool, pool.features[place])
     weight = 0
     for i in range(node.size):
         search.place_of[node.rows[i]] = i
@@ -135,98 +111,27 @@ def _read_column(search: _SparseSearch, feature: int) -> int:
 
 @inline
 def _search_by_rows(search: _SparseSearch, wanted: int) -> None:
-    """Turns are taken in runs, each as long as should bring the candidates that are still wanted."""
-    n_turns, first = 1 << search.turn_bits, 0
-    length = int64(wanted * n_turns * _SPARE_TURNS / _expected_columns(search))
-    while wanted and first < n_turns:
-        length = lesser(length + 1, n_turns - first)
-        wanted = _search_picked(search, _pick_entries(search, first, length), length, wanted)
-        first += length
-        length = int64(first * _SPARE_TURNS * (wanted + 4) / (search.max_features - wanted + 1))
-
-
-@inline
-def _expected_columns(search: _SparseSearch) -> float:
-    """Those that the node's rows touch, roughly and mostly fewer, since common columns repeat."""
-    starts, rows, n_entries = search.matrix.row_start, search.node.rows, 1
-    for i in range(search.node.size):
-        n_entries += starts[rows[i] + 1] - starts[rows[i]]
-    return 1 / (2 / n_entries + 1.5 / search.matrix.n_features)
-
-
-@inline
-def _turns_of(features: Lanes, bits: int, seed: int) -> Lanes:
-    """A random permutation of the numbers of so many bits: each of these operations can be undone."""
-    mask, half = low_bits(bits), (bits + 1) >> 1
-    turns = (features * (random_bits(seed, 0) | 1) + random_bits(seed, 1)) & mask
-    turns = ((turns ^ (turns >> half)) * (random_bits(seed, 2) | 1) + random_bits(seed, 3)) & mask
-    return ((turns ^ (turns >> half)) * (random_bits(seed, 4) | 1)) & mask
-
-
-@inline
-def _pick_entries(search: _SparseSearch, first: int, length: int) -> int:
-    """Those in a run of turns. Gives the number of the one after the last."""
-    node, matrix, bits, seed = search.node, search.matrix, search.turn_bits, search.node.seed
-    last_vector, count = matrix.row_start[matrix.n_rows] - WIDTH, 1
-    for i in range(node.size):
-        start, stop = matrix.row_start[node.rows[i]], matrix.row_start[node.rows[i] + 1]
-        _prefetch_row(matrix, node.rows[lesser(i + _ROWS_AHEAD, node.size - 1)])
-        for entry in range(start, stop, WIDTH):
-            at = lesser(entry, last_vector)
-            turns, offsets = (
-                _turns_of(lanes.load(matrix.entry_feature + at), bits, seed) - first,
-                lanes.positions() + (at - start),
-            )
-            is_picked = (turns >= 0) & (turns < length) & (offsets >= entry - start) & (offsets < stop - start)
-            lanes.store(search.entry_place + count, i)
-            store_chosen(search.entry_offset + count, offsets, is_picked)
-            count += store_chosen(search.entry_turn + count, turns, is_picked)
-    return count
-
-
-@inline
-def _prefetch_row(matrix: Matrix, row: int) -> None:
-    for line in range(_LINES_AHEAD):
-        prefetch(matrix.entry_feature + (matrix.row_start[row] + line * WIDTH))
-
-
-@inline
-def _search_picked(search: _SparseSearch, stop: int, n_turns: int, wanted: int) -> int:
-    """Gives the number of candidates that are still wanted."""
-    for picked in range(1, stop):
-        turn = search.entry_turn[picked]
-        search.earlier_entry[picked], search.last_entry[turn] = search.last_entry[turn], picked
-        _add_to_set(search.touched, turn)
-        prefetch(view(search.matrix.entry_value, np.float64) + _entry_of(search, picked))
-    best_picked = 0
-    for word in range((n_turns + 63) >> 6):
-        turns, search.touched[word] = search.touched[word], 0
-        while turns:
-            turn, turns = 64 * word + lowest_bit(turns), without_lowest_bit(turns)
-            picked, search.last_entry[turn] = int64(search.last_entry[turn]), 0
-            feature = search.matrix.entry_feature[_entry_of(search, picked)]
+    picker, best = search.picker, search.best
+    start_turns(picker)
+    while wanted and has_turns_left(picker):
+        best_column = -1
+        for column in range(pick_columns(picker, wanted)):
+            feature = picker.column_feature[column]
             if wanted and bit_at(search.in_pool[feature >> 6], feature & 63):
-                wanted -= _search_entries(search, feature, _read_picked(search, picked))
-                if search.best.gain > NO_GAIN and search.best.feature == feature:
-                    best_picked = picked
-    if best_picked:
-        _write_keys(search, _read_picked(search, best_picked))
-    return wanted
+                wanted -= _search_entries(search, feature, _read_picked(search, column))
+                best_column = column if best.gain > NO_GAIN and best.feature == feature else best_column
+        if best_column >= 0:
+            _write_keys(search, _read_picked(search, best_column))
 
 
 @inline
-def _entry_of(search: _SparseSearch, picked: int) -> int:
-    return search.matrix.row_start[search.node.rows[search.entry_place[picked]]] + search.entry_offset[picked]
-
-
-@inline
-def _read_picked(search: _SparseSearch, picked: int) -> int:
-    """Put this entry and the earlier ones of its column in the sweep's sorter, and give their number."""
-    sorter, values, count = search.sweep.sorter, view(search.matrix.entry_value, np.float64), 0
-    while picked:
-        key = sorter.keys[count] = float_key(values[_entry_of(search, picked)])
-        sorter.items[count] = search.entry_place[picked]
-        count, picked = count + (key != 0), int64(search.earlier_entry[picked])
+def _read_picked(search: _SparseSearch, column: int) -> int:
+    """Like `_read_column`."""
+    picker, sorter, count = search.picker, search.sweep.sorter, 0
+    for entry in range(picker.column_start[column], picker.column_start[column + 1]):
+        key = sorter.keys[count] = float_key(picker.sorted_value[entry])
+        sorter.items[count] = picker.sorted_place[entry]
+        count += key != 0
     return count
 
 
