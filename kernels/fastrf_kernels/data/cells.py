@@ -6,24 +6,33 @@ from ..compile.kernel import Step, inline, step, unrolled
 from ..compile.structs import Bytes, Float64s, Int32s, Int64s
 from ..simd import lanes
 from ..simd.lanes import WIDTH
-from ..simd.numbers import lesser
+from ..simd.masks import HALF
+from ..simd.numbers import lesser, round_down, round_up
 from ..simd.permute import can_permute, load_permuted
-from ..simd.pointers import on_stack, unaligned, view
+from ..simd.pointers import on_stack, prefetch, unaligned, view
 from .matrix import Matrix, Stored
 
 _CELLS_PER_PERMUTATION = 3  # that cost as much
+_ROWS_AHEAD = 16
 
 
-def cell_gatherer(X: np.ndarray, n_wanted: int) -> Step:
-    """The quicker of two steps that give the same, when about so many features are wanted at a time."""
+def cell_gatherer(X: np.ndarray) -> Step:
+    """The quicker of two steps that give the same."""
     has_float_rows = X.dtype.kind == "f" and X.strides[1] == X.itemsize
-    is_narrow = _CELLS_PER_PERMUTATION * -(-X.shape[1] // WIDTH) <= min(n_wanted, WIDTH)
+    is_narrow = _CELLS_PER_PERMUTATION * X.shape[1] <= WIDTH * WIDTH
     return (_permute_cells if has_float_rows and is_narrow and can_permute() else _gather_cells).given(Stored.like(X))
 
 
 @step
 def _gather_cells(matrix: Matrix, rows: Int32s, count: int, features: Int32s, n_features: int, out: Float64s) -> None:
     """Each row takes 16 places of `out`, and up to as many features, which are padded with valid ones."""
+    _read_one_by_one(matrix, rows, count, features, n_features, out)
+
+
+@inline
+def _read_one_by_one(
+    matrix: Matrix, rows: Int32s, count: int, features: Int32s, n_features: int, out: Float64s
+) -> None:
     data, offsets = view(matrix.data, np.uint8), on_stack(WIDTH, np.int64)
     for first in range(0, n_features, 4):
         unrolled(4, _offset_of, offsets, features + first, matrix.feature_stride)
@@ -43,10 +52,18 @@ def _read_at(i: int, matrix: Matrix, row: Bytes, offsets: Int64s, out: Float64s)
 
 @step
 def _permute_cells(matrix: Matrix, rows: Int32s, count: int, features: Int32s, n_features: int, out: Float64s) -> None:
-    wanted = lanes.load(features)
-    for first in range(0, matrix.n_features, WIDTH):
-        size, is_here = lesser(WIDTH, matrix.n_features - first), (wanted & -WIDTH) == first
-        for i in range(count):
-            row = view(matrix.data + rows[i] * matrix.row_stride, matrix.element)
-            cells = lanes.convert(load_permuted(row + first, size, wanted), np.float64)
-            lanes.store(out + i * WIDTH, lanes.where(is_here, cells, lanes.load(out + i * WIDTH)) if first else cells)
+    if _CELLS_PER_PERMUTATION * round_up(matrix.n_features, WIDTH) > WIDTH * n_features:
+        _read_one_by_one(matrix, rows, count, features, n_features, out)
+        return
+    wanted, last = lanes.load(features), round_down(matrix.n_features - 1, WIDTH)
+    for i in range(count):
+        ahead = view(matrix.data + rows[lesser(i + _ROWS_AHEAD, count - 1)] * matrix.row_stride, matrix.element)
+        row = view(matrix.data + rows[i] * matrix.row_stride, matrix.element)
+        prefetch(ahead + last)
+        prefetch(ahead + (matrix.n_features - 1))
+        cells = load_permuted(row + last, matrix.n_features - last, wanted)
+        for first in range(0, last, WIDTH):
+            prefetch(ahead + first)
+            prefetch(ahead + (first + HALF))
+            cells = lanes.where((wanted & -WIDTH) == first, load_permuted(row + first, WIDTH, wanted), cells)
+        lanes.store(out + i * WIDTH, lanes.convert(cells, np.float64))

@@ -71,7 +71,7 @@ def new_cut_proposer(workspace: Workspace) -> Stage:
         batch=workspace.batch,
         cuts=workspace.shared(new_cuts),
         reader=new_reader(workspace),
-        gather_cells=cell_gatherer(workspace.inputs.X, workspace.settings.max_features),
+        gather_cells=cell_gatherer(workspace.inputs.X),
         row_scores=workspace.shared(new_row_scores),
         n_levels=workspace.inputs.levels,
         seed=np.zeros(WIDTH, np.int64),
