@@ -125,6 +125,7 @@ class Collector:
         """Empty the backlogs. Trees after one that was not finished are dropped."""
         self.n_grown = int(np.append(self.sizes[:, 0], 0).argmin())
         self.sizes[self.n_grown :] = 0
+        self.expect(len(self.sizes) - self.n_grown)
         self.reserve(self.sizes.sum(axis=0))
         everyone = _Backlogs(
             addresses=np.array([backlog.address for backlog in backlogs]), copy_to_forest=_copy_to_forest

@@ -114,7 +114,8 @@ def _grow_in_rounds(growers: list[Grower], room: _Room, unwatched_rows: int, pro
     n_trees = len(growers[0].seeds)
     collector = Collector(n_trees)
     count = n_trees if n_trees * sum(room) <= _UNSEEN_VALUES_MAX else len(growers)
-    collector.reserve(count * np.array(room))
+    if count == n_trees:  # otherwise the first trees wait in the backlogs, and need not be moved again
+        collector.reserve(count * np.array(room))
     _allocate_trees(growers, room, collector)
     while count:
         first = collector.n_grown
@@ -129,7 +130,6 @@ def _grow_in_rounds(growers: list[Grower], room: _Room, unwatched_rows: int, pro
             if progress:
                 progress(-n_dropped)
         count = n_trees - collector.n_grown
-        collector.expect(count)
     return collector
 
 
