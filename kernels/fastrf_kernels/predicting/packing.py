@@ -156,6 +156,8 @@ class _Sixteen(NamedTuple):
 def _pack_tree(packed: Packed, tree: int) -> None:
     """Nodes are packed 16 at a time as if none had an entry in the table. Then those that do are mended."""
     forest, start, stop = packed.forest, packed.forest.node_start[tree], packed.forest.node_start[tree + 1]
+    numbers, words = on_stack(_TWO_VECTORS, np.int32), on_stack(_TWO_VECTORS, np.int64)
+    last = _Sixteen(on_stack(WIDTH, np.uint8), numbers, numbers + WIDTH, view(words, np.float64), words + WIDTH)
     flags_met = 0
     for first in range(start, stop, WIDTH):
         nodes = _Sixteen(
@@ -166,7 +168,7 @@ def _pack_tree(packed: Packed, tree: int) -> None:
             forest.words + first,
         )
         if first + WIDTH > stop:
-            nodes = _padded_copy(nodes, stop - first)
+            nodes = _padded_copy(nodes, stop - first, last)
         kind = lanes.convert(lanes.load(nodes.kind), np.int32)
         flags_met |= _pack_sixteen(packed, tree, first - start, nodes, kind)
         if first + WIDTH > stop:
@@ -187,10 +189,8 @@ def _pack_tree(packed: Packed, tree: int) -> None:
 
 
 @inline
-def _padded_copy(nodes: _Sixteen, count: int) -> _Sixteen:
+def _padded_copy(nodes: _Sixteen, count: int, copy: _Sixteen) -> _Sixteen:
     """Of a tree's last nodes, followed by leaves."""
-    numbers, words = on_stack(_TWO_VECTORS, np.int32), on_stack(_TWO_VECTORS, np.int64)
-    copy = _Sixteen(on_stack(WIDTH, np.uint8), numbers, numbers + WIDTH, view(words, np.float64), words + WIDTH)
     for i in range(WIDTH):
         node = lesser(i, count - 1)  # the last node of a tree is a leaf
         copy.kind[i], copy.feature[i] = LEAF if i >= count else nodes.kind[node], nodes.feature[node]

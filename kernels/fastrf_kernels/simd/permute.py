@@ -24,6 +24,7 @@ def load_permuted(typing: Any, pointer: Any, count: Any, places: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         (source, count, places), vector = values, context.get_value_type(kind)
         source = accessed(builder, source, builder.mul(count, I64(pointer.dtype.bitwidth // 8)))
+        source = builder.bitcast(source, vector.as_pointer())
         first_bits = builder.trunc(builder.sub(builder.shl(I64(1), count), I64(1)), ir.IntType(WIDTH))
         exists = builder.bitcast(first_bits, ir.VectorType(ir.IntType(1), WIDTH))
         name = f"llvm.masked.load.v{WIDTH}{vector.element.intrinsic_name}.p0"
