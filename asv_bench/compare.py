@@ -101,8 +101,9 @@ def draw(results: dict[str, Any], path: Path) -> None:
     names = sorted(results, key=lambda name: speedup(results[name], "fit"))
     for ax, job in zip(axes, ("fit", "predict")):
         ax.bar_label(ax.barh(names, [speedup(results[name], job) for name in names]), fmt="%.1f", padding=2, fontsize=8)
-        ax.axvline(1, color="0.2", linewidth=1)
-        ax.set(title=job, xlabel="times faster than the faster of oneDAL and scikit-learn", xmargin=0.08, ymargin=0.01)
+        ax.set(title=job, xscale="log", xlim=(1, 250), ymargin=0.01)
+        ax.set_xticks([1, 3, 10, 30, 100], ["1", "3", "10", "30", "100"])
+    figure.supxlabel("times faster than the faster of oneDAL and scikit-learn", fontsize="medium")
     figure.savefig(path, dpi=110)
 
 
