@@ -7,11 +7,22 @@ import numpy as np
 
 from ...compile.kernel import Stage, inline, run_stage, step
 from ...compile.structs import Float64s, Int32s
+from ...simd import lanes
+from ...simd.lanes import WIDTH
+from ...simd.lookups import look_up
 from ...simd.numbers import greater, lesser
-from ...simd.pointers import is_set, zero_bytes
+from ...simd.pointers import copy_bytes, is_set, zero_bytes
 from ..state import Node, Targets
 from ..workspace import Workspace
-from .weights import WIDE_SUM, gather_real_weights, power_of_two_below, set_min_weight, set_weight_and_impurity
+from .weights import (
+    WIDE_SUM,
+    fill_whole_weights,
+    gather_real_weights,
+    power_of_two_below,
+    set_min_weight,
+    set_weight_and_impurity,
+    total_copies,
+)
 
 _LEAST_REACH = 1e-280
 
@@ -38,12 +49,10 @@ def new_general_summariser(workspace: Workspace) -> Stage:
 
 @step
 def _summarise(stage: _Summariser) -> int:
-    node, weights = stage.node, stage.node.sample.weight
-    scale = power_of_two_below(WIDE_SUM / gather_real_weights(node))
-    total = 0.0
-    for i in range(node.size):
-        weights[i] = greater(np.rint(weights[i] * scale), 1) * node.copies[i]
-        total += weights[i]
+    node = stage.node
+    weight = gather_real_weights(node) if is_set(node.bag.real_weight) else total_copies(node)
+    scale = power_of_two_below(WIDE_SUM / weight)
+    total = fill_whole_weights(node, scale)
     node.total_weight = total
     node.is_narrow = 0
     node.sample.size = node.sample.stride = node.size
@@ -66,11 +75,7 @@ def _enter_classes(stage: _Summariser) -> tuple[float, bool]:
     class_weights = stage.by_value
     zero_bytes(class_weights, 8 * targets.n_values)
     for output in range(node.n_outputs):
-        for i in range(node.size):
-            label = targets.labels[output * targets.n_rows + node.rows[i]]
-            sample.channel[output * node.size + i] = label
-            sample.amount[output * node.size + i] = sample.weight[i]
-            class_weights[label] += sample.weight[i]
+        _enter_output_of_classes(stage, output)
     n_channels, loss = 0, 0.0
     for label in range(targets.n_values):
         if class_weights[label]:
@@ -79,12 +84,32 @@ def _enter_classes(stage: _Summariser) -> tuple[float, bool]:
             stage.channel_of[label] = n_channels
             n_channels += 1
             loss += class_weights[label] * node.loss(class_weights[label], node.total_weight)
-    for i in range(node.size * node.n_outputs):
-        sample.channel[i] = stage.channel_of[sample.channel[i]]
+    if n_channels < targets.n_values:
+        lanes.store(sample.channel + node.size * node.n_outputs, 0)
+        look_up(stage.channel_of, sample.channel, sample.channel, node.size * node.n_outputs)
     node.n_channels = node.leaf.n_values = n_channels
     node.leaf.divisor = node.total_weight
     node.origin, node.per_amount = 0, 1
     return loss, n_channels > node.n_outputs
+
+
+@inline
+def _enter_output_of_classes(stage: _Summariser, output: int) -> None:
+    """Its entries get their labels as channels, for now. Rows come in runs of the first output's classes."""
+    node, sample, class_weights = stage.node, stage.node.sample, stage.by_value
+    labels = sample.channel + output * node.size
+    if output == 0:
+        copy_bytes(labels, node.labels, 4 * node.size)
+    else:
+        look_up(stage.targets.labels + output * stage.targets.n_rows, node.rows, labels, node.size)
+    for first in range(0, node.size, WIDTH):
+        weights = lanes.load(sample.weight + first)
+        lanes.store(sample.amount + (output * node.size + first), weights)
+        if lanes.bits((lanes.load(labels + first) != labels[first]) & lanes.first(node.size - first)):
+            for i in range(first, lesser(first + WIDTH, node.size)):
+                class_weights[labels[i]] += sample.weight[i]
+        else:
+            class_weights[labels[first]] += lanes.total(weights)
 
 
 @inline

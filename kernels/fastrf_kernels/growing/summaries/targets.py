@@ -21,13 +21,13 @@ from ..workspace import Workspace
 from .weights import (
     WIDE_SUM,
     copies_at,
+    fill_whole_weights,
     gather_real_weights,
     power_of_two_below,
     real_weights_at,
     set_min_weight,
     set_weight_and_impurity,
     total_copies,
-    whole_weights_at,
 )
 
 NARROW_TARGET_WEIGHT_MAX = 512  # beyond this, 31 bits shared among the rows would blur targets by over 1e-6
@@ -335,9 +335,4 @@ def _fill_weights(node: Node, weight: float, weight_scale: float) -> float:
         for i in range(0, node.size, WIDTH):
             lanes.store(view(node.sample.weight, np.int32) + i, copies_at(node, i))
         return weight
-    total = lanes.splat(0.0)
-    for i in range(0, node.size, WIDTH):
-        whole_weights = whole_weights_at(node, i, weight_scale)
-        lanes.store(view(node.sample.weight, np.float64) + i, whole_weights)
-        total += whole_weights
-    return lanes.total(total)
+    return fill_whole_weights(node, weight_scale)

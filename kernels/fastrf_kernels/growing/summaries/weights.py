@@ -76,3 +76,14 @@ def whole_weights_at(node: Node, first: int, scale: float) -> Lanes:
     """No row is rounded away."""
     of_one_copy = lanes.maximum(lanes.rounded(real_weights_at(node, first) * scale), 1)
     return lanes.convert(copies_at(node, first), np.float64) * of_one_copy
+
+
+@inline
+def fill_whole_weights(node: Node, scale: float) -> float:
+    """Put them in the sample as wide sums, and give their total."""
+    total = lanes.splat(0.0)
+    for i in range(0, node.size, lanes.WIDTH):
+        weights = whole_weights_at(node, i, scale)
+        lanes.store(view(node.sample.weight, np.float64) + i, weights)
+        total += weights
+    return lanes.total(total)
