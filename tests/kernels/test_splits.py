@@ -344,3 +344,16 @@ def test_random_cuts_do_not_depend_on_the_layout_of_the_rows(n_columns, dtype):
     X, tree = X.astype(dtype), tree_for("squared_error", 0, splitter="random")
     by_rows, by_columns = (clone(tree).fit(layout(X), y).tree_ for layout in (np.ascontiguousarray, np.asfortranarray))
     assert np.array_equal(by_rows.threshold, by_columns.threshold)
+
+
+@pytest.mark.parametrize("rows_per_column_row", [0, 1000])
+@pytest.mark.parametrize("n_outputs", [1, 2])
+@pytest.mark.parametrize(("criterion", "n_classes"), CRITERIA)
+def test_many_rare_sparse_columns(criterion, n_classes, n_outputs, rows_per_column_row, kept_sparse, monkeypatch):
+    """Most are ruled out by their rows alone. They are read by columns, in several batches, or by rows."""
+    monkeypatch.setattr("fastrf_kernels.growing.splitting.sparse._ROWS_PER_COLUMN_ROW", rows_per_column_row)
+    rng = np.random.default_rng([n_classes, n_outputs])
+    X = rng.normal(size=(70, 75)) * (rng.random((70, 75)) < rng.permutation(np.geomspace(0.02, 0.7, 75)))
+    y = np.column_stack([awkward(rng, 70, criterion, n_classes)[1] for _ in range(n_outputs)]) + (criterion == "poisson")
+    tree = tree_for(criterion, n_classes, max_depth=4)
+    check(tree, X, y.squeeze(), rng.random(70), given=sparse.csr_array(X))

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..compile.kernel import step
 from ..compile.structs import Float64s, Int32s, Int64s, Struct
+from ..simd.lanes import WIDTH
 from ..simd.pointers import view
 from .matrix import Matrix
 
@@ -12,7 +13,7 @@ class Columns(Struct):
     """CSC's indptr, indices and data."""
 
     start: Int64s
-    row: Int32s
+    row: Int32s  # padded with a vector of valid ones
     value: Float64s
     by_row: Matrix
 
@@ -20,7 +21,7 @@ class Columns(Struct):
 def transposed(matrix: Matrix) -> Columns:
     n_entries = len(matrix.entry_feature)
     stops = np.cumsum(np.bincount(matrix.entry_feature, minlength=matrix.n_features + 1))
-    columns = Columns(start=stops, row=np.empty(n_entries, np.int32), value=np.empty(n_entries), by_row=matrix)
+    columns = Columns(start=stops, row=np.zeros(n_entries + WIDTH, np.int32), value=np.empty(n_entries), by_row=matrix)
     _fill_backwards(columns)
     return columns
 

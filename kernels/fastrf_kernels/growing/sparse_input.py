@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data.matrix import as_canonical_csr
 from .plan import Inputs, Settings, n_always_features, usable_features
 
 # A dense table may have this many columns, which take about as much as growing takes for a row anyway, and further
@@ -18,7 +19,10 @@ def compacted(inputs: Inputs, settings: Settings) -> tuple[Inputs, Settings, np.
     An empty column uses up its share of the draws, as if it had been drawn and found wanting. Otherwise a node of a
     million hashed columns would search a thousand real ones.
     """
-    X, usable = inputs.X.tocsr(), np.sort(usable_features(inputs, settings))
+    X, usable = as_canonical_csr(inputs.X), np.sort(usable_features(inputs, settings))
+    if not X.data.all():  # the search takes it that a column varies if only some rows store a value
+        X = X.copy()
+        X.eliminate_zeros()
     is_stored = np.zeros(X.shape[1], bool)
     is_stored[X.indices] = True
     kept = usable[is_stored[usable]] if is_stored[usable].any() else usable[:1]

@@ -7,15 +7,16 @@ early, and nothing is done for the others. The lengths of the runs change only t
 import numpy as np
 
 from ...compile.kernel import inline
-from ...compile.structs import Float64s, Int32s, Int64s, Struct
+from ...compile.structs import Int32s, Int64s, Struct
 from ...data.matrix import Matrix
 from ...sampling.random import random_bits
 from ...simd import lanes
 from ...simd.compress import store_chosen
 from ...simd.lanes import WIDTH, Lanes
 from ...simd.numbers import greater, int64, lesser, low_bits, lowest_bit, without_lowest_bit
-from ...simd.pointers import prefetch, view
+from ...simd.pointers import prefetch
 from ..state import Node
+from .entries import Entries, new_entries
 
 _SPARE_TURNS, _SPARE_COLUMNS = 1.1, 4  # so that one run is mostly enough
 _CACHED_ENTRIES, _RUNS_MAX = 1 << 15, 4  # more entries are shared among runs
@@ -36,25 +37,20 @@ class Picker(Struct):
     entry_offset: Int32s  # in its row
     by_turn: Int32s  # their number, and then their column; 0 between uses
     touched: Int64s  # a bit set of the same
-    # The same, column by column.
-    column_feature: Int32s
-    column_start: Int32s
-    sorted_place: Int32s
-    sorted_value: Float64s
+    entries: Entries  # the same, column by column
 
 
 def new_picker(matrix: Matrix, node: Node, most_entries: int) -> Picker:
     turn_bits = (matrix.n_features - 1).bit_length()
-    by_entry = "entry_turn", "entry_place", "entry_offset", "sorted_place"
+    by_entry = "entry_turn", "entry_place", "entry_offset"
     return Picker(
         matrix=matrix,
         node=node,
         turn_bits=turn_bits,
         by_turn=np.zeros(1 << turn_bits, np.int32),
         touched=np.zeros((1 << turn_bits) // 64 + 1, np.int64),
-        sorted_value=np.empty(most_entries),
+        entries=new_entries(matrix.n_features, most_entries),
         **{name: np.empty(most_entries + WIDTH, np.int32) for name in by_entry},
-        **{name: np.empty(matrix.n_features + 1, np.int32) for name in ("column_feature", "column_start")},
     )
 
 
@@ -124,7 +120,7 @@ def _pick_entries(picker: Picker, length: int) -> int:
 @inline
 def _sort_by_turn(picker: Picker, n_entries: int, length: int) -> int:
     """Gives the number of columns."""
-    matrix, by_turn, starts, n_columns, stop = picker.matrix, picker.by_turn, picker.column_start, 0, 0
+    entries, by_turn, starts, n_columns, stop = picker.entries, picker.by_turn, picker.entries.start, 0, 0
     for i in range(n_entries):
         by_turn[picker.entry_turn[i]] += 1
         add_to_set(picker.touched, picker.entry_turn[i])
@@ -136,11 +132,17 @@ def _sort_by_turn(picker: Picker, n_entries: int, length: int) -> int:
             by_turn[turn], n_columns = n_columns, n_columns + 1
     starts[n_columns] = stop
     for i in range(n_entries):  # each column is filled backwards from its end
-        column, place = by_turn[picker.entry_turn[i]], picker.entry_place[i]
-        entry = matrix.row_start[picker.node.rows[place]] + picker.entry_offset[i]
+        column = by_turn[picker.entry_turn[i]]
         at = starts[column] = starts[column] - 1
-        picker.sorted_place[at], picker.sorted_value[at] = place, view(matrix.entry_value, np.float64)[entry]
-        picker.column_feature[column] = matrix.entry_feature[entry]
+        entries.place[at], entries.offset[at] = picker.entry_place[i], picker.entry_offset[i]
+    for column in range(n_columns):
+        entries.feature[column] = picker.matrix.entry_feature[picked_entry(picker, starts[column])]
     for i in range(n_entries):
         by_turn[picker.entry_turn[i]] = 0
     return n_columns
+
+
+@inline
+def picked_entry(picker: Picker, at: int) -> int:
+    """Where a listed entry is in the matrix."""
+    return picker.matrix.row_start[picker.node.rows[picker.entries.place[at]]] + picker.entries.offset[at]

@@ -71,6 +71,7 @@ class Criterion:
     may_shift_targets: bool = False  # whether adding a constant to the targets changes no gain
     impurity_is_variance: bool = False  # so that it needs no pass of `loss` over the rows
     mirrors_two_classes: bool = False  # whether the second of two classes has the same term as the first
+    gain_is_loss_saved: bool = False  # whether a gain is the fall in a cheap `loss`; see sparse_bound.py
     # (node, a histogram's running totals, its stride): no split inside each of 16 buckets gains more.
     # Without one, only the sweep serves. With one, `loss` and `term` must take vectors too.
     bound: Callable[..., Any] | None = None

@@ -70,6 +70,7 @@ ENTROPY = Criterion(
     loss=_loss,
     term=_term,
     gain_scale=_bits_per_nat,
+    gain_is_loss_saved=True,
     bound=_bound,
     may_reach=deviance_may_reach,
 )

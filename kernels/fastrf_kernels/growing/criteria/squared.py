@@ -67,7 +67,9 @@ def _bound(node: Node, sums: Sums, stride: int) -> Lanes:
 
 
 _FORMULAS: dict[str, Any] = {"term": _term, "gain": _gain, "gain_scale": _gain_scale, "bound": _bound}
-GINI = Criterion("gini", is_regression=False, loss=_gini_loss, mirrors_two_classes=True, **_FORMULAS)
+GINI = Criterion(
+    "gini", is_regression=False, loss=_gini_loss, mirrors_two_classes=True, gain_is_loss_saved=True, **_FORMULAS
+)
 SQUARED_ERROR = Criterion(
     "squared_error",
     is_regression=True,
@@ -75,5 +77,6 @@ SQUARED_ERROR = Criterion(
     impurity_power=2,
     may_shift_targets=True,
     impurity_is_variance=True,
+    gain_is_loss_saved=True,
     **_FORMULAS,
 )

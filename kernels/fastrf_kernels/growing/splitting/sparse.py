@@ -7,23 +7,26 @@ import numpy as np
 
 from ...compile.kernel import Stage, inline, step, subroutine
 from ...compile.structs import Bytes, Int32s, Int64s
-from ...data.columns import Columns
 from ...data.matrix import Matrix
 from ...data.sorting import UNEVEN_KEYS, Sorter, float_key, key_float, sort
 from ...forest.arrays import NUMERIC
 from ...sampling import streams
 from ...sampling.random import random_bits
+from ...simd import lanes
 from ...simd.lanes import WIDTH
 from ...simd.numbers import bit_at, greater, int64, lesser
-from ...simd.pointers import is_set, zero_bytes
-from ..candidates.pool import draw_feature, n_draws_left, pad_keys
-from ..candidates.turns import Picker, add_to_set, has_turns_left, new_picker, pick_columns, start_turns
+from ...simd.pointers import is_set, view, zero_bytes
+from ..candidates.entries import ColumnReader, Entries, draw_columns, new_column_reader, stamp_rows
+from ..candidates.pool import n_draws_left, pad_keys
+from ..candidates.turns import Picker, add_to_set, has_turns_left, new_picker, pick_columns, picked_entry, start_turns
 from ..state import DEFAULT_UNSEEN, NO_GAIN, Best, Node, Pool
+from ..summaries.weights import total_copies
 from ..thresholds import midpoint, random_cut, safe_for_float32
 from ..workspace import Workspace
+from .sparse_bound import Bound, gain_ceiling, new_bound, open_bound
 from .sweep import NO_KEY, Sweep, new_sweep, sweep_rows
 
-_ROWS_PER_COLUMN_ROW = 6  # a column is read entry by entry, and a row by vectors
+_ROWS_PER_COLUMN_ROW = 6  # that take as long to read: a column's rows must each be looked up
 
 
 class _SparseSearch(Stage):
@@ -31,16 +34,16 @@ class _SparseSearch(Stage):
     pool: Pool
     best: Best
     matrix: Matrix
-    columns: Columns
     sweep: Sweep
     has_random_cuts: int
     max_features: int
     by_rows_below: int  # the node weight under which reading its rows beats reading columns
-    place_of: Int32s  # by row of X: its place in the node, or a stale one
     is_stored: Bytes  # by place in the node
     is_tried_alone: Bytes  # likewise: whether some candidate has set just this row apart
     in_pool: Int64s  # a bit set of features
+    reader: ColumnReader
     picker: Picker
+    bound: Bound
 
 
 def new_sparse_search(workspace: Workspace) -> Stage:
@@ -55,15 +58,15 @@ def new_sparse_search(workspace: Workspace) -> Stage:
         pool=workspace.pool,
         best=workspace.best,
         matrix=inputs.matrix,
-        columns=inputs.by_column,
         sweep=new_sweep(workspace),
         has_random_cuts=settings.random_cuts,
         max_features=settings.max_features,
         by_rows_below=by_rows_below if n_entries < 2**30 and inputs.X.nnz >= WIDTH and draws_plainly else 0,
-        place_of=np.zeros(n_rows, np.int32),
         is_stored=np.empty(workspace.room, np.uint8),
         is_tried_alone=np.empty(workspace.room, np.uint8),
         in_pool=np.empty(n_features // 64 + 1, np.int64),
+        reader=new_column_reader(inputs.by_column, workspace.node, workspace.pool),
+        bound=new_bound(workspace),
         picker=new_picker(inputs.matrix, workspace.node, n_entries),
     )
 
@@ -75,63 +78,67 @@ def _search(search: _SparseSearch) -> None:
         zero_bytes(search.in_pool, 8 * (search.matrix.n_features // 64 + 1))
         for place in range(pool.size):
             add_to_set(search.in_pool, pool.features[place])
-    weight = 0
-    for i in range(node.size):
-        search.place_of[node.rows[i]] = i
-        weight += node.copies[i]
     zero_bytes(search.is_tried_alone, node.size)
-    wanted = search.max_features
-    if weight < search.by_rows_below:
-        _search_by_rows(search, wanted)
+    open_bound(search.bound)
+    by_rows = total_copies(node) < search.by_rows_below
+    if by_rows:
+        start_turns(search.picker)
     else:
-        while wanted and n_draws_left(pool) > 0:
-            feature = draw_feature(pool, node.seed)
-            wanted -= _search_entries(search, feature, _read_column(search, feature))
-        if search.best.gain > NO_GAIN:
-            _write_keys(search, _read_column(search, search.best.feature))
+        stamp_rows(search.reader)
+    wanted = search.max_features
+    while wanted and (has_turns_left(search.picker) if by_rows else n_draws_left(pool) > 0):
+        n_columns = pick_columns(search.picker, wanted) if by_rows else draw_columns(search.reader, wanted)
+        wanted = _search_listed(search, by_rows, n_columns, wanted)
+
+
+@inline
+def _search_listed(search: _SparseSearch, by_rows: bool, n_columns: int, wanted: int) -> int:
+    """Search columns until `wanted` have varied in the node, and give how many are still wanted."""
+    entries, best, best_column = _listed(search, by_rows), search.best, -1
+    for column in range(n_columns):
+        feature, start = entries.feature[column], entries.start[column]
+        if not (wanted and bit_at(search.in_pool[feature >> 6], feature & 63)):
+            continue
+        if _is_hopeless(search, entries.place + start, entries.start[column + 1] - start):
+            wanted -= 1
+            continue
+        gain_before = best.gain
+        wanted -= _search_entries(search, feature, _read_values(search, by_rows, column))
+        best_column = column if best.gain > gain_before else best_column
+    if best_column >= 0:
+        _write_keys(search, _read_values(search, by_rows, best_column))
+    return wanted
+
+
+@inline
+def _listed(search: _SparseSearch, by_rows: bool) -> Entries:
+    return search.picker.entries if by_rows else search.reader.entries
+
+
+@inline
+def _is_hopeless(search: _SparseSearch, places: Int32s, count: int) -> bool:
+    """Whether a column that is stored in just these rows varies, but cannot beat the best split whatever its values."""
+    node = search.node
+    if count == 1 and not is_set(search.sweep.monotonic):
+        if search.is_tried_alone[places[0]]:  # it would only tie
+            return True
+        search.is_tried_alone[places[0]] = 1
+    if not search.gain_is_loss_saved or count == node.size:
+        return False
+    return gain_ceiling(search.bound, places, count) < search.best.gain
 
 
 @subroutine
-def _read_column(search: _SparseSearch, feature: int) -> int:
-    """Put the node's entries in the sweep's sorter, and give their number."""
-    columns = search.columns
-    rows = search.node.rows
-    size = search.node.size
-    keys, places = search.sweep.sorter.keys, search.sweep.sorter.items
-    count = 0
-    for entry in range(columns.start[feature], columns.start[feature + 1]):
-        row = columns.row[entry]
-        place = lesser(search.place_of[row], size - 1)
-        keys[count], places[count] = entry, place
-        count += (rows[place] == row) & (columns.value[entry] != 0)
+def _read_values(search: _SparseSearch, by_rows: bool, column: int) -> int:
+    """Put a listed column in the sweep's sorter, and give the number of its entries."""
+    entries, sorter, columns = _listed(search, by_rows), search.sweep.sorter, search.reader.columns
+    start, count = entries.start[column], entries.start[column + 1] - entries.start[column]
     for i in range(count):
-        keys[i] = float_key(columns.value[keys[i]])
-    return count
-
-
-@inline
-def _search_by_rows(search: _SparseSearch, wanted: int) -> None:
-    picker, best = search.picker, search.best
-    start_turns(picker)
-    while wanted and has_turns_left(picker):
-        best_column = -1
-        for column in range(pick_columns(picker, wanted)):
-            feature = picker.column_feature[column]
-            if wanted and bit_at(search.in_pool[feature >> 6], feature & 63):
-                wanted -= _search_entries(search, feature, _read_picked(search, column))
-                best_column = column if best.gain > NO_GAIN and best.feature == feature else best_column
-        if best_column >= 0:
-            _write_keys(search, _read_picked(search, best_column))
-
-
-@inline
-def _read_picked(search: _SparseSearch, column: int) -> int:
-    """Like `_read_column`."""
-    picker, sorter, count = search.picker, search.sweep.sorter, 0
-    for entry in range(picker.column_start[column], picker.column_start[column + 1]):
-        key = sorter.keys[count] = float_key(picker.sorted_value[entry])
-        sorter.items[count] = picker.sorted_place[entry]
-        count += key != 0
+        if by_rows:
+            value = view(search.matrix.entry_value, np.float64)[picked_entry(search.picker, start + i)]
+        else:
+            value = columns.value[columns.start[entries.feature[column]] + entries.offset[start + i]]
+        sorter.keys[i], sorter.items[i] = float_key(value), entries.place[start + i]
     return count
 
 
@@ -141,12 +148,6 @@ def _search_entries(search: _SparseSearch, feature: int, count: int) -> bool:
     sorter = search.sweep.sorter
     best = search.best
     size = search.node.size
-    if count == 0:
-        return False
-    if count == 1 and not is_set(search.sweep.monotonic):
-        if search.is_tried_alone[sorter.items[0]]:  # it would only tie
-            return True
-        search.is_tried_alone[sorter.items[0]] = 1
     n_items = _add_zeros(search, count) if count < size else count
     low = high = sorter.keys[0]
     for i in range(n_items):
@@ -224,8 +225,8 @@ def _write_keys(search: _SparseSearch, count: int) -> None:
     best = search.best
     sorter = search.sweep.sorter
     keys = search.best.kept_keys
-    for i in range(search.node.size):
-        keys[i] = best.cut < 0
+    for i in range(0, search.node.size, WIDTH):
+        lanes.store(keys + i, int64(best.cut < 0))
     for i in range(count):
         keys[sorter.items[i]] = key_float(sorter.keys[i]) > best.cut
     pad_keys(keys, search.node.size)
