@@ -46,8 +46,7 @@ class Struct:
     """Subclasses list their fields as annotations. Each field starts as zero."""
 
     hints: ClassVar[dict[str, Any]] = {}
-    offsets: ClassVar[dict[str, int]] = {}
-    _layout: ClassVar[dict[str, tuple[int, Any, Any]]] = {}  # offset, hint, and a pointer's dtype if that is fixed
+    _fields: ClassVar[dict[str, tuple[int, Any, Any]]] = {}  # offset, hint, and a pointer's dtype if that is fixed
     _memory_type: ClassVar[Any]
     address: int
     _memory: Any
@@ -56,14 +55,14 @@ class Struct:
 
     def __init_subclass__(cls) -> None:
         cls.hints = {**cls.hints, **inspect.get_annotations(cls)}
-        cls.offsets, cls._layout, n_words = {}, {}, 0
+        cls._fields, n_words = {}, 0
         for name, hint in cls.hints.items():
             element, *shape = get_args(hint)[1:] or [None]
             is_vector = _ONE_VECTOR in shape
-            cls.offsets[name] = n_words + is_vector * (-n_words % _WORDS_IN_LINE)
-            n_words = cls.offsets[name] + (WIDTH * np.dtype(element).itemsize // 8 if is_vector else 1)
+            offset = n_words + is_vector * (-n_words % _WORDS_IN_LINE)
+            n_words = offset + (WIDTH * np.dtype(element).itemsize // 8 if is_vector else 1)
             dtype = None if element is None or isinstance(element, str) else np.dtype(element)
-            cls._layout[name] = cls.offsets[name], hint, dtype
+            cls._fields[name] = offset, hint, dtype
         # It has its cache lines to itself, so threads do not get in each other's way.
         cls._memory_type = ctypes.c_int64 * (n_words + 3 * _WORDS_IN_LINE)
 
@@ -75,7 +74,7 @@ class Struct:
         self.set(**fields)
 
     def set(self, **fields: Any) -> None:
-        memory, first, held, layout = self._memory, self._first_word, self._held, self._layout
+        memory, first, held, layout = self._memory, self._first_word, self._held, self._fields
         for name, value in fields.items():
             offset, hint, element = layout[name]
             if hint is int:
@@ -86,13 +85,13 @@ class Struct:
                 is_other_type = element is not None and value.dtype is not element and value.dtype != element
                 if is_other_type or not (value.flags.c_contiguous or hint == Address):
                     raise TypeError(f"{name} must be a contiguous array of {element}, not one of {value.dtype}")
-                address = _word_at(id(value) + _HEADER_BYTES).value
+                address = address_of(value)
                 memory[first + offset], held[name] = tagged(address, value, name, self) if CHECKED else address, value
             else:
                 memory[first + offset], held[name] = 0 if value is None else value.address, value
 
     def replace(self, **fields: Any) -> Self:
-        return type(self)(**{**{name: getattr(self, name) for name in self.offsets}, **fields})
+        return type(self)(**{**{name: getattr(self, name) for name in self.hints}, **fields})
 
     def __reduce__(self) -> Any:
         raise TypeError("a struct holds addresses, which mean nothing to a copy")
@@ -101,10 +100,10 @@ class Struct:
         self.set(**{name: value})
 
     def __getattr__(self, name: str) -> Any:
-        if name not in self.offsets:
+        if name not in self.hints:
             raise AttributeError(name)
         number = _NUMBERS.get(self.hints[name])
-        return number.from_address(self.address + 8 * self.offsets[name]).value if number else self._held.get(name)
+        return number.from_address(self.address + 8 * self._fields[name][0]).value if number else self._held.get(name)
 
 
 def address_of(array: np.ndarray) -> int:
@@ -195,7 +194,7 @@ def kept_apart(access: Any, name: str) -> Any:
 
 def _field(context: Any, builder: Any, kind: Any, struct: Any, name: str) -> tuple[Any, Any]:
     field = numba_type(kind.layout.hints[name], kind.traits)
-    slot = builder.gep(struct, [ir.IntType(64)(kind.layout.offsets[name])], inbounds=True)
+    slot = builder.gep(struct, [ir.IntType(64)(kind.layout._fields[name][0])], inbounds=True)
     return field, builder.bitcast(slot, context.get_value_type(field).as_pointer())
 
 
