@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 
+from fastrf_kernels.data.csr import as_canonical_csr
 from fastrf_kernels.forest.arrays import OTHER_LEVEL
 from fastrf_kernels.growing.plan import Inputs, Response
 
@@ -43,8 +44,10 @@ def read_data(
     outputs = as_outputs(given, matrix.shape[0])
     weight = check_weights(sample_weight, matrix.shape[0])
     warn_if_reordered(X, y=y, sample_weight=sample_weight, groups=groups)
-    if sparse.issparse(matrix) and np.isnan(matrix.data).any():
-        raise ValueError("sparse X contains NaN; missing values need dense X")
+    if sparse.issparse(matrix):
+        matrix = as_canonical_csr(matrix)
+        if np.isnan(matrix.data).any():
+            raise ValueError("sparse X contains NaN; missing values need dense X")
     if is_classifier(estimator):
         outputs, classes = encode_labels(outputs, earlier.classes if earlier else ())
     else:

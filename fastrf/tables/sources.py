@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from fastrf_kernels.data.matrix import as_canonical_csr
+from fastrf_kernels.data.csr import without_duplicates
 
 from .columns import EXACT_INTEGERS, has_large_integers
 from .levels import plain_name
@@ -77,7 +77,7 @@ class SparseSource(Source):
     def __init__(self, X: Any) -> None:
         X = sparse.csr_array(check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False, input_name="X"))
         X.check_format()
-        X = as_canonical_csr(X)
+        X = without_duplicates(X)
         if _readable(X.data) is None:
             raise ValueError(f"sparse X holds {X.dtype} values that float64 cannot tell apart")
         self.numbers, self.shape = X, X.shape

@@ -148,3 +148,18 @@ def test_values_that_float32_cannot_tell_apart_among_those_that_it_can(n_close):
     )
     new = np.concatenate([X, (X[1:] + X[:-1]) / 2])
     assert np.array_equal(tree.apply(new), naive.leaves(tree, new)[:, 0])
+
+
+@pytest.mark.parametrize("n_copies", [1, 2])
+def test_sparse_rows_in_any_order_and_with_duplicates(n_copies):
+    """One value lies closer to its threshold than float32 can tell, so its cell is looked for in the row."""
+    rng = np.random.default_rng(0)
+    X = rng.integers(4, size=(3000, 12)) * (rng.random((3000, 12)) < 0.6) * 1.0
+    X[:, 5] = np.where(rng.random(3000) < 0.5, 1 + 2.0**-40, 1)
+    forest = forest_for(0, 3, max_features=None).fit(X, 9 * (X[:, 5] > 1) + rng.normal(size=3000))
+    order = rng.permuted(np.tile(np.arange(12), (3000, n_copies)), axis=1)
+    values = np.take_along_axis(X, order, axis=1) / n_copies
+    stored = sparse.csr_array((values.ravel(), order.ravel(), np.arange(3001) * 12 * n_copies), X.shape)
+    for rows in stored, stored[:3]:
+        assert np.array_equal(forest.apply(rows), naive.leaves(forest, X[: rows.shape[0]]))
+    assert np.array_equal(stored.indices, order.ravel())

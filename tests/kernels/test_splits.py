@@ -354,6 +354,8 @@ def test_many_rare_sparse_columns(criterion, n_classes, n_outputs, rows_per_colu
     monkeypatch.setattr("fastrf_kernels.growing.splitting.sparse._ROWS_PER_COLUMN_ROW", rows_per_column_row)
     rng = np.random.default_rng([n_classes, n_outputs])
     X = rng.normal(size=(70, 75)) * (rng.random((70, 75)) < rng.permutation(np.geomspace(0.02, 0.7, 75)))
-    y = np.column_stack([awkward(rng, 70, criterion, n_classes)[1] for _ in range(n_outputs)]) + (criterion == "poisson")
+    y = np.column_stack([awkward(rng, 70, criterion, n_classes)[1] for _ in range(n_outputs)]) + (
+        criterion == "poisson"
+    )
     tree = tree_for(criterion, n_classes, max_depth=4)
     check(tree, X, y.squeeze(), rng.random(70), given=sparse.csr_array(X))

@@ -10,6 +10,7 @@ from ..simd import lanes
 from ..simd.lanes import WIDTH
 from ..simd.numbers import round_down
 from ..simd.pointers import on_stack, unaligned, view
+from .csr import as_canonical_csr, indices_of, without_duplicates
 
 
 class Stored(NamedTuple):
@@ -39,6 +40,7 @@ class Matrix(Struct):
     row_start: Int64s  # this and the next two are CSR's indptr, indices and data
     entry_feature: Int32s
     entry_value: Elements
+    has_sorted_rows: int
 
 
 def is_sparse(X: Any) -> bool:
@@ -46,31 +48,22 @@ def is_sparse(X: Any) -> bool:
     return hasattr(X, "tocsr")
 
 
-def as_canonical_csr(X: Any) -> Any:
-    """With sorted indices and no duplicates. X itself is not changed."""
-    X = X.tocsr()
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return X
-
-
-def as_matrix(X: Any, keeps_float32: bool = False) -> Matrix:
-    """The entries of sparse X become float64, unless the caller has steps for float32 too."""
+def as_matrix(X: Any, for_predicting: bool = False) -> Matrix:
+    """Sparse X is sorted and made float64. Prediction needs neither: it has steps for float32, and reads few cells."""
     n_rows, n_features = X.shape
     if not is_sparse(X):
         layout = {"read": _read_dense.given(Stored.like(X)), "row_stride": X.strides[0], "feature_stride": X.strides[1]}
         fits_float32 = np.can_cast(X.dtype, np.float32)
         return Matrix(n_rows=n_rows, n_features=n_features, data=X, fits_float32=fits_float32, **layout)
-    X = as_canonical_csr(X)
-    values = np.ascontiguousarray(X.data, np.float32 if keeps_float32 and X.dtype == np.float32 else np.float64)
+    X = without_duplicates(X) if for_predicting else as_canonical_csr(X)
+    values = np.ascontiguousarray(X.data, np.float32 if for_predicting and X.dtype == np.float32 else np.float64)
     return Matrix(
         n_rows=n_rows,
         n_features=n_features,
         read=_read_sparse_cell.given(Stored.like(values)),
-        row_start=np.ascontiguousarray(X.indptr, np.int64),
-        entry_feature=np.ascontiguousarray(X.indices, np.int32),
         entry_value=values,
+        has_sorted_rows=X.has_canonical_format,
+        **indices_of(X),
     )
 
 
@@ -78,13 +71,14 @@ def as_matrix(X: Any, keeps_float32: bool = False) -> Matrix:
 def _read_dense(matrix: Matrix, row: int, feature: int, count: int, down: int, out: Float64s) -> None:
     source = view(matrix.data, np.uint8) + (row * matrix.row_stride + feature * matrix.feature_stride)
     stride = matrix.row_stride if down else matrix.feature_stride
-    whole = round_down(count, 8)
     if stride == matrix.element_bytes:
         whole = round_down(count, WIDTH)
         for first in range(0, whole, WIDTH):
             lanes.store(out + first, lanes.convert(lanes.load(view(source, matrix.element) + first), np.float64))
-    for first in range(0, 0 if stride == matrix.element_bytes else whole, 8):
-        unrolled(8, _read_one, matrix, source + first * stride, stride, out + first)
+    else:
+        whole = round_down(count, 8)
+        for first in range(0, whole, 8):
+            unrolled(8, _read_one, matrix, source + first * stride, stride, out + first)
     for i in range(whole, count):
         _read_one(i, matrix, source, stride, out)
 
@@ -122,10 +116,13 @@ def read_pairs(matrix: Matrix, rows: Int32s, features: Int32s, count: int, first
 @step
 def _read_sparse_cell(matrix: Matrix, row: int, feature: int, count: int, down: int, out: Float64s) -> None:
     entry, size = matrix.row_start[row], matrix.row_start[row + 1] - matrix.row_start[row]
-    while size > 1:
+    while size > 1 and matrix.has_sorted_rows:
         half = size >> 1
         entry, size = entry + half * (matrix.entry_feature[entry + half] <= feature), size - half
-    out[0] = matrix.entry_value[entry] if size and matrix.entry_feature[entry] == feature else 0
+    out[0] = 0
+    for at in range(entry, entry + size):
+        if matrix.entry_feature[at] == feature:
+            out[0] = matrix.entry_value[at]
 
 
 @inline

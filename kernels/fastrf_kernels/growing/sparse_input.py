@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.matrix import as_canonical_csr
+from ..data.csr import as_canonical_csr
 from .plan import Inputs, Settings, n_always_features, usable_features
 
 # A dense table may have this many columns, which take about as much as growing takes for a row anyway, and further

@@ -56,6 +56,7 @@ class Job(Struct):
     fill_keys: Address  # given the chunk's first row and its size
     written: Int32s  # the places of the keys that sparse X has stored
     n_written: int
+    n_uncleared: int  # keys, which the thread clears before its first chunk of sparse X
     step_exactly: Address  # these two are set only where float32 keys may not decide
     restart_ties: Address
     next_node_byte: int  # these four are for prefetching.py

@@ -42,7 +42,7 @@ from ..simd import lanes
 from ..simd.lanes import WIDTH, Lanes
 from ..simd.numbers import bit_at, bits_as, greater, int64, lesser, low_bits, lowest_bit, without_lowest_bit
 from ..simd.pointers import copy_bytes, is_set, on_stack, unaligned, view
-from .routing import add_amounts, table_entry
+from .routing import add_amounts, add_one_amount, table_entry
 
 LEAF_BITS, LEVELS_BIT, SLOW_BIT, SCORED_BIT, DISTANCE_BIT = 1, 3, 4, 5, 6  # places above the feature
 UNSEEN_KEY, MISSING_KEY = 30, 31  # of a level
@@ -82,6 +82,7 @@ class Packed(Struct):
     forest: Nodes
     n_levels: Int32s  # null if no feature has any
     hot: Int32s  # a Hot for each tree
+    most_nodes: int  # of any tree
     exit_room: int
     hot_room: int
     is_plain: Int32s  # one flag, like the next: no split is slow or far, or tests levels
@@ -105,13 +106,13 @@ def hot_of(packed: Packed, tree: int) -> Hot:
 
 
 def suits_blocks(packed: Packed) -> bool:
-    forest = packed.forest
-    fits = forest.n_features <= (1 << _FEATURE_BITS_MAX) and np.diff(forest.node_start).max() <= (1 << NODE_BITS_MAX)
+    fits = packed.forest.n_features <= (1 << _FEATURE_BITS_MAX) and packed.most_nodes <= (1 << NODE_BITS_MAX)
     return bool(fits and packed.tests_columns[0])
 
 
 def pack(forest: ForestArrays, n_levels: np.ndarray, threads: int) -> Packed:
-    exit_room = min(EXITS_MAX, int(np.diff(forest.node_start).max()) // 2 + 1)
+    most_nodes = int(np.diff(forest.node_start).max())
+    exit_room = min(EXITS_MAX, most_nodes // 2 + 1)
     hot_room = _HOT_HEADER + exit_room * (1 + HOT_FIELDS * -(-exit_room // 32))  # a split may touch every word
     feature_bits = (forest.n_features - 1).bit_length() if forest.n_features <= (1 << _FEATURE_BITS_MAX) else 0
     n_levels = n_levels * (score_sizes(forest) == 0)  # a scored column's keys are scores, which no mask can test
@@ -121,6 +122,7 @@ def pack(forest: ForestArrays, n_levels: np.ndarray, threads: int) -> Packed:
         forest=nodes,
         n_levels=n_levels if n_levels.any() else None,
         hot=np.empty(n_trees(forest) * hot_room, np.int32),
+        most_nodes=most_nodes,
         exit_room=exit_room,
         hot_room=hot_room,
         is_plain=np.ones(1, np.int32),
@@ -335,7 +337,7 @@ def add_packed_leaf(forest: Any, leaf: Any, word: int, out: Any) -> None:
     elif word <= IN_TABLE:
         add_amounts(forest, IN_TABLE - word, out)
     elif word < 0:
-        out[np.uint32(forest.feature[leaf])] += forest.threshold[leaf]
+        add_one_amount(forest, leaf, out)
     elif forest.n_values == 2:
         out[0], out[1] = out[0] + (1 - bits_as(word, np.float64)), out[1] + bits_as(word, np.float64)
     else:

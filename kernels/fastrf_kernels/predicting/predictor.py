@@ -113,7 +113,7 @@ class Predictor:
             narrow._run(X, threads, **columns, **fields)
             return
         work, packed = X.shape[0] * n_trees(self.forest), self._pack(threads)
-        matrix, threads = as_matrix(X, keeps_float32=True), max(1, min(threads, work // _THREAD_WORK))
+        matrix, threads = as_matrix(X, for_predicting=True), max(1, min(threads, work // _THREAD_WORK))
         method = self._method(X, matrix)
         jobs = [
             Job(forest=packed.forest, matrix=matrix, x=np.zeros(self.forest.n_features), **fields)
@@ -126,10 +126,16 @@ class Predictor:
         run(method, jobs, -(-X.shape[0] // jobs[0].chunk_rows), long=work > _LONG_WORK)
 
     def _add_blocks(self, job: Job, packed: Packed, threads: int) -> None:
-        job.set(
-            packed=packed, chunk_rows=self._chunk_rows(job.matrix.n_rows, threads), block_rows=BLOCK, group=self._group
-        )
-        (self._add_dense_keys if job.matrix.row_start is None else self._add_sparse_keys)(job)
+        n_features, is_sparse = self.forest.n_features, job.matrix.row_start is not None
+        if is_sparse and n_features * BLOCK > _SPARSE_BLOCK_KEYS:
+            # A block of very wide rows is short, so it takes many trees to make up its walkers.
+            n_fitting = (1 << NODE_BITS_MAX) // (GROUP_MAX * packed.most_nodes)
+            job.set(block_rows=HOT_ROWS, chunk_rows=HOT_ROWS)
+        else:
+            n_fitting = _GROUP_BYTES // (8 * packed.most_nodes)
+            job.set(block_rows=BLOCK, chunk_rows=self._chunk_rows(job.matrix.n_rows, threads))
+        job.set(packed=packed, group=max(1, min(n_fitting, GROUP_MAX)))
+        (self._add_sparse_keys if is_sparse else self._add_dense_keys)(job)
         job.node_bits = NODE_BITS_MAX - (job.group - 1).bit_length()
         if not (job.matrix.fits_float32 or packed.rounds_keys):
             job.set(step_exactly=step_exactly, restart_ties=restart_ties)
@@ -145,29 +151,25 @@ class Predictor:
             job.set(has_scores=True, scored=new_scored_keys(self.forest, start=n_keys))
 
     def _add_sparse_keys(self, job: Job) -> None:
-        """A block of very wide rows is short, so it takes many trees to make up its walkers."""
         matrix, n_features = job.matrix, self.forest.n_features
-        if n_features * BLOCK > _SPARSE_BLOCK_KEYS:
-            group = min(GROUP_MAX, max(1, (1 << NODE_BITS_MAX) // (GROUP_MAX * self._most_nodes)))
-            job.set(block_rows=HOT_ROWS, chunk_rows=HOT_ROWS, group=group)
         n_keys = -(-job.chunk_rows // job.block_rows) * job.block_rows * n_features
         most_entries = np.diff(matrix.row_start[:: job.chunk_rows], append=matrix.row_start[-1]).max()
         job.set(keys=aligned_empty(n_keys, np.int32), written=np.empty(most_entries, np.int32))
-        job.keys[:], job.fill_keys = 0, fill_sparse_keys.given(Stored.like(matrix.entry_value))
+        job.set(n_uncleared=n_keys, fill_keys=fill_sparse_keys.given(Stored.like(matrix.entry_value)))
 
     def _method(self, X: Any, matrix: Matrix) -> Step:
-        suits_blocks = X.shape[0] > self._few_rows and self._suits_blocks
+        may_use_blocks = X.shape[0] > self._few_rows and suits_blocks(self._pack())
         if is_sparse(X):
             are_keys_enough = self._pack().rounds_keys and not (
                 self.n_levels.any() or np.isnan(matrix.entry_value).any()
             )
             is_tall = self.forest.n_features <= _FEATURES_PER_SPARSE_ROW * X.shape[0]
-            if suits_blocks and are_keys_enough and is_tall:
+            if may_use_blocks and are_keys_enough and is_tall:
                 return descend_chunk
             return descend_sparse_rows.given(Stored.like(matrix.entry_value))
         in_place = X.dtype in _AVERAGE_ROWS and X.strides[1] == X.itemsize and X.flags.aligned
         is_wide = in_place and X.shape[1] > _WIDE_FEATURES_PER_TREE * n_trees(self.forest) + BLOCK
-        if suits_blocks and not is_wide:
+        if may_use_blocks and not is_wide:
             return descend_chunk
         return descend_rows_in_place.given(Stored.like(X)) if in_place else descend_rows
 
@@ -177,18 +179,6 @@ class Predictor:
             return None
         forest, columns = narrowed(self.forest)
         return (Predictor(forest), columns) if forest.n_features <= self.forest.n_features // 2 else None
-
-    @functools.cached_property
-    def _suits_blocks(self) -> bool:
-        return suits_blocks(self._pack())
-
-    @functools.cached_property
-    def _most_nodes(self) -> int:
-        return int(np.diff(self.forest.node_start).max())
-
-    @property
-    def _group(self) -> int:
-        return max(1, min(_GROUP_BYTES // (8 * self._most_nodes), GROUP_MAX))
 
     def _chunk_rows(self, n_rows: int, threads: int) -> int:
         """Each chunk reads the whole forest, so a large forest calls for large chunks."""

@@ -140,9 +140,15 @@ def projection(table: Any, first: int, n_terms: int, x: Any) -> float:
 @inline
 def add_leaf(forest: Any, tree: int, leaf: Any, out: Any) -> None:
     if forest.kind[leaf] == LEAF:
-        out[np.uint32(forest.feature[leaf])] += forest.threshold[leaf]
+        add_one_amount(forest, leaf, out)
     else:
         add_amounts(forest, table_entry(forest, tree, leaf), out)
+
+
+@inline
+def add_one_amount(forest: Any, leaf: Any, out: Any) -> None:
+    """That of a leaf with no entry in the table."""
+    out[np.uint32(forest.feature[leaf])] += forest.threshold[leaf]
 
 
 @inline

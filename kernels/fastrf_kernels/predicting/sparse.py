@@ -5,21 +5,21 @@ import numpy as np
 from ..compile.kernel import inline, step
 from ..forest.arrays import ForestArrays
 from ..simd.numbers import int64, lesser, low_bits
-from ..simd.pointers import is_set, view
+from ..simd.pointers import is_set, view, zero_bytes
 from .job import Job
 from .rows import descend_row
 
 
 def narrowed(forest: ForestArrays) -> tuple[ForestArrays, dict[str, np.ndarray]]:
     """The forest on just the columns that it splits, and a Job's fields for it. All others share a last feature."""
-    is_split = forest.child != 0
-    columns, features = np.unique(forest.feature[is_split], return_inverse=True)
-    feature, feature_of = forest.feature.copy(), np.full(forest.n_features, len(columns), np.int32)
-    feature[is_split], feature_of[columns] = features, np.arange(len(columns))
-    return forest._replace(feature=feature, n_features=len(columns) + 1), {
-        "column_of": columns,
-        "feature_of": feature_of,
-    }
+    is_split, is_used = forest.child != 0, np.zeros(forest.n_features, bool)
+    is_used[forest.feature[is_split]] = True
+    columns = np.flatnonzero(is_used).astype(np.int32)
+    feature_of = np.full(forest.n_features, len(columns), np.int32)
+    feature_of[columns] = np.arange(len(columns))
+    feature = np.where(is_split, feature_of.take(forest.feature, mode="clip"), forest.feature)
+    fields = {"column_of": columns, "feature_of": feature_of}
+    return forest._replace(feature=feature, n_features=len(columns) + 1), fields
 
 
 @inline
@@ -42,6 +42,8 @@ def descend_sparse_rows(job: Job, chunk: int) -> None:
 @step
 def fill_sparse_keys(job: Job, first: int, size: int) -> None:
     job.block_keys, job.key_mask = job.forest.n_features * job.block_rows, low_bits(job.forest.feature_bits)
+    zero_bytes(job.keys, 4 * job.n_uncleared)
+    job.n_uncleared = 0
     for i in range(job.n_written):
         job.keys[job.written[i]] = 0
     matrix, keys, written = job.matrix, view(job.keys, np.float32), job.written
