@@ -4,6 +4,8 @@ A word holds the row's weight in its lowest field. Above it is one channel's amo
 of classes, a field for each of several: the weight again if the row has that class.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...compile.kernel import inline
@@ -21,6 +23,17 @@ _BLOCK_ROOM, _ROOM = BLOCK + WIDTH, 2 * (BUCKETS_MAX + 2 * WIDTH)
 _ROWS_PER_COPY = 8
 
 
+class _Copies(NamedTuple):
+    """Rows take turns among copies of the buckets, and negative amounts have copies of their own."""
+
+    sums: Int64s
+    row_counts: Int32s
+    counts_rows: bool
+    n_copies: int
+    to_negatives: int
+    crowded: int  # the bucket whose rows instead take turns among 16 places after all the others; or -1
+
+
 @inline
 def has_indicators(node: Node) -> bool:
     return node.has_several_outputs and is_set(node.indicator_amounts)
@@ -33,7 +46,6 @@ def indicators_in_word(node: Node) -> int:
 
 @inline
 def fill_from_packed(node: Node, keys: Int32s, histogram: Histogram, crowded: int) -> None:
-    """Rows of the `crowded` bucket, unless that is -1, take turns among 16 places after all the others."""
     n_buckets, n_copies = histogram.n_buckets, 1
     most_copies = lesser(BUCKETS_MAX * (2 if has_indicators(node) else 1), node.size // _ROWS_PER_COPY) // n_buckets
     while n_copies < WIDTH and 2 * n_copies <= most_copies:
@@ -46,7 +58,9 @@ def fill_from_packed(node: Node, keys: Int32s, histogram: Histogram, crowded: in
         zero_bytes(sums, 8 * (n_sums + 2 * WIDTH))
         if counts_rows:
             zero_bytes(row_counts, 4 * n_sums)
-        _add_words(node, channel, keys, histogram, (n_copies, to_negatives, crowded), (sums, row_counts, counts_rows))
+        _add_words(
+            node, channel, keys, histogram, _Copies(sums, row_counts, counts_rows, n_copies, to_negatives, crowded)
+        )
         if crowded >= 0:
             sums[crowded] += lanes.total(lanes.load(sums + n_sums))
             sums[crowded + to_negatives] += lanes.total(lanes.load(sums + (n_sums + WIDTH)))
@@ -73,16 +87,8 @@ def fill_from_packed(node: Node, keys: Int32s, histogram: Histogram, crowded: in
 
 
 @inline
-def _add_words(
-    node: Node,
-    channel: int,
-    keys: Int32s,
-    histogram: Histogram,
-    layout: tuple[int, int, int],
-    out: tuple[Int64s, Int32s, bool],
-) -> None:
-    """Rows take turns among the copies of the buckets, and negative amounts have copies of their own."""
-    (n_copies, to_negatives, crowded), (sums, row_counts, counts_rows) = layout, out
+def _add_words(node: Node, channel: int, keys: Int32s, histogram: Histogram, copies: _Copies) -> None:
+    sums, row_counts, counts_rows, n_copies, to_negatives, crowded = copies
     start, places = channel * node.sample.stride, on_stack(_BLOCK_ROOM, np.int32)
     copy_start = (lanes.positions() & (n_copies - 1)) * histogram.n_buckets
     spare = lanes.positions() + (n_copies * histogram.n_buckets + to_negatives)
