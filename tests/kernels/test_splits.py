@@ -359,3 +359,16 @@ def test_many_rare_sparse_columns(criterion, n_classes, n_outputs, rows_per_colu
     )
     tree = tree_for(criterion, n_classes, max_depth=4)
     check(tree, X, y.squeeze(), rng.random(70), given=sparse.csr_array(X))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int16])
+@pytest.mark.parametrize("n_columns", [3, 4, 7, 200])
+def test_random_cuts_are_the_same_in_narrow_cells(n_columns, dtype):
+    """Some values are neighbours in float32, so a cut lies between them only in float64."""
+    X, y = numbers(900, n_columns, 0)
+    X = (X * 300).astype(dtype)
+    if dtype == np.float32:
+        X[:, 0], X[::9, 1], X[::50, 2] = -1 + (X[:, 0] // 100) * 2.0**-23, np.nan, np.inf
+    tree = tree_for("squared_error", 0, splitter="random")
+    narrow, wide = (clone(tree).fit(given, y).arrays_ for given in (X[::-1], X[::-1].astype(float)))
+    assert all(np.array_equal(*pair) for pair in zip(narrow, wide))

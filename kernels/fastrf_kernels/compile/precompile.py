@@ -17,6 +17,7 @@ from . import cache
 from .kernel import Step
 
 _STORED = [Stored.like(np.empty(0, dtype)) for dtype in (np.float32, np.float64, np.int64, np.int32, np.uint8)]
+_IN_CELLS = [stored.in_narrow_cells for stored in _STORED]
 _WIDE = list(dict.fromkeys(CRITERIA.values()))
 _SEVERAL = SQUARED_ERROR.specialised("has_several_outputs")
 _BOUNDED = [criterion for criterion in _WIDE if not criterion.needs_the_sweep]
@@ -25,11 +26,13 @@ _NARROW = [criterion.narrowed for criterion in _BOUNDED]
 # By the end of a step's full name.
 _TRAITS: dict[str, list[Any]] = {
     "matrix._read_dense": _STORED,
-    "matrix.gather_column": _STORED,
+    "matrix.gather_column": _STORED + _IN_CELLS,
     "matrix.read_pairs": _STORED,
     "matrix._read_sparse_cell": _STORED[:2],
-    "cells._gather_cells": _STORED,
-    "cells._permute_cells": _STORED[:2] if can_permute() else [],
+    "cells._gather_cells": _IN_CELLS,
+    "cells._permute_cells": _IN_CELLS[:2] if can_permute() else [],
+    "random_cuts._propose": _IN_CELLS[:2],
+    "random_cuts._try_feature": _IN_CELLS[:2],
     "sparse.descend_sparse_rows": _STORED[:2],
     "sparse.fill_sparse_keys": _STORED[:2],
     "permutation._permute_tree": _STORED,

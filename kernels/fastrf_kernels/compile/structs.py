@@ -30,6 +30,7 @@ Int64s: TypeAlias = Annotated[Any, np.int64]
 Float32s: TypeAlias = Annotated[Any, np.float32]
 Float64s: TypeAlias = Annotated[Any, np.float64]
 Elements: TypeAlias = Annotated[Any, "element"]  # of the type that the step's traits call `element`
+Cells: TypeAlias = Annotated[Any, "cell"]  # likewise
 Address: TypeAlias = Annotated[Any, None]  # of a step, or of memory with no one type
 
 # Vectors. A field of the first three kinds holds one, for kernels alone. The others point to many, one for each index.

@@ -7,11 +7,13 @@ about as much as fetching one rank for each, and gives a vector for each word.
 from typing import NamedTuple
 
 from ..compile.kernel import inline
-from ..compile.structs import Int32Vectors, Int64s
+from ..compile.structs import Bytes, Int32Vectors, Int64s
 from ..simd.lanes import WIDTH, Lanes
 from ..simd.numbers import int64, low_bits
 from ..simd.transpose import QUAD, load_quads
 from .ranks import Ranks
+
+CHUNK_BYTES = 4 * QUAD
 
 
 class Field(NamedTuple):
@@ -38,9 +40,8 @@ def rank_in(field: Field, low_word: Lanes, high_word: Lanes) -> Lanes:
 
 
 @inline
-def fetch_chunk(ranks: Ranks, chunk: int, offsets: Int64s, count: int, words: Int32Vectors, stride: int) -> None:
-    """For `count` vectors of rows, given where they start in `by_row`. Their words are `stride` vectors apart."""
-    source = ranks.by_row + chunk * 4 * QUAD
+def fetch_chunk(source: Bytes, offsets: Int64s, count: int, words: Int32Vectors, stride: int) -> None:
+    """For `count` vectors of rows, given their offsets from the first row's. Their words are `stride` vectors apart."""
     for i in range(count):
         words[i], words[stride + i], words[2 * stride + i], words[3 * stride + i] = load_quads(
             source, offsets + i * WIDTH

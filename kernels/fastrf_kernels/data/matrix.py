@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..compile.kernel import call, inline, step, unrolled
-from ..compile.structs import Address, Bytes, Elements, Float64s, Int32s, Int64s, Struct
+from ..compile.structs import Address, Bytes, Cells, Elements, Float64s, Int32s, Int64s, Struct
 from ..simd import lanes
 from ..simd.lanes import WIDTH
 from ..simd.numbers import round_down
@@ -19,6 +19,7 @@ class Stored(NamedTuple):
     name: str
     element: Any
     element_bytes: int
+    cell: Any = np.float64  # the type that it gathers values into
 
     @classmethod
     def like(cls, values: np.ndarray) -> "Stored":
@@ -27,6 +28,12 @@ class Stored(NamedTuple):
             raise TypeError(f"kernels read booleans, integers, float32 and float64 in native byte order, not {dtype}")
         dtype = np.dtype(f"{dtype.kind}{dtype.itemsize}")  # where longdouble has 8 bytes, it is float64
         return cls(dtype.name, dtype.type, dtype.itemsize)
+
+    @property
+    def in_narrow_cells(self) -> "Stored":
+        """With cells of float32, if they hold every value."""
+        fits = np.can_cast(self.element, np.float32)
+        return self._replace(name=f"{self.name}_narrow", cell=np.float32) if fits else self
 
 
 class Matrix(Struct):
@@ -89,7 +96,7 @@ def _read_one(i: int, matrix: Matrix, source: Bytes, stride: int, out: Float64s)
 
 
 @step
-def gather_column(matrix: Matrix, rows: Int32s, count: int, feature: int, out: Float64s) -> None:
+def gather_column(matrix: Matrix, rows: Int32s, count: int, feature: int, out: Cells) -> None:
     """Dense only."""
     source = view(matrix.data, np.uint8) + feature * matrix.feature_stride
     whole = round_down(count, 8)
@@ -100,7 +107,7 @@ def gather_column(matrix: Matrix, rows: Int32s, count: int, feature: int, out: F
 
 
 @inline
-def _gather_one(i: int, matrix: Matrix, source: Bytes, rows: Int32s, out: Float64s) -> None:
+def _gather_one(i: int, matrix: Matrix, source: Bytes, rows: Int32s, out: Cells) -> None:
     out[i] = unaligned(source + rows[i] * matrix.row_stride, matrix.element)
 
 

@@ -4,6 +4,8 @@ Many readers cast X to float32 first: scikit-learn does, and so does our own pre
 therefore the largest float64 that rounds to some float32, so that no value can cross it by being rounded.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ..compile.kernel import inline, subroutine
@@ -75,3 +77,11 @@ def _float32_key(value: Lanes) -> Lanes:
 @inline
 def _key_float32(key: Lanes) -> Lanes:
     return lanes.convert(lanes.reinterpret(lanes.where(key < 0, (0 - key) | INT32_MIN, key), np.float32), np.float64)
+
+
+@inline
+def as_cells(stage: Any, thresholds: Lanes) -> Lanes:
+    """In the type of the stage's cells, and with the same cells on each side."""
+    if stage.element_bytes == 4:
+        return lanes.convert(lanes.reinterpret(float32_not_above(thresholds), np.float32), stage.cell)
+    return lanes.convert(thresholds, stage.cell)

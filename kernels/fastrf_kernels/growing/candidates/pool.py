@@ -15,7 +15,7 @@ def draw_feature(pool: Pool, node_seed: int) -> int:
     if is_set(pool.draw_by_weight):
         return run_stage(pool.draw_by_weight, node_seed)
     features, place = pool.features, pool.n_drawn
-    other = place + random_below(node_seed, place, pool.size - place)
+    other = _place_drawn(pool, node_seed, place)
     feature = features[other]
     features[other] = features[place]
     features[place] = feature
@@ -24,11 +24,14 @@ def draw_feature(pool: Pool, node_seed: int) -> int:
 
 
 @inline
+def _place_drawn(pool: Pool, node_seed: int, n_drawn: int) -> int:
+    return n_drawn + random_below(node_seed, n_drawn, pool.size - n_drawn)
+
+
+@inline
 def likely_next_feature(pool: Pool, node_seed: int) -> int:
     """It is the next, unless draws are weighted or none is left."""
-    return pool.features[
-        lesser(pool.n_drawn + random_below(node_seed, pool.n_drawn, pool.size - pool.n_drawn), pool.size - 1)
-    ]
+    return pool.features[lesser(_place_drawn(pool, node_seed, pool.n_drawn), pool.size - 1)]
 
 
 @inline
@@ -41,7 +44,7 @@ def undo_draws(pool: Pool, node_seed: int) -> None:
     """Put the features back in order, so that later nodes do not depend on how many were drawn."""
     features = pool.features
     for place in range(pool.n_drawn - 1, -1, -1):
-        other = place + random_below(node_seed, place, pool.size - place)
+        other = _place_drawn(pool, node_seed, place)
         features[place], features[other] = features[other], features[place]
 
 

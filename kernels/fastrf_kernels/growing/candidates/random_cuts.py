@@ -7,8 +7,8 @@ are 1 for the rows that go right, and 0 for the others.
 import numpy as np
 
 from ...compile.kernel import Stage, call, inline, step, subroutine
-from ...compile.structs import Address, Float64s, Int32s, Int64s, Struct, aligned_empty
-from ...data.cells import cell_gatherer
+from ...compile.structs import Address, Cells, Float64s, Int32s, Int64s, Struct, aligned_empty
+from ...data.cells import cell_gatherer, cell_traits, no_extent, range_and_gaps, widened
 from ...forest.arrays import CATEGORY, DEFAULT_RIGHT, LEAF, MISSING_LEVEL, NUMERIC, SCORED
 from ...predicting.routing import in_subset
 from ...sampling import streams
@@ -18,7 +18,7 @@ from ...simd.lanes import WIDTH
 from ...simd.numbers import bit_at, greater, int64, lesser, round_down
 from ...simd.pointers import is_set
 from ..state import DEFAULT_UNSEEN, Batch, Node, Pool
-from ..thresholds import random_cut
+from ..thresholds import as_cells, random_cut
 from ..workspace import Workspace
 from .cells import Reader, new_reader, read_column
 from .pool import draw_feature, n_draws_left, pad_keys
@@ -53,7 +53,7 @@ class _Proposer(Stage):
     high: Float64s
     cut: Float64s
     kind: Int32s
-    cells: Float64s  # a block of rows by lanes
+    cells: Cells  # a block of rows by lanes
 
 
 def new_cuts(workspace: Workspace) -> Cuts:
@@ -62,10 +62,11 @@ def new_cuts(workspace: Workspace) -> Cuts:
 
 
 def new_cut_proposer(workspace: Workspace) -> Stage:
-    cells = aligned_empty(_BLOCK * WIDTH)
+    traits = cell_traits(workspace.inputs.X)
+    cells = aligned_empty(_BLOCK * WIDTH, traits.cell)
     cells[:] = 0
     return _Proposer(
-        run=_propose,
+        run=_propose.given(traits),
         node=workspace.node,
         pool=workspace.pool,
         batch=workspace.batch,
@@ -131,16 +132,14 @@ def _read_block(proposer: _Proposer, first: int) -> int:
 @inline
 def _find_ranges(proposer: _Proposer) -> int:
     """Give the lanes that have a missing value. The first block is read last, so `_mark_rows` finds it there."""
-    low, high = lanes.splat(np.inf), lanes.splat(-np.inf)
-    is_whole = lanes.first(WIDTH)
+    extent = no_extent(proposer)
     for first in range(round_down(proposer.node.size - 1, _BLOCK), -1, -_BLOCK):
         for i in range(_read_block(proposer, first)):
-            cells = lanes.load(proposer.cells + i * WIDTH)
-            low, high = lanes.minimum(low, cells), lanes.maximum(high, cells)
-            is_whole &= cells == cells
+            extent = widened(extent, lanes.load(proposer.cells + i * WIDTH))
+    low, high, has_missing = range_and_gaps(extent)
     lanes.store(proposer.low, low)
     lanes.store(proposer.high, high)
-    return lanes.bits(~is_whole)
+    return lanes.bits(has_missing)
 
 
 @inline
@@ -161,7 +160,7 @@ def _draw_cut(proposer: _Proposer, lane: int, has_missing: int) -> int:
 
 @inline
 def _mark_rows(proposer: _Proposer, missing_lanes: int) -> None:
-    goes_right, cuts = proposer.cuts.goes_right, lanes.load(proposer.cut)
+    goes_right, cuts = proposer.cuts.goes_right, as_cells(proposer, lanes.load(proposer.cut))
     missing_go_right = missing_lanes & lanes.bits((lanes.load(proposer.kind) & DEFAULT_RIGHT) != 0)
     for first in range(0, proposer.node.size, _BLOCK):
         size = _read_block(proposer, first) if first else lesser(_BLOCK, proposer.node.size)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...compile.kernel import Stage, call, inline, step
 from ...compile.structs import CACHE_LINE, Bytes, Int32Vectors, Int64s, aligned_empty, empty_vectors
-from ...data.chunks import fetch_chunk, field_of, rank_in
+from ...data.chunks import CHUNK_BYTES, fetch_chunk, field_of, rank_in
 from ...data.ranks import Ranks
 from ...forest.arrays import NUMERIC
 from ...simd import lanes
@@ -50,7 +50,7 @@ def new_rank_proposer(workspace: Workspace) -> Stage:
         highs=empty_vectors(BATCH_MAX),
         row_offsets=aligned_empty(_BLOCK * WIDTH, np.int64),
         words=empty_vectors(_CHUNKS_MAX * QUAD * _BLOCK),
-        place_of_chunk=np.zeros(ranks.row_bytes // (4 * QUAD) + 1, np.uint8),
+        place_of_chunk=np.zeros(ranks.row_bytes // CHUNK_BYTES + 1, np.uint8),
         varying_bits=np.empty(ranks.row_bytes + 2 * CACHE_LINE, np.uint8),
     )
 
@@ -126,7 +126,8 @@ def _gather_by_row(proposer: _Proposer, n_slots: int) -> None:
                 offsets + i * WIDTH, lanes.convert(_rows_at(node, first + i * WIDTH), np.int64) * ranks.row_bytes
             )
         for place in range(n_chunks):
-            fetch_chunk(ranks, chunks[place], offsets, count, proposer.words + place * QUAD * _BLOCK, _BLOCK)
+            source = ranks.by_row + chunks[place] * CHUNK_BYTES
+            fetch_chunk(source, offsets, count, proposer.words + place * QUAD * _BLOCK, _BLOCK)
         for slot in range(n_slots):
             field, keys = field_of(ranks, batch.feature[slot]), batch.keys + (slot * batch.stride + first)
             low_words, high_words = proposer.words + word_places[2 * slot], proposer.words + word_places[2 * slot + 1]

@@ -3,7 +3,9 @@
 import numpy as np
 
 from ...compile.kernel import Stage, call, inline, run_stage, step
-from ...compile.structs import Bytes, Float64Lanes, Float64Vectors, Int32s, empty_vectors
+from ...compile.structs import Address, Bytes, Cells, Float64Lanes, Int32s, empty_vectors
+from ...data.cells import cell_traits, no_extent, range_and_gaps, widened
+from ...data.matrix import Matrix, Stored, gather_column
 from ...forest.arrays import DEFAULT_RIGHT, MISSING_LEVEL, NUMERIC, SCORED
 from ...sampling import streams
 from ...sampling.random import random_bits, random_lanes
@@ -11,12 +13,13 @@ from ...simd import lanes
 from ...simd.lanes import WIDTH, Lanes
 from ...simd.lookups import look_up
 from ...simd.numbers import lowest_bit, without_lowest_bit
-from ...simd.pointers import on_stack, view
-from ..candidates.cells import Reader, new_reader
+from ...simd.pointers import is_set, on_stack, view
+from ...simd.transpose import QUAD
 from ..candidates.scored import RowScores, is_scored, new_row_scores, scores_by_row
 from ..state import DEFAULT_UNSEEN, Node, Tree
-from ..thresholds import points_between, safe_thresholds
+from ..thresholds import as_cells, points_between, safe_thresholds
 from ..workspace import Workspace
+from .kept_chunks import KeptChunks, new_kept_chunks, word_of_rows
 from .levels import LEFT_SET, key_by_subset, present_levels
 from .state import ROOM, SmallNodes, new_small_nodes
 
@@ -24,11 +27,14 @@ from .state import ROOM, SmallNodes, new_small_nodes
 class _Cutter(Stage):
     nodes: SmallNodes
     node: Node  # for its seed
-    reader: Reader
+    matrix: Matrix
+    gather_column: Address
     row_scores: RowScores  # optional
     n_levels: Int32s  # by feature
     search: Stage
-    values: Float64Vectors
+    chunks: KeptChunks  # optional; takes the place of `gather_column`
+    gathered: Cells
+    cells: Cells  # the candidate's, with a vector for each row
     best_cut: Float64Lanes
     best_below: Float64Lanes  # the values on both sides of it
     best_above: Float64Lanes
@@ -41,15 +47,19 @@ class _Describer(Stage):
 
 
 def new_cut_stages(workspace: Workspace, search: Stage) -> dict[str, Stage]:
+    X, nodes = workspace.inputs.X, workspace.shared(new_small_nodes)
+    has_rows_of_words = X.dtype == np.float32 and X.strides[1] == X.itemsize and X.shape[1] >= QUAD
     cutter = _Cutter(
-        run=_try_feature,
-        nodes=workspace.shared(new_small_nodes),
+        run=_try_feature.given(cell_traits(X)),
+        nodes=nodes,
         node=workspace.node,
-        reader=new_reader(workspace),
+        matrix=workspace.inputs.matrix,
+        gather_column=gather_column.given(Stored.like(X).in_narrow_cells),
         row_scores=workspace.shared(new_row_scores),
         n_levels=workspace.inputs.levels,
         search=search,
-        values=empty_vectors(ROOM, np.float64),
+        chunks=new_kept_chunks(nodes, X, X.strides[0], X.shape[1] - QUAD) if has_rows_of_words else None,
+        gathered=empty_vectors(ROOM, cell_traits(X).cell),
     )
     describer = _Describer(run=_describe, cutter=cutter, tree=workspace.tree, plain_midpoints=workspace.plain_midpoints)
     return {"try_feature": cutter, "describe": describer}
@@ -57,20 +67,16 @@ def new_cut_stages(workspace: Workspace, search: Stage) -> dict[str, Stage]:
 
 @step
 def _try_feature(cutter: _Cutter) -> None:
-    nodes, values, feature = cutter.nodes, cutter.values, cutter.nodes.feature
-    rows, cells, has_scores = (
-        view(nodes.rows, np.int32),
-        view(values, np.float64),
-        is_scored(cutter.row_scores, feature),
-    )
+    nodes, feature, rows = cutter.nodes, cutter.nodes.feature, view(cutter.nodes.rows, np.int32)
+    has_scores = is_scored(cutter.row_scores, feature)
+    cutter.cells = cutter.gathered
     if has_scores:
-        look_up(scores_by_row(cutter.row_scores, feature), rows, cells, WIDTH * nodes.n_rows)
+        look_up(scores_by_row(cutter.row_scores, feature), rows, cutter.cells, WIDTH * nodes.n_rows)
+    elif is_set(cutter.chunks):
+        cutter.cells = view(word_of_rows(cutter.chunks, feature), cutter.cell)
     else:
-        call(cutter.reader.gather, cutter.reader.matrix, rows, WIDTH * nodes.n_rows, feature, cells)
-    low, high, has_missing = lanes.splat(np.inf), lanes.splat(-np.inf), lanes.first(0)
-    for i in range(nodes.n_rows):
-        low, high = lanes.minimum(low, values[i]), lanes.maximum(high, values[i])
-        has_missing |= ~(values[i] == values[i])
+        call(cutter.gather_column, cutter.matrix, rows, WIDTH * nodes.n_rows, feature, cutter.cells)
+    low, high, has_missing = _range_of_cells(cutter)
     is_searched = ((low < high) | ((low == high) & has_missing)) & (nodes.n_wanted > 0)
     if not lanes.bits(is_searched):
         return
@@ -90,6 +96,20 @@ def _try_feature(cutter: _Cutter) -> None:
 
 
 @inline
+def _cells_of_row(cutter: _Cutter, i: int) -> Lanes:
+    return lanes.load(cutter.cells + i * WIDTH)
+
+
+@inline
+def _range_of_cells(cutter: _Cutter) -> tuple[Lanes, Lanes, Lanes]:
+    """Also gives the mask of the nodes that have a missing one."""
+    extent = no_extent(cutter)
+    for i in range(cutter.nodes.n_rows):
+        extent = widened(extent, _cells_of_row(cutter, i))
+    return range_and_gaps(extent)
+
+
+@inline
 def _draw_cut(cutter: _Cutter, seed: int, low: Lanes, high: Lanes) -> Lanes:
     """Where there is only one value, infinity sets the missing ones apart from it."""
     has_one_value = low == high
@@ -103,26 +123,28 @@ def _draw_cut(cutter: _Cutter, seed: int, low: Lanes, high: Lanes) -> Lanes:
 def _finite_range(cutter: _Cutter, low: Lanes, high: Lanes) -> tuple[Lanes, Lanes]:
     least, most = lanes.splat(np.inf), lanes.splat(-np.inf)
     for i in range(cutter.nodes.n_rows):
-        finite = cutter.values[i] + (cutter.values[i] - cutter.values[i])  # NaN for infinity
+        values = lanes.convert(_cells_of_row(cutter, i), np.float64)
+        finite = values + (values - values)  # NaN for infinity
         least, most = lanes.minimum(least, finite), lanes.maximum(most, finite)
     return lanes.where(least < most, least, low), lanes.where(least < most, most, high)
 
 
 @inline
 def _search_cut(cutter: _Cutter, cut: Lanes) -> None:
-    nodes, values = cutter.nodes, cutter.values
-    below, above, key_of_missing = lanes.splat(-np.inf), lanes.splat(np.inf), nodes.kind & DEFAULT_RIGHT
+    nodes, threshold, key_of_missing = cutter.nodes, as_cells(cutter, cut), cutter.nodes.kind & DEFAULT_RIGHT
+    below, above = lanes.splat(cutter.cell(-np.inf)), lanes.splat(cutter.cell(np.inf))
     for i in range(nodes.n_rows):
-        goes_left, goes_right = values[i] <= cut, values[i] > cut
-        below = lanes.where(goes_left, lanes.maximum(below, values[i]), below)
-        above = lanes.where(goes_right, lanes.minimum(above, values[i]), above)
+        cells = _cells_of_row(cutter, i)
+        goes_left, goes_right = cells <= threshold, cells > threshold
+        below = lanes.maximum(below, lanes.where(goes_left, cells, -np.inf))
+        above = lanes.minimum(above, lanes.where(goes_right, cells, np.inf))
         nodes.keys[i] = lanes.where(goes_left, 0, lanes.where(goes_right, 1, key_of_missing))
     gain_before = nodes.best_gain
     run_stage(cutter.search)
     has_won = nodes.best_gain > gain_before
     cutter.best_cut = lanes.where(has_won, cut, cutter.best_cut)
-    cutter.best_below = lanes.where(has_won, below, cutter.best_below)
-    cutter.best_above = lanes.where(has_won, above, cutter.best_above)
+    cutter.best_below = lanes.where(has_won, lanes.convert(below, np.float64), cutter.best_below)
+    cutter.best_above = lanes.where(has_won, lanes.convert(above, np.float64), cutter.best_above)
 
 
 @inline
@@ -130,7 +152,10 @@ def _key_by_random_subset(cutter: _Cutter, seed: int) -> None:
     """Subsets are drawn until one parts the rows."""
     nodes = cutter.nodes
     for i in range(nodes.n_rows):
-        nodes.keys[i] = lanes.convert(lanes.maximum(lanes.splat(-1.0), cutter.values[i]), np.int32) - MISSING_LEVEL
+        nodes.keys[i] = (
+            lanes.convert(lanes.maximum(lanes.splat(cutter.cell(-1)), _cells_of_row(cutter, i)), np.int32)
+            - MISSING_LEVEL
+        )
     present, left, n_draws = present_levels(nodes), lanes.splat(np.int32(0)), 0
     is_one_sided = present != 0
     while lanes.bits(is_one_sided):

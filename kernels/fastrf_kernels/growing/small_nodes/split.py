@@ -12,7 +12,7 @@ from ...simd.lookups import put_eight
 from ...simd.numbers import INT32_MAX
 from ...simd.pointers import is_set, on_stack, view
 from ...simd.transpose import QUAD, load_quads
-from ..candidates.pool import draw_feature, likely_next_feature, n_draws_left
+from ..candidates.pool import draw_feature, n_draws_left
 from ..node import Splitter
 from ..state import NO_GAIN
 from ..summaries.weights import least_leaf_weight
@@ -104,7 +104,6 @@ def _find_splits(stage: Split) -> Lanes:
     nodes.best_gain = lanes.splat(np.float32(NO_GAIN))
     while lanes.bits(nodes.n_wanted > 0) and n_draws_left(pool) > 0:
         nodes.feature = draw_feature(pool, node.seed)
-        nodes.next_feature = likely_next_feature(pool, node.seed)
         run_stage(stage.try_feature)
     decrease = lanes.convert(nodes.best_gain, np.float64) * nodes.gain_unit
     return (nodes.best_gain > NO_GAIN) & (decrease >= stage.splitter.min_decrease * node.root_weight)

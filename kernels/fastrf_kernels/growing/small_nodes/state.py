@@ -62,7 +62,6 @@ class SmallNodes(Struct):
     trends: Int32s  # by feature, for the first channel's amount
     # The candidate.
     feature: int
-    next_feature: int  # a guess, to fetch ahead
     is_searched: Int32Lanes
     kind: Int32Lanes
     low: Int32Lanes  # the least and the greatest of its keys
