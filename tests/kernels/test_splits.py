@@ -40,7 +40,7 @@ def test_both_sides_of_each_switch(criterion, n_classes, weights):
         )
 
 
-@pytest.fixture(params=["together", "all_pairs", "small_sort", "histogram", "sweep"])
+@pytest.fixture(params=["together", "all_pairs", "small_sort", "few_keys", "histogram", "sweep"])
 def each_search(request, monkeypatch):
     monkeypatch.setattr(settings, "Settings", functools.partial(settings.Settings, search=request.param))
 
@@ -372,3 +372,12 @@ def test_random_cuts_are_the_same_in_narrow_cells(n_columns, dtype):
     tree = tree_for("squared_error", 0, splitter="random")
     narrow, wide = (clone(tree).fit(given, y).arrays_ for given in (X[::-1], X[::-1].astype(float)))
     assert all(np.array_equal(*pair) for pair in zip(narrow, wide))
+
+
+@pytest.mark.parametrize(("least", "weights"), [(1, "none"), (40, "whole"), (1, "real")])
+@pytest.mark.parametrize(("criterion", "n_classes"), CRITERIA[:6])
+def test_large_nodes_on_columns_with_a_few_values(criterion, n_classes, least, weights):
+    rng = np.random.default_rng([least, n_classes])
+    X, y = rng.integers([2, 3, 5, 6, 7], size=(900, 5)) * 1.0, awkward(rng, 900, criterion, n_classes)[1]
+    X[rng.random(900) < 0.1, 1] = np.nan
+    check(tree_for(criterion, n_classes, max_depth=3, min_samples_leaf=least), X, y, WEIGHTS[weights](rng, 900))

@@ -145,7 +145,7 @@ class Settings(NamedTuple):
     standardise: bool = True  # the inputs of linear combinations
     plain_midpoints: np.ndarray | None = None  # features whose thresholds need not read the same in float32
     # For tests. "together" splits all the nodes that it can 16 at a time, and "one_by_one" none. Nor do those that
-    # force one search: "all_pairs", "small_sort", "histogram" and "sweep".
+    # force one search: "all_pairs", "small_sort", "few_keys", "histogram" and "sweep".
     search: str = "auto"
 
 

@@ -1,7 +1,7 @@
 """Find the best split of a batch of candidates, exactly, at the speed of a histogram.
 
 1. A few rows are searched pair by pair (all_pairs.py). A middling number are sorted in registers (small_sort.py),
-   where such nodes are too common to do without it.
+   where such nodes are too common to do without it. A candidate with a few keys takes a pass for each (few_keys.py).
 2. Other rows are added into buckets (histogram.py), whose edges are scored (edges.py).
    With one key to a bucket, that is all.
 3. Otherwise the criterion bounds the gain inside each bucket. The rows of those that could still win are copied out
@@ -17,7 +17,7 @@ from ...compile.structs import Int32s, Int64s, aligned_empty
 from ...simd.lanes import WIDTH
 from ...simd.numbers import int64
 from ...simd.pointers import is_set, view
-from ..criteria.criterion import Criterion, weight_line
+from ..criteria.criterion import Criterion, has_one_amount, weight_line
 from ..monotonic import Monotonic, new_monotonic, record_middle, set_rules
 from ..state import BATCH_MAX, Batch, Best, Node, Sample, Sums
 from ..workspace import Workspace
@@ -25,11 +25,12 @@ from .all_pairs import Slots, search_all_pairs
 from .best_by_lane import best_gain, gather_from_lanes, spread_over_lanes
 from .buckets import Histogram
 from .edges import score_edges
+from .few_keys import search_few_keys
 from .histogram import fill_histogram, histogram_room, plan_histogram
 from .small_sort import SORTED_SPAN_MIN, SmallSort, search_small_sort, suits_small_sort
 from .windows import Rows, Windows, new_windows, pop_window, push_windows, start_in_other_buffer
 
-PAIRS_MAX = 24
+PAIRS_MAX, PASSES_MAX = 24, 5
 
 
 class _Switches(NamedTuple):
@@ -37,16 +38,18 @@ class _Switches(NamedTuple):
 
     pairs_max: int
     sorted_span_min: int  # -1 for never
+    passes_max: int
 
 
 # Each forced method serves whatever it can hold, and leaves the rest to the histogram. Tests use them.
 SWITCHES = {
-    "auto": _Switches(PAIRS_MAX, SORTED_SPAN_MIN),
-    "together": _Switches(PAIRS_MAX, SORTED_SPAN_MIN),
-    "one_by_one": _Switches(PAIRS_MAX, SORTED_SPAN_MIN),
-    "all_pairs": _Switches(2**31, -1),
-    "small_sort": _Switches(WIDTH, 0),
-    "histogram": _Switches(0, -1),
+    "auto": _Switches(PAIRS_MAX, SORTED_SPAN_MIN, PASSES_MAX),
+    "together": _Switches(PAIRS_MAX, SORTED_SPAN_MIN, PASSES_MAX),
+    "one_by_one": _Switches(PAIRS_MAX, SORTED_SPAN_MIN, PASSES_MAX),
+    "all_pairs": _Switches(2**31, -1, 0),
+    "small_sort": _Switches(WIDTH, 0, 0),
+    "few_keys": _Switches(0, -1, WIDTH),
+    "histogram": _Switches(0, -1, 0),
 }
 
 
@@ -58,6 +61,7 @@ class _Search(Stage):
     small_sort: SmallSort
     pairs_max: int
     sorted_span_min: int
+    passes_max: int
     windows: Windows
     histograms: Sums
     histogram_room: int
@@ -115,6 +119,9 @@ def _search_many_rows(search: _Search) -> None:
     n_waiting, free = 0, search.histograms
     for slot in range(batch.size):
         low, high = int64(batch.low[slot]), int64(batch.high[slot])
+        if has_one_amount(node) and high - low <= search.passes_max:
+            search_few_keys(node, batch.keys + slot * batch.stride, slot, low, high, search.best)
+            continue
         histogram = _search_edges(search, node.sample, batch.keys + slot * batch.stride, slot, low, high, free)
         if histogram.shift:
             search.waiting_slot[n_waiting] = slot
