@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 import naive
 from brute_force import CRITERIA, WEIGHTS, awkward, check, tree_for
-from fastrf import DecisionTreeClassifier, RandomForestRegressor
+from fastrf import DecisionTreeClassifier, ExtraTreesClassifier, RandomForestRegressor
 from fastrf.fitting import settings
 from fastrf_kernels import Inputs, Settings
 from fastrf_kernels.growing import collect as collecting
@@ -381,3 +381,14 @@ def test_large_nodes_on_columns_with_a_few_values(criterion, n_classes, least, w
     X, y = rng.integers([2, 3, 5, 6, 7], size=(900, 5)) * 1.0, awkward(rng, 900, criterion, n_classes)[1]
     X[rng.random(900) < 0.1, 1] = np.nan
     check(tree_for(criterion, n_classes, max_depth=3, min_samples_leaf=least), X, y, WEIGHTS[weights](rng, 900))
+
+
+def test_spare_random_cuts_are_put_back():
+    """How many are drawn depends on the thread's earlier nodes, and so on whether it grew the earlier trees."""
+    rng = np.random.default_rng(0)
+    X, y = rng.random((3000, 40)) < np.geomspace(0.0005, 0.5, 40), rng.integers(2, size=3000)
+    at_once = ExtraTreesClassifier(4, max_features=3, n_jobs=1, random_state=0)
+    one_by_one = clone(at_once).set_params(warm_start=True)
+    for n_trees in range(1, 5):
+        one_by_one.set_params(n_estimators=n_trees).fit(X, y)
+    assert np.array_equal(at_once.fit(X, y).arrays_.feature, one_by_one.arrays_.feature)

@@ -116,5 +116,5 @@ def _find_split(splitter: Splitter) -> bool:
     else:
         search_candidates(candidates, splitter.max_features_of_two_rows if node.size == 2 else splitter.max_features)
     if splitter.undoes_draws:
-        undo_draws(pool, node.seed)
+        undo_draws(pool, node.seed, 0)
     return best.gain > NO_GAIN and best.gain * node.gain_unit >= splitter.min_decrease * node.root_weight

@@ -40,12 +40,13 @@ def n_draws_left(pool: Pool) -> int:
 
 
 @inline
-def undo_draws(pool: Pool, node_seed: int) -> None:
-    """Put the features back in order, so that later nodes do not depend on how many were drawn."""
+def undo_draws(pool: Pool, node_seed: int, n_kept: int) -> None:
+    """Put back all but the node's first draws, so that later ones do not depend on how many were made."""
     features = pool.features
-    for place in range(pool.n_drawn - 1, -1, -1):
+    for place in range(pool.n_drawn - 1, n_kept - 1, -1):
         other = _place_drawn(pool, node_seed, place)
         features[place], features[other] = features[other], features[place]
+    pool.n_drawn = n_kept
 
 
 @inline

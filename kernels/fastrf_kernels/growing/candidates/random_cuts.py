@@ -21,7 +21,7 @@ from ..state import DEFAULT_UNSEEN, Batch, Node, Pool
 from ..thresholds import as_cells, random_cut
 from ..workspace import Workspace
 from .cells import Reader, new_reader, read_column
-from .pool import draw_feature, n_draws_left, pad_keys
+from .pool import draw_feature, n_draws_left, pad_keys, undo_draws
 from .scored import RowScores, is_scored, new_row_scores, scores_by_row
 
 _CONSTANT = LEAF  # as the kind of a candidate
@@ -47,6 +47,7 @@ class _Proposer(Stage):
     row_scores: RowScores  # optional
     n_levels: Int32s  # by feature
     n_lanes: int
+    n_spare: int  # further features to draw in case some are constant, which saves reading the rows again
     feature: Int32s  # these six are by lane
     seed: Int64s
     low: Float64s
@@ -85,13 +86,12 @@ def new_cut_proposer(workspace: Workspace) -> Stage:
 @step
 def _propose(proposer: _Proposer, wanted: int) -> None:
     node, pool, batch, cuts = proposer.node, proposer.pool, proposer.batch, proposer.cuts
-    proposer.n_lanes = lesser(wanted, n_draws_left(pool))
+    proposer.n_lanes = lesser(lesser(wanted + proposer.n_spare, WIDTH), n_draws_left(pool))
     for lane in range(proposer.n_lanes):
         proposer.seed[lane] = random_bits(node.seed, streams.DETAILS - pool.n_drawn)
         proposer.feature[lane] = draw_feature(pool, node.seed)
     missing_lanes = _find_ranges(proposer)
-    for lane in range(proposer.n_lanes):
-        proposer.kind[lane] = _draw_cut(proposer, lane, bit_at(missing_lanes, lane))
+    _draw_cuts(proposer, wanted, missing_lanes)
     _mark_rows(proposer, missing_lanes)
     lanes.store(cuts.slot_of_lane, -1)
     batch.size = 0
@@ -140,6 +140,20 @@ def _find_ranges(proposer: _Proposer) -> int:
     lanes.store(proposer.low, low)
     lanes.store(proposer.high, high)
     return lanes.bits(has_missing)
+
+
+@inline
+def _draw_cuts(proposer: _Proposer, wanted: int, missing_lanes: int) -> None:
+    """Until enough have varied. Spare features that are not needed go back, so their number changes only the speed."""
+    pool, n_used, n_varied = proposer.pool, 0, 0
+    while n_used < proposer.n_lanes and n_varied < wanted:
+        proposer.kind[n_used] = _draw_cut(proposer, n_used, bit_at(missing_lanes, n_used))
+        n_varied += proposer.kind[n_used] != _CONSTANT
+        n_used += 1
+    undo_draws(pool, proposer.node.seed, pool.n_drawn - (proposer.n_lanes - n_used))
+    proposer.n_lanes = n_used
+    if not is_set(pool.draw_by_weight):  # whose draws cannot be undone
+        proposer.n_spare = greater(2 * (n_used - n_varied), proposer.n_spare - 1)
 
 
 @inline
