@@ -11,13 +11,15 @@ import numpy as np
 
 from fastrf_kernels.forest.arrays import ForestArrays, join_forests, n_trees, select_trees
 from fastrf_kernels.forest.editing import votes, with_leaves
-from fastrf_kernels.forest.validation import require, require_array, validate, validate_sampling
+from fastrf_kernels.forest.validation import validate
 from fastrf_kernels.growing.criteria import CRITERIA
 from fastrf_kernels.growing.plan import Inputs, Response, Units
 from fastrf_kernels.predicting.paths import ancestry
 from fastrf_kernels.predicting.predictor import Predictor
 from fastrf_kernels.predicting.training import training_leaves
+from fastrf_kernels.requirements import require, require_array
 from fastrf_kernels.sampling.bags import Sampling
+from fastrf_kernels.sampling.validation import validate_sampling
 
 from .tables.schema import Schema
 from .tables.targets import Classes

@@ -4,7 +4,7 @@ The cache belongs to the processor that it was compiled for. Set NUMBA_CPU_NAME 
 time and at run time if the two machines differ.
 """
 
-from fastrf_kernels.compile.precompile import compile_everything
+from fastrf_kernels.precompile import compile_everything
 
 if __name__ == "__main__":
     print(f"Kernels are in {compile_everything()}")

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from fastrf_kernels.forest import arrays as kinds
-from fastrf_kernels.predicting.routing import subset_of
+from fastrf_kernels.forest.routing import subset_of
 
 
 def trees_of(estimator):

@@ -8,9 +8,9 @@ from sklearn.metrics import roc_auc_score
 
 import fastrf
 import naive
-from fastrf.embed import predict_row
-from fastrf_kernels.forest.arrays import FOLDS, SCORED
-from fastrf_kernels.sampling.bags import folds_of
+from fastrf_kernels.embed import predict_row
+from fastrf_kernels.forest.arrays import SCORED
+from fastrf_kernels.sampling.bags import FOLDS, folds_of
 from samples import forest_for, many_levels, same_trees
 
 pytestmark = pytest.mark.filterwarnings("ignore:column .* unseen at fit")

@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 
 import fastrf
-from fastrf.embed import predict_row
+from fastrf_kernels.embed import predict_row
 
 from ..benchmarks.workloads import adult, tall
 from ..measuring import best_time

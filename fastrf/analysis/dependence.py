@@ -10,11 +10,11 @@ from scipy import sparse
 
 from fastrf_kernels.analysis.dependence import average_on_grid, n_groups_for
 from fastrf_kernels.forest.editing import has_linear_splits
+from fastrf_kernels.scalars import plain_number
 
 from ..estimators.base import TreeModel, average_encoded, model_of, predictor_of, threads_of
 from ..fitting.quantiles import predicted_levels, quantiles_of_rows
 from ..glossary import documented
-from ..parameters import plain_number
 from ..progress import progress_bar
 from ..tables.columns import Column
 from ..tables.reading import ORDERED, read_array

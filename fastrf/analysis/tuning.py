@@ -11,6 +11,7 @@ from sklearn.base import clone
 from fastrf_kernels.growing.plan import n_always_features, usable_features
 from fastrf_kernels.parallel.tasks import Progress
 from fastrf_kernels.sampling.bags import tree_seeds
+from fastrf_kernels.scalars import plain_number
 
 from ..estimators.bagged import Forest, require_forest
 from ..estimators.base import model_of
@@ -22,7 +23,7 @@ from ..fitting.settings import settings_of
 from ..fitting.steps import finish, grow, plan_forest
 from ..glossary import documented
 from ..model import Data, Model
-from ..parameters import check_parameters, plain_number, whole_seed
+from ..parameters import check_parameters, whole_seed
 from ..progress import progress_bar
 from ..tabular import Tabular
 from ..typing import Scorer, Table, Values

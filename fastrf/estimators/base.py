@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, Regre
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from fastrf_kernels.analysis.impurity import impurity_importance
+from fastrf_kernels.forest.impurity import impurity_importance
 from fastrf_kernels.growing.multiway import average_over_branches
 from fastrf_kernels.predicting.packing import PackedForest
 from fastrf_kernels.predicting.predictor import Predictor

@@ -7,12 +7,14 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from fastrf_kernels.scalars import plain_number
+
 from ..fitting.quantiles import checked_levels, leaving_out, quantiles_of_leaves, quantiles_of_rows, target_ranks
 from ..fitting.scorers import require_one_prediction
 from ..fitting.settings import trends_of
 from ..glossary import documented
 from ..model import KeptTargets
-from ..parameters import keep_parameters, plain_number
+from ..parameters import keep_parameters
 from ..tables.diagnosis import warn, warn_if_beyond
 from ..tables.reading import TIME
 from ..typing import Features, FeatureWeights, Floats, Scorer, Seed, Table, Trends, Values

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import fastrf
-from fastrf_kernels.forest.validation import require, require_array
+from fastrf_kernels.requirements import require, require_array
 
 from ..analysis.selection import OOBFeatureSelector
 from ..estimators.bagged import Forest

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastrf_kernels.forest.arrays import starts_of
-from fastrf_kernels.forest.validation import require, require_array
+from fastrf_kernels.requirements import require, require_array
 from fastrf_kernels.sampling.bags import bag_copies
 
 from . import format2

@@ -10,8 +10,8 @@ from scipy.sparse.linalg import LinearOperator
 from fastrf_kernels.forest.members import Members, group_by_leaf
 from fastrf_kernels.proximity.factors import Factors, multiply
 from fastrf_kernels.proximity.rows import Rows
+from fastrf_kernels.scalars import plain_number
 
-from ..parameters import plain_number
 from ..threads import thread_count
 
 BYTES_MAX = 4 * 2**30

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from fastrf_kernels.scalars import plain_number
+
 from ..analysis.training import are_training_rows, bags_of
 from ..estimators.bagged import Forest
 from ..estimators.base import TreeModel, model_of, threads_of
-from ..parameters import plain_number
 from ..tables.diagnosis import warn
 from ..tables.targets import as_outputs, encode_labels
 from ..typing import Floats, Table, Values

@@ -19,7 +19,7 @@ from fastrf_kernels.forest.arrays import (
     ForestArrays,
 )
 from fastrf_kernels.forest.editing import entry_of, family_of, listed_levels, node_values
-from fastrf_kernels.predicting.routing import subset_of
+from fastrf_kernels.forest.routing import subset_of
 
 from ..model import Model
 from ..tables.columns import Column

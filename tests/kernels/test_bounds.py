@@ -10,8 +10,9 @@ from fastrf_kernels.compile.structs import Float64s, Int32s, Struct
 from fastrf_kernels.growing.criteria import CRITERIA
 from fastrf_kernels.growing.plan import Units
 from fastrf_kernels.growing.recipes import recipe_for
+from fastrf_kernels.growing.splitting.buckets import BUCKETS_MAX
 from fastrf_kernels.growing.splitting.edges import score_edges
-from fastrf_kernels.growing.splitting.histogram import BUCKETS_MAX, fill_histogram, histogram_room, plan_histogram
+from fastrf_kernels.growing.splitting.histogram import fill_histogram, histogram_room, plan_histogram
 from fastrf_kernels.growing.state import Best, Node, Sums
 from fastrf_kernels.growing.workspace import Workspace, new_targets
 from fastrf_kernels.simd import lanes

@@ -7,8 +7,8 @@ from scipy import sparse
 
 import naive
 from fastrf import DecisionTreeClassifier, ExtraTreesRegressor
-from fastrf.embed import predict_row
 from fastrf.estimators.base import average_encoded, predictor_of
+from fastrf_kernels.embed import predict_row
 from fastrf_kernels.predicting.predictor import Predictor
 from samples import forest_for, mixed, numbers
 

@@ -11,10 +11,10 @@ import naive
 from brute_force import CRITERIA, WEIGHTS, awkward, check, tree_for
 from fastrf.fitting import settings
 from fastrf_kernels import Inputs, Response, Sampling, Settings, grow_forest, tree_seeds
-from fastrf_kernels.forest.arrays import CATEGORY, FOLDS, SCORED
+from fastrf_kernels.forest.arrays import CATEGORY, SCORED
 from fastrf_kernels.growing.small_nodes import recipe
 from fastrf_kernels.growing.state import SMALL_ROWS_MAX
-from fastrf_kernels.sampling.bags import folds_of
+from fastrf_kernels.sampling.bags import FOLDS, folds_of
 from samples import forest_for, many_levels, numbers
 
 SERVED = CRITERIA[:6]

@@ -11,8 +11,8 @@ from ..compile.kernel import call, inline, step, subroutine
 from ..compile.structs import Address, Float64s, Int32s, Int64s, Struct
 from ..data.matrix import Matrix, Stored, as_matrix, cell, gather_column, is_sparse
 from ..forest.arrays import DEFAULT_RIGHT, LEAF, NUMERIC, ForestArrays, Nodes, as_nodes, n_trees
+from ..forest.routing import add_leaf, branch, n_branches
 from ..parallel.tasks import Progress, Worker, run
-from ..predicting.routing import add_leaf, branch, n_branches
 from ..simd.pointers import copy_bytes, zero_bytes
 
 _TOTAL_CELLS = 1 << 23

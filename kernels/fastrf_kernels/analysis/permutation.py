@@ -27,8 +27,8 @@ from ..forest.arrays import (
     as_nodes,
     point_at_tree,
 )
+from ..forest.routing import branch
 from ..parallel.tasks import Progress, Worker, run
-from ..predicting.routing import branch
 from ..sampling import streams
 from ..sampling.bags import Bagger, Sampling, draw_bag, new_bagger
 from ..sampling.random import random_below, random_bits

@@ -14,8 +14,8 @@ import numpy as np
 from ..compile.kernel import call, inline, step
 from ..compile.structs import Address, Float64s, Int32s, Int64s, Struct, aligned_empty
 from ..forest.arrays import LEAF, ForestArrays, Nodes, as_nodes, point_at_tree, starts_of
+from ..forest.routing import branch, n_branches
 from ..parallel.tasks import Progress, Worker, run
-from ..predicting.routing import branch, n_branches
 from ..simd import lanes
 from ..simd.lanes import WIDTH, Lanes
 from ..simd.numbers import int64, lesser

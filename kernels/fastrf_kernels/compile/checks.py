@@ -16,7 +16,7 @@ from llvmlite import binding, ir
 from numba import carray, cfunc, types
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-from ..simd.llvm import I8, I64, llvm_call
+from .llvm import I8, I64, llvm_call
 
 CHECKED = os.environ.get("FASTRF_CHECKED", "0") not in ("", "0")
 _ADDRESS_BITS = 48

@@ -24,9 +24,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ..simd.llvm import I8, I64
 from . import cache
 from .checks import CHECKED, raise_failure
+from .llvm import I8, I64
 from .structs import Address, Struct, numba_type
 
 QUICK_NUMBA_VERSIONS = {(0, 68)}

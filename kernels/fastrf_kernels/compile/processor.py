@@ -17,3 +17,7 @@ def processor_features() -> frozenset[str]:
         return frozenset(name[1:] for name in listed.split(",") if name.startswith("+"))
     present = {name for name, is_present in binding.get_host_cpu_features().items() if is_present}
     return frozenset(name for name in present if numba.config.ENABLE_AVX or not name.startswith("avx"))
+
+
+def has_feature(name: str) -> bool:
+    return name in processor_features()

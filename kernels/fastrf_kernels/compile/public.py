@@ -16,9 +16,9 @@ from llvmlite import ir
 from numba import cfunc, njit, types
 from numba.extending import intrinsic, register_jitable
 
-from ..simd.llvm import I64
 from . import cache, machine_code
 from .checks import CHECKED, returned
+from .llvm import I64
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _N_WORDS = 6  # that every entry takes; a step with fewer arguments ignores the rest

@@ -33,8 +33,8 @@ from numba.core.typing import signature
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
-from ..simd.llvm import I32, I64
 from . import cache, machine_code
+from .llvm import I32, I64
 from .structs import kept_apart, trait_of
 
 _forms: dict[Any, Any] = {}  # of the functions whose branches test no trait

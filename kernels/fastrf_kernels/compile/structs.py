@@ -15,8 +15,8 @@ from numba import from_dtype, types
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import lower_getattr_generic, lower_setattr_generic, models, register_model
 
-from ..simd.lanes import WIDTH, LanesType, VectorPointer
 from .checks import CHECKED, Pointer, tagged
+from .vector_types import WIDTH, LanesType, VectorPointer
 
 CACHE_LINE, _WORDS_IN_LINE = 64, 8
 _NUMBERS: dict[Any, Any] = {int: ctypes.c_int64, float: ctypes.c_double}

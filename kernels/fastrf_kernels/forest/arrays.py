@@ -27,6 +27,7 @@ import numpy as np
 
 from ..compile.kernel import inline
 from ..compile.structs import Bytes, Float32s, Float64s, Int32s, Int64s, Struct, Uint16s
+from ..sampling.bags import FOLDS
 
 LEAF, MIXED_LEAF, NUMERIC, CATEGORY, LINEAR, MULTIWAY, SCORED = 0, 1, 2, 4, 6, 8, 10
 DEFAULT_RIGHT = 1
@@ -34,7 +35,6 @@ MISSING_LEVEL, OTHER_LEVEL = -1, -2
 TERM_COLUMN, TERM_CENTRE, TERM_FACTOR, TERM_LEVEL_SEED, LINEAR_TERM = range(
     5
 )  # a term's table values, and their number
-FOLDS = 5
 
 NODE_ARRAYS = {
     "kind": np.uint8,

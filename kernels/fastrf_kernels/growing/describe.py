@@ -6,6 +6,7 @@ from ..compile.kernel import Stage, inline, step
 from ..compile.structs import Bytes, Int32s
 from ..data.sorting import EVEN_KEYS, Sorter, new_sorter, sort
 from ..forest.arrays import CATEGORY, DEFAULT_RIGHT, MISSING_LEVEL, SCORED
+from ..forest.thresholds import safe_for_float32
 from ..simd import lanes
 from ..simd.compress import store_chosen
 from ..simd.numbers import int64
@@ -15,7 +16,6 @@ from .leaves import claim_table
 from .partition import nearest_keys
 from .splitting.greatest_gain import left_weight
 from .state import BETWEEN_ROWS, Best, Node, Tree
-from .thresholds import safe_for_float32
 from .workspace import Workspace
 
 

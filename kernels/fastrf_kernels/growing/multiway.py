@@ -10,7 +10,7 @@ from ..compile.structs import Address, Float64s, Int32s, Int64s, Struct
 from ..data.matrix import Matrix, Stored, as_matrix, gather_column, read_along_row
 from ..data.sorting import UNEVEN_KEYS, Sorter, float_key, key_float, new_sorter, sort
 from ..forest.arrays import MISSING_LEVEL, ForestArrays, Nodes, as_nodes
-from ..predicting.routing import add_leaf, branch, n_branches
+from ..forest.routing import add_leaf, branch, n_branches
 from ..simd.numbers import greater, lesser
 from ..simd.pointers import zero_bytes
 from .criteria.deviance import times_log_ratio

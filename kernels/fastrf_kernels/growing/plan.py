@@ -12,12 +12,10 @@ from ..data.columns import Columns, transposed
 from ..data.matrix import Matrix, as_matrix, is_sparse
 from ..data.ranks import BY_FEATURE, Ranks, presort
 from ..forest.arrays import MISSING_LEVEL
+from ..requirements import FEATURES_MAX, ROWS_MAX, VALUES_MAX
 from .criteria import CRITERIA, criterion_names
 
-ROWS_MAX = 2**30 - 32
-FEATURES_MAX = 2**30
 LEVELS_MAX = 2**24
-VALUES_MAX = 2**20
 COMBINATIONS_MAX = 2**20
 FEW_LEVELS = 8  # columns with no more are split into the best subsets
 _LEAST_LIMIT = 1e-290

@@ -9,6 +9,7 @@ from ..compile.kernel import Stage, call, inline, step
 from ..compile.structs import Address, Bytes, Int32s
 from ..data.matrix import Matrix, Stored, read_pairs
 from ..forest.arrays import DEFAULT_RIGHT
+from ..forest.thresholds import points_between, safe_thresholds
 from ..simd import lanes
 from ..simd.compress import store_chosen
 from ..simd.lanes import WIDTH
@@ -18,7 +19,6 @@ from ..simd.pointers import on_stack, view
 from .candidates.cells import matrix_of
 from .state import BETWEEN_ROWS, DEFAULT_UNSEEN, Tree
 from .synthetic import read_synthetic_pairs
-from .thresholds import points_between, safe_thresholds
 from .workspace import Workspace
 
 _BLOCK = 512  # nodes

@@ -18,6 +18,7 @@ from ..compile.kernel import call, inline, step
 from ..compile.structs import Int32s, Int64s
 from ..data.matrix import cell
 from ..forest.arrays import DEFAULT_RIGHT
+from ..forest.routing import branch
 from ..simd import lanes
 from ..simd.compress import store_parted
 from ..simd.lanes import WIDTH, Lanes
@@ -28,7 +29,6 @@ from .hot import is_above, is_equal, is_listed, pass_hot_nodes
 from .job import BLOCK, GROUP_MAX, Block, Job, slot_of
 from .packing import DISTANCE_BIT, LEAF_BITS, LEVELS_BIT, SLOW_BIT
 from .prefetching import claim_prefetches, plan_prefetches, prefetch_for_vector, prefetch_remaining_nodes
-from .routing import branch
 from .tally import record
 
 _FEW = BLOCK // 2

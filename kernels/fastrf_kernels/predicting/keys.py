@@ -4,7 +4,7 @@ import numpy as np
 
 from ..compile.kernel import inline, step
 from ..data.matrix import read_down_column
-from ..growing.thresholds import float32_not_above
+from ..forest.thresholds import float32_not_above
 from ..simd import lanes
 from ..simd.lanes import Lanes
 from ..simd.numbers import lesser

@@ -36,13 +36,13 @@ from ..forest.arrays import (
     select_trees,
 )
 from ..forest.editing import family_of
-from ..growing.thresholds import are_safe_for_float32, float32_not_above
+from ..forest.routing import add_amounts, add_one_amount, table_entry
+from ..forest.thresholds import are_safe_for_float32, float32_not_above
 from ..parallel.tasks import run
 from ..simd import lanes
 from ..simd.lanes import WIDTH, Lanes
 from ..simd.numbers import bit_at, bits_as, greater, int64, lesser, low_bits, lowest_bit, without_lowest_bit
 from ..simd.pointers import copy_bytes, is_set, on_stack, unaligned, view
-from .routing import add_amounts, add_one_amount, table_entry
 
 LEAF_BITS, LEVELS_BIT, SLOW_BIT, SCORED_BIT, DISTANCE_BIT = 1, 3, 4, 5, 6  # places above the feature
 UNSEEN_KEY, MISSING_KEY = 30, 31  # of a level

@@ -11,6 +11,7 @@ from ..compile.kernel import inline, step, subroutine, unrolled
 from ..compile.structs import CACHE_LINE, Int32s, Int64s
 from ..data.matrix import read_along_row
 from ..forest.arrays import Nodes
+from ..forest.routing import branch
 from ..sampling.bags import is_out_of_bag
 from ..simd import lanes
 from ..simd.compress import store_parted
@@ -19,7 +20,6 @@ from ..simd.numbers import int64, lesser, low_bits, lowest_bit, without_lowest_b
 from ..simd.pointers import data_of, is_set, on_stack, pointer_to, prefetch, view
 from .job import Job
 from .packing import DISTANCE_BIT, LEAF_BITS, LEVELS_BIT, SCORED_BIT, SLOW_BIT, add_packed_leaf
-from .routing import branch
 
 TOGETHER = 128  # trees that a row steps through at once, so that their cache misses overlap
 _ROOM = TOGETHER + 2 * WIDTH

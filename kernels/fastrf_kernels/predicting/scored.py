@@ -10,6 +10,7 @@ from ..compile.kernel import inline, step
 from ..compile.structs import Int32s, Int64s
 from ..data.matrix import read_down_column
 from ..forest.arrays import ForestArrays, score_sizes
+from ..forest.routing import score_place
 from ..simd import lanes
 from ..simd.lanes import WIDTH
 from ..simd.lookups import look_up
@@ -17,7 +18,6 @@ from ..simd.numbers import low_bits, round_up
 from ..simd.pointers import on_stack, zero_bytes
 from .job import BLOCK, GROUP_MAX, Job, ScoredKeys
 from .packing import SCORED_BIT
-from .routing import score_place
 
 GROUP_KEYS = GROUP_MAX * BLOCK  # for each feature
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..forest.arrays import FOLDS, n_trees
-from ..sampling.bags import Sampling, bag_copies, folds_of
+from ..forest.arrays import n_trees
+from ..sampling.bags import FOLDS, Sampling, bag_copies, folds_of
 from .predictor import Predictor
 
 

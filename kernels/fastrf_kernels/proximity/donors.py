@@ -12,6 +12,7 @@ from ..compile.structs import Float64s, Int32s, Int64s, Struct
 from ..forest.arrays import ForestArrays, starts_of
 from ..growing.bag_record import BagRecord
 from ..parallel.tasks import run
+from ..requirements import are_below, require, require_array, require_whole
 from ..sampling.random import random_fraction
 from ..simd.numbers import int64, lesser
 from ..simd.pointers import prefetch
@@ -135,3 +136,12 @@ def _take_level(job: _Filler, gap: int, n_met: int, total: float) -> None:
         if ticket >= 0 if job.seed else support > most or (support == most and level < job.fills[gap]):
             job.fills[gap], most = level, support
         ticket -= support
+
+
+def validate_donors(donors: Donors, forest: ForestArrays, n_rows: int) -> None:
+    require_array(donors.start, np.int64, (len(forest.kind) + 1,), "the donors")
+    require(donors.start[0] == 0 and np.all(donors.start[1:] >= donors.start[:-1]), "a leaf's first donor")
+    for array in donors.rows, donors.copies:
+        require_array(array, np.int32, (int(donors.start[-1]),), "the donors")
+    require(are_below(donors.rows, n_rows) and np.all(donors.copies > 0), "a donor")
+    require_whole(donors.most, 1, 2**31, "the number of donors")

@@ -6,7 +6,6 @@ import numpy as np
 
 from ..compile.kernel import call, inline, step, struct_at
 from ..compile.structs import Address, Bytes, Int32s, Int64s, Struct
-from ..forest.arrays import FOLDS
 from ..parallel.tasks import run
 from ..scalars import plain_number
 from ..simd import lanes
@@ -18,6 +17,7 @@ from .random import random_below, random_bits
 TICKETS_MAX = 2**31  # of the heaviest row
 ROUND = 5  # trees, one of which each row sits out, if rows take turns
 _TURN_BITS = 0b111
+FOLDS = 5  # of a bag, for scoring levels
 SET_ASIDE = -1  # the copies of a row that was not drawn, but is not out of bag either, since its group was
 
 
@@ -333,7 +333,7 @@ def is_out_of_bag(tree_marks: Bytes, row: int) -> int:
 @inline
 def fold_of(tree_seed: int, row: int) -> int:
     """A row of the bag is split by level scores that were found without its fold. A group counts as one row."""
-    return random_below(random_bits(tree_seed, streams.FOLDS), row, FOLDS)
+    return random_below(random_bits(tree_seed, streams.FOLD_OF_ROW), row, FOLDS)
 
 
 class _Folds(Struct):

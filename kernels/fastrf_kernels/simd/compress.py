@@ -7,9 +7,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .lanes import LanesType
-from .llvm import I8, I32, I64, llvm_call
-from .masks import HALF, WIDTH, as_integer, halves, has_feature, opaque
+from ..compile.llvm import I8, I32, I64, llvm_call
+from ..compile.processor import has_feature
+from ..compile.vector_types import WIDTH, LanesType
+from .masks import HALF, as_integer, halves, opaque
 from .pointers import store_unaligned
 
 # For each mask of eight lanes: the chosen ones, then the others backwards.

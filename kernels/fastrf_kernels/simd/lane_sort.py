@@ -11,8 +11,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from ..compile.llvm import I32, I64, llvm_call
 from .lanes import WIDTH
-from .llvm import I32, I64, llvm_call
 from .pointers import load_unaligned, store_unaligned
 
 BLOCK = 8

@@ -10,37 +10,18 @@ from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, type_callable
 
-from .llvm import I32, I64, llvm_call
-from .masks import HALF, WIDTH, as_integer, from_bits, mask_type, opaque, to_bits
+from ..compile.llvm import I32, I64, llvm_call
+from ..compile.vector_types import WIDTH, LanesType, VectorPointer
+from .masks import HALF, as_integer, from_bits, opaque, to_bits
 from .pointers import load_unaligned, store_unaligned
 
 Lanes: TypeAlias = Any
 ALL_LANES = (1 << WIDTH) - 1  # as `bits` gives them
 
 
-class LanesType(types.Type):
-    def __init__(self, element: Any) -> None:
-        self.element = types.unliteral(element)
-        super().__init__(f"Lanes_{self.element}")
-
-
 _MASK = LanesType(types.boolean)
-
-
-@register_model(LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        vector = ir.VectorType(manager.lookup(kind.element).get_value_type(), WIDTH)
-        super().__init__(manager, kind, mask_type() if kind == _MASK else vector)
-
-
-class VectorPointer(types.CPointer):
-    """Its elements are whole vectors."""
-
-
-register_model(VectorPointer)(models.PointerModel)
 
 
 @lower_builtin(operator.getitem, VectorPointer, types.Integer)

@@ -8,19 +8,12 @@ from typing import Any
 
 from llvmlite import ir
 
-from ..compile.processor import processor_features
-from .llvm import I32, I64, llvm_call
+from ..compile.llvm import I32, I64, llvm_call
+from ..compile.processor import has_feature
+from ..compile.vector_types import WIDTH, mask_type
 
-WIDTH, HALF = 16, 8
+HALF = WIDTH // 2
 _BITS, _WORDS, _FLOATS = (ir.VectorType(element, WIDTH) for element in (ir.IntType(1), I32, ir.FloatType()))
-
-
-def has_feature(name: str) -> bool:
-    return name in processor_features()
-
-
-def mask_type() -> Any:
-    return _BITS if has_feature("avx512f") else _WORDS
 
 
 def from_bits(builder: Any, bits: Any) -> Any:

@@ -10,8 +10,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from ..compile.llvm import I32, I64, llvm_call
 from .lanes import WIDTH
-from .llvm import I32, I64, llvm_call
 from .pointers import load_unaligned, store_unaligned
 
 VECTOR_COUNTS = 2, 3, 4, 6, 8, 12

@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .llvm import I64
+from ..compile.llvm import I64
 
 INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
 int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]  # in a kernel, this is what `int` means

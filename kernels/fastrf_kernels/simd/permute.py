@@ -7,9 +7,10 @@ from numba import types
 from numba.extending import intrinsic
 
 from ..compile.checks import accessed
-from .lanes import LanesType
-from .llvm import I32, I64, llvm_call
-from .masks import HALF, WIDTH, halves, has_feature
+from ..compile.llvm import I32, I64, llvm_call
+from ..compile.processor import has_feature
+from ..compile.vector_types import WIDTH, LanesType
+from .masks import HALF, halves
 
 
 def can_permute() -> bool:

@@ -12,7 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, type_callable
 
 from ..compile.checks import Pointer, accessed, stack_buffer
-from .llvm import I8, I32, I64, llvm_call
+from ..compile.llvm import I8, I32, I64, llvm_call
 
 
 def load_unaligned(builder: Any, pointer: Any, kind: Any) -> Any:

@@ -6,8 +6,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from .lanes import WIDTH, LanesType
-from .llvm import I8, I32, I64
+from ..compile.llvm import I8, I32, I64
+from ..compile.vector_types import LanesType
+from .lanes import WIDTH
 from .pointers import load_unaligned
 
 QUAD = 4

@@ -17,10 +17,10 @@ import numpy as np
 from ...compile.kernel import Stage, inline, step, subroutine
 from ...compile.structs import Bytes, Float64s, Int32s, Int64s, Uint16s
 from ...data.sorting import UNEVEN_KEYS, Sorter, new_sorter, sort
-from ...forest.arrays import FOLDS, OTHER_LEVEL, starts_of
-from ...predicting.routing import score_place
+from ...forest.arrays import OTHER_LEVEL, starts_of
+from ...forest.routing import score_place
 from ...sampling import streams
-from ...sampling.bags import fold_of
+from ...sampling.bags import FOLDS, fold_of
 from ...sampling.random import random_below, random_bits, random_fraction
 from ...simd.numbers import greater, int64
 from ...simd.pointers import is_set, zero_bytes

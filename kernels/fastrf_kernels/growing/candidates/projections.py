@@ -10,19 +10,18 @@ from ...compile.kernel import Stage, inline, step, subroutine
 from ...compile.structs import Float64s, Int32s, Int64s
 from ...data.matrix import cell
 from ...forest.arrays import LINEAR, LINEAR_TERM, TERM_CENTRE, TERM_COLUMN, TERM_FACTOR, TERM_LEVEL_SEED
-from ...predicting.routing import in_subset, term_value
+from ...forest.routing import in_subset, term_value
+from ...forest.thresholds import midpoint
 from ...sampling.random import random_below, random_bits, random_fraction
 from ...simd import lanes
 from ...simd.lanes import WIDTH
 from ...simd.numbers import greater, int64, lesser
 from ..leaves import claim_table
 from ..partition import nearest_keys
-from ..plan import LEVELS_MAX
+from ..plan import FEW_LEVELS, LEVELS_MAX
 from ..state import Batch, Best, Node, Pool, Tree
-from ..thresholds import midpoint
 from ..workspace import Workspace
 from .cells import Reader, new_reader, read_column
-from .level_scores import FEW_LEVELS
 from .pool import n_draws_left
 
 _KEY_MAX = 2**30 - 1

@@ -10,7 +10,8 @@ from ...compile.kernel import Stage, call, inline, step, subroutine
 from ...compile.structs import Address, Cells, Float64s, Int32s, Int64s, Struct, aligned_empty
 from ...data.cells import cell_gatherer, cell_traits, no_extent, range_and_gaps, widened
 from ...forest.arrays import CATEGORY, DEFAULT_RIGHT, LEAF, MISSING_LEVEL, NUMERIC, SCORED
-from ...predicting.routing import in_subset
+from ...forest.routing import in_subset
+from ...forest.thresholds import as_cells, random_cut
 from ...sampling import streams
 from ...sampling.random import random_bits
 from ...simd import lanes
@@ -18,7 +19,6 @@ from ...simd.lanes import WIDTH
 from ...simd.numbers import bit_at, greater, int64, lesser, round_down
 from ...simd.pointers import is_set
 from ..state import DEFAULT_UNSEEN, Batch, Node, Pool
-from ..thresholds import as_cells, random_cut
 from ..workspace import Workspace
 from .cells import Reader, new_reader, read_column
 from .pool import draw_feature, n_draws_left, pad_keys, undo_draws

@@ -7,6 +7,7 @@ from ...compile.structs import Address, Bytes, Cells, Float64Lanes, Int32s, empt
 from ...data.cells import cell_traits, no_extent, range_and_gaps, widened
 from ...data.matrix import Matrix, Stored, gather_column
 from ...forest.arrays import DEFAULT_RIGHT, MISSING_LEVEL, NUMERIC, SCORED
+from ...forest.thresholds import as_cells, points_between, safe_thresholds
 from ...sampling import streams
 from ...sampling.random import random_bits, random_lanes
 from ...simd import lanes
@@ -17,7 +18,6 @@ from ...simd.pointers import is_set, on_stack, view
 from ...simd.transpose import QUAD
 from ..candidates.scored import RowScores, is_scored, new_row_scores, scores_by_row
 from ..state import DEFAULT_UNSEEN, Node, Tree
-from ..thresholds import as_cells, points_between, safe_thresholds
 from ..workspace import Workspace
 from .kept_chunks import KeptChunks, new_kept_chunks, word_of_rows
 from .levels import LEFT_SET, key_by_subset, present_levels

@@ -10,6 +10,7 @@ from ...compile.structs import Bytes, Int32s, Int64s
 from ...data.matrix import Matrix
 from ...data.sorting import UNEVEN_KEYS, Sorter, float_key, key_float, sort
 from ...forest.arrays import NUMERIC
+from ...forest.thresholds import midpoint, random_cut, safe_for_float32
 from ...sampling import streams
 from ...sampling.random import random_bits
 from ...simd import lanes
@@ -21,7 +22,6 @@ from ..candidates.pool import n_draws_left, pad_keys
 from ..candidates.turns import Picker, add_to_set, has_turns_left, new_picker, pick_columns, picked_entry, start_turns
 from ..state import DEFAULT_UNSEEN, NO_GAIN, Best, Node, Pool
 from ..summaries.weights import total_copies
-from ..thresholds import midpoint, random_cut, safe_for_float32
 from ..workspace import Workspace
 from .sparse_bound import Bound, gain_ceiling, new_bound, open_bound
 from .sweep import NO_KEY, Sweep, new_sweep, sweep_rows

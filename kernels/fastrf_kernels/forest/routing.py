@@ -6,7 +6,9 @@ import numpy as np
 
 from ..compile.kernel import inline, step, subroutine
 from ..compile.structs import Bytes, Struct
-from ..forest.arrays import (
+from ..sampling.random import random_bits
+from ..simd.numbers import int64
+from .arrays import (
     CATEGORY,
     DEFAULT_RIGHT,
     LEAF,
@@ -22,8 +24,6 @@ from ..forest.arrays import (
     TERM_FACTOR,
     TERM_LEVEL_SEED,
 )
-from ..sampling.random import random_bits
-from ..simd.numbers import int64
 
 
 @inline

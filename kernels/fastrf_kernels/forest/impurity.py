@@ -4,9 +4,9 @@ import numpy as np
 
 from ..compile.kernel import step
 from ..compile.structs import Float64s, Struct
-from ..forest.arrays import LINEAR, LINEAR_TERM, MULTIWAY, ForestArrays, Nodes, as_nodes, point_at_tree
-from ..predicting.routing import n_branches
 from ..simd.numbers import greater, int64
+from .arrays import LINEAR, LINEAR_TERM, MULTIWAY, ForestArrays, Nodes, as_nodes, point_at_tree
+from .routing import n_branches
 
 
 class _Tally(Struct):

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..data.matrix import Stored
-from ..growing.criteria import CRITERIA
-from ..growing.criteria.squared import GINI, SQUARED_ERROR
-from ..parallel import thread_layer
-from ..simd.permute import can_permute
-from . import cache
-from .kernel import Step
+from .compile import cache
+from .compile.kernel import Step
+from .data.matrix import Stored
+from .growing.criteria import CRITERIA
+from .growing.criteria.squared import GINI, SQUARED_ERROR
+from .parallel import thread_layer
+from .simd.permute import can_permute
 
 _STORED = [Stored.like(np.empty(0, dtype)) for dtype in (np.float32, np.float64, np.int64, np.int32, np.uint8)]
 _IN_CELLS = [stored.in_narrow_cells for stored in _STORED]
@@ -70,7 +70,7 @@ def compile_everything() -> Path:
 
 def _all_steps() -> Iterator[Step]:
     for module in pkgutil.walk_packages([str(cache.PACKAGE)], f"{cache.PACKAGE.name}."):
-        if module.name.startswith(f"{__package__}."):  # of the two compilers, only one may be importable
+        if module.name.startswith(f"{cache.__package__}."):  # of the two compilers, only one may be importable
             continue
         for step in vars(importlib.import_module(module.name)).values():
             if isinstance(step, Step):
