@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastrf_kernels.analysis.dependence import average_on_grid, n_groups_for
+from fastrf_kernels.analysis.dependence import average_on_grid, n_batches_for
 from fastrf_kernels.forest.editing import has_linear_splits
 from fastrf_kernels.scalars import plain_number
 
@@ -156,7 +156,7 @@ def _holds_booleans(table: Table, schema: Schema, index: int, axis: np.ndarray) 
 def _average(forest: Any, X: Any, indices: list[int], grid: np.ndarray, verbose: int) -> np.ndarray:
     arrays = predictor_of(forest).forest
     if not (has_linear_splits(arrays) or forest.spreads_missing) and predicted_levels(forest) is None:
-        with progress_bar(verbose, n_groups_for(arrays, len(grid)), "tree") as progress:
+        with progress_bar(verbose, n_batches_for(arrays, len(grid)), "tree") as progress:
             return average_on_grid(arrays, X, indices, grid, threads_of(forest), progress)
     # A quantile, or a split that mixes grid features with others, has to see each pair of a row and a point.
     return np.array([means.mean(axis=0) for means in _predictions(forest, X, indices, grid, verbose)])

@@ -255,13 +255,13 @@ def importance_of(model: Model, scoring: Scoring, n_jobs: int | None, seed: int 
     unit = squared_unit(model)
     between_rows = rises.by_part.var(axis=0, ddof=1) / N_PARTS if rises.by_part.size else np.zeros(len(rises.mean))
     by_seed, bias = rises.deviation**2 / len(model.seeds), _bias(rises.for_strangers, *rises.losses)
-    n_absent = sum(model.n_classes) - len(rises.by_group)
+    n_absent = sum(model.n_classes) - len(rises.by_class)
     return Importance(
         mean=rises.mean * unit,
         std_error=np.sqrt(by_seed) * unit,
         bias=bias * unit,
         total_error=_total_error(by_seed, between_rows, bias) * unit,
-        per_class=np.pad(rises.by_group, ((0, n_absent), (0, 0))) if model.classes else None,
+        per_class=np.pad(rises.by_class, ((0, n_absent), (0, 0))) if model.classes else None,
         feature_names=model.schema.labels,
         _by_row=functools.partial(_by_row, model, scoring, seed, n_jobs),
     )

@@ -172,7 +172,7 @@ class _OutOfBag:
 
     def __init__(self, forest: Any, scoring: Scoring, weight: np.ndarray) -> None:
         self.starts, self.weight = scoring.forest.node_start, weight
-        self.counted = (scoring.groups >= 0) & (weight > 0)
+        self.counted = (scoring.row_class >= 0) & (weight > 0)
         self.leaves = model_of(forest).soft.leaves(scoring.X, threads_of(forest))
         self.marks = out_of_bag_bits(scoring.sampling, scoring.seeds, threads_of(forest))
 

@@ -74,9 +74,9 @@ def scoring_of(model: Model, training: Training, X: Any, y: np.ndarray) -> Scori
         outcomes[mixed.node] = mixed.output
     else:
         outcomes = np.where(model.arrays.child == 0, model.arrays.threshold, 0) / model.units.value
-    groups = y[:, 0].astype(np.int32) if model.classes else np.zeros(len(y), np.int32)
+    row_class = y[:, 0].astype(np.int32) if model.classes else np.zeros(len(y), np.int32)
     if training.weight is not None:
-        groups[training.weight == 0] = -1
+        row_class[training.weight == 0] = -1
     y = y[:, 0] / model.units.value
     return Scoring(
         model.arrays,
@@ -85,7 +85,7 @@ def scoring_of(model: Model, training: Training, X: Any, y: np.ndarray) -> Scori
         training.sampling,
         X,
         y,
-        groups,
+        row_class,
         bool(model.classes),
         brier=bool(model.classes),
     )

@@ -180,7 +180,7 @@ class _Trials:
     def _add_trees(self, max_features: int, first: int, stop: int) -> None:
         forest, data = self.forest.set_params(max_features=max_features), self.data
         plan = plan_forest(forest, data, is_trial=True)
-        plan = plan._replace(seeds=tree_seeds(self.seed, first, stop, plan.sampling.takes_turns))
+        plan = plan._replace(seeds=tree_seeds(self.seed, first, stop, plan.sampling.holds_out))
         out_of_bag = OutOfBag(forest, model_of(finish(forest, data, plan, grow(data, plan, self.progress))))
         predictions = out_of_bag.predictions(data.inputs.X)
         n_votes = out_of_bag.flags(len(predictions)).sum(axis=0) * out_of_bag.are_scored(predictions)

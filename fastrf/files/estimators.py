@@ -11,7 +11,7 @@ from ..analysis.selection import OOBFeatureSelector
 from ..estimators.bagged import Forest
 from ..estimators.base import Estimator, TreeModel, adopt, describe_columns, model_of
 from ..fitting.reading import is_survival
-from ..imputing.base import Imputer, adopt_filler, filler_of
+from ..imputing.base import Imputer, adopt_imputer_model, imputer_model_of
 from ..parameters import check_parameters
 from ..proximity.unsupervised import UnsupervisedForest
 from ..tables.diagnosis import warn
@@ -46,7 +46,7 @@ def estimator_record(estimator: Any) -> Record:
     if isinstance(estimator, TreeModel):
         record.update(model_records(model_of(estimator)))
     if isinstance(estimator, Imputer):
-        record["filler"] = filler_record(filler_of(estimator))
+        record["filler"] = filler_record(imputer_model_of(estimator))
     if isinstance(estimator, UnsupervisedForest):
         record["forest"] = estimator_record(estimator.forest_)
     if isinstance(estimator, OOBFeatureSelector):
@@ -82,7 +82,7 @@ def estimator_from(record: Record) -> Any:
         require(model.is_survival or not is_survival(estimator), "the criterion")
         adopt(estimator, model)
     if isinstance(estimator, Imputer):
-        adopt_filler(estimator, filler_from(record["filler"]))
+        adopt_imputer_model(estimator, filler_from(record["filler"]))
     if isinstance(estimator, UnsupervisedForest):
         forest = _forest_from(record["forest"], fastrf.RandomForestClassifier)
         require(forest.n_classes_ == 2, "the number of classes")

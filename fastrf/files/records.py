@@ -9,7 +9,7 @@ from fastrf_kernels.growing.plan import Units
 from fastrf_kernels.proximity.donors import Donors
 from fastrf_kernels.sampling.bags import Sampling
 
-from ..imputing.filler import Filler, Matching, Panel
+from ..imputing.model import ColumnForest, ImputerModel, Matching
 from ..model import KeptTargets, Model, Training
 from ..tables.columns import Column
 from ..tables.schema import Schema
@@ -49,8 +49,8 @@ _SAMPLING = {
     "members": "members",
     "stratum_stop": "stratum_stop",
     "draws": "draws",
-    "tickets": "tickets",
-    "takes_turns": "takes_turns",
+    "tickets": "draw_weights",
+    "takes_turns": "holds_out",
     "replace": "replace",
     "groups": "groups",
 }
@@ -140,7 +140,7 @@ def model_from(record: Record, targets: Record | None = None) -> Model:
     ).checked()
 
 
-def filler_record(filler: Filler) -> Record:
+def filler_record(filler: ImputerModel) -> Record:
     panels = [
         Record(
             fills=panel.columns,
@@ -148,19 +148,19 @@ def filler_record(filler: Filler) -> Record:
             **fields_of(panel.donors, _DONORS),
             matching=panel.matching and fields_of(panel.matching, _MATCHING),
         )
-        for panel in filler.panels_for()
+        for panel in filler.forests_for()
     ]
     return Record(columns=columns_record(filler.schema), **fields_of(filler, _FILLER), panels=panels)
 
 
-def filler_from(record: Record) -> Filler:
+def filler_from(record: Record) -> ImputerModel:
     schema = schema_from(record["columns"]).checked(len(record["observed"]))
     panels = tuple(_panel_from(panel, schema.n_levels) for panel in record["panels"])
-    return Filler(schema=schema, panels=panels, **attributes_in(record, _FILLER)).checked()
+    return ImputerModel(schema=schema, forests=panels, **attributes_in(record, _FILLER)).checked()
 
 
-def _panel_from(record: Record, n_levels: np.ndarray) -> Panel:
-    return Panel(
+def _panel_from(record: Record, n_levels: np.ndarray) -> ColumnForest:
+    return ColumnForest(
         columns=record["fills"],
         trees=ForestArrays(**attributes_in(record["trees"], _TREES)),
         donors=Donors(**attributes_in(record, _DONORS)),

@@ -48,7 +48,7 @@ def _heavy_rows_message(model: Model, threads: int) -> str:
     if not is_lost.any():
         return ""
     lost = f"{is_lost.sum():,} of {len(is_lost):,} rows were never out of bag, so out-of-bag results leave them out"
-    if weight is None or not sampling.tickets.size:
+    if weight is None or not sampling.draw_weights.size:
         return f"{lost}. Each bag holds nearly every row: lower max_samples."
     return (
         f"{lost}. They hold {np.average(is_lost, weights=weight / weight.max()):.0%} of the weight, which draws them "

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastrf_kernels.analysis.quantiles import LeftOut, TargetsByLeaf, quantile_ranks, running_weights
-from fastrf_kernels.forest.members import group_by_leaf
+from fastrf_kernels.forest.members import members_of_leaves
 from fastrf_kernels.sampling.bags import out_of_bag_flags
 
 from ..model import Model
@@ -77,7 +77,7 @@ def _targets_by_leaf(model: Model, threads: int) -> TargetsByLeaf:
         is_out = out_of_bag_flags(training.sampling, model.seeds, targets.order, threads)
         leaves = np.where(is_out, np.diff(node_start).astype(np.int32)[:, None], leaves)
         node_start = node_start + np.arange(len(node_start))
-    members = group_by_leaf(leaves, node_start, threads)
+    members = members_of_leaves(leaves, node_start, threads)
     if training.weight is None:
         return TargetsByLeaf(members)
     weight = training.weight[targets.order] / training.weight.max()

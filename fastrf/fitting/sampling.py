@@ -45,9 +45,9 @@ def plan_bags(
     sampling = plan_sampling(response, bootstrap, max_samples, kind)
     if not bootstrap:
         return Bags(sampling, uneven_weight)
-    has_heavy_rows = sampling.tickets.size and sampling.mean_copies.max() > _OFTEN_DRAWN
-    takes_turns = has_heavy_rows and (is_trial or _are_heavy_by_class_alone(data, sampling))
-    return Bags(sampling.taking_turns() if takes_turns else sampling)
+    has_heavy_rows = sampling.draw_weights.size and sampling.mean_copies.max() > _OFTEN_DRAWN
+    holds_out = has_heavy_rows and (is_trial or _are_heavy_by_class_alone(data, sampling))
+    return Bags(sampling.holding_out() if holds_out else sampling)
 
 
 def _are_heavy_by_class_alone(data: Data, sampling: Sampling) -> bool:
@@ -110,7 +110,7 @@ def _thinned(data: Data, unweighted: Sampling, max_samples: float | None, kind: 
     scaled[rows] = weight[rows] / weight.max()
     mean_weights = np.add.reduceat(scaled[rows], sampling.stratum_stop - sizes) / sizes
     scaled[rows] *= np.repeat(sampling.draws / draws / mean_weights, sizes)
-    return Bags(sampling._replace(draws=draws, tickets=sampling.tickets[:0], replace=False), scaled)
+    return Bags(sampling._replace(draws=draws, draw_weights=sampling.draw_weights[:0], replace=False), scaled)
 
 
 def _plan_groups(groups: np.ndarray, weight: np.ndarray | None, max_samples: float | None, replace: bool) -> Sampling:
@@ -127,12 +127,14 @@ def _plan_groups(groups: np.ndarray, weight: np.ndarray | None, max_samples: flo
 
 
 def _plan_within_groups(data: Data, of_groups: Sampling, kind: str) -> Sampling:
-    """Under class weights, the groups that are out of bag take their draws with them, as rows that take turns do."""
+    """Under class weights, the groups that are out of bag take their draws with them, as held-out rows do."""
     share = float(of_groups.draws[0] / of_groups.sizes[0])
     if data.class_factors is not None and of_groups.replace:
         share = float(-np.expm1(-share))
     within = plan_sampling(data.response, True, share, kind)
-    return within if within.tickets.size else within._replace(tickets=np.ones(within.stratum_stop[-1], np.int64))
+    return (
+        within if within.draw_weights.size else within._replace(draw_weights=np.ones(within.stratum_stop[-1], np.int64))
+    )
 
 
 def is_uniform(weight: np.ndarray) -> bool:

@@ -68,7 +68,7 @@ def plan_forest(forest: "Forest", data: Data, is_trial: bool = False) -> Plan:
     if forest.oob_score or is_trial:
         require_rows_out_of_bag(sampling)
     response = _without_weightless_targets(data.response)._replace(weight=weight)
-    return Plan(response, settings_of(forest, data), sampling, new_seeds(forest, in_rounds=sampling.takes_turns))
+    return Plan(response, settings_of(forest, data), sampling, new_seeds(forest, in_rounds=sampling.holds_out))
 
 
 def _without_weightless_targets(response: Response) -> Response:

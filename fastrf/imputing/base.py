@@ -22,8 +22,8 @@ from ..tables.sources import dense
 from ..tables.writing import as_configured, with_gaps_filled
 from ..threads import thread_count
 from ..typing import Table, Values
-from .filler import ROUNDS_MAX, Filler, Panel
 from .job import Job
+from .model import ROUNDS_MAX, ColumnForest, ImputerModel
 from .screening import Screen
 
 _PASSES_MIN = 3
@@ -37,7 +37,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
     tol: float
     n_iter_: int
 
-    _filler: Filler
+    _model: ImputerModel
     _measures_errors = False
     _parameter_constraints = {
         **ForestOptions._parameter_constraints,
@@ -68,19 +68,19 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
             Ignored, so that no label can leak into a fill.
         """
         filled, gaps = self._fit(X)
-        return self._written(X, self._filler.snapped(filled, gaps), gaps)
+        return self._written(X, self._model.snapped(filled, gaps), gaps)
 
     @documented
     def transform(self, X: Table) -> Any:
         """New rows with their gaps filled from the training rows. A frame stays the same kind of frame."""
         check_is_fitted(self)
-        schema = self._filler.schema
+        schema = self._model.schema
         encoded = _dense_copy(X, schema.encode(X, type(self).__name__))
         gaps = np.isnan(encoded) & ~schema.ignored_cells(X, encoded)
-        return self._written(X, self._filler.filled(encoded, thread_count(self.n_jobs)), gaps)
+        return self._written(X, self._model.filled(encoded, thread_count(self.n_jobs)), gaps)
 
     def _written(self, X: Table, filled: np.ndarray, gaps: np.ndarray) -> Any:
-        return as_configured(with_gaps_filled(X, self._filler.schema, filled, gaps, self._filler.observed), self)
+        return as_configured(with_gaps_filled(X, self._model.schema, filled, gaps, self._model.observed), self)
 
     def _fit(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         check_parameters(self)
@@ -95,48 +95,48 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
         for index in np.flatnonzero(np.isnan(rough)).tolist():
             warn(f"column {schema.name(index)!r} has no value at all, so it stays missing")
         np.copyto(table, rough, where=gaps)
-        filler = Filler(
+        model = ImputerModel(
             schema, observed, rough, np.array(list(map(_pair_of, observed))), seed=whole_seed(self.random_state)
         )
-        filler = dataclasses.replace(filler, n_matched=getattr(plain_parameters(self), "matching", None) or 0)
+        model = dataclasses.replace(model, n_matched=getattr(plain_parameters(self), "matching", None) or 0)
         with progress_bar(self.verbose, None, "tree") as progress:
-            rng = np.random.default_rng(filler.seed)
+            rng = np.random.default_rng(model.seed)
             screen = Screen(table, schema.n_levels, self._measures_errors)
-            job = Job(clone(self), filler, table, gaps, screen, rng, progress)
-            panels, n_rounds = self._refine(job)
-        later = LaterPanels(job) if job.columns(with_gaps=False) else None
-        filler = dataclasses.replace(filler, panels=tuple(panels), later=later, n_passes=max(_PASSES_MIN, n_rounds))
-        adopt_filler(self, filler, n_iter_=n_rounds)
+            job = Job(clone(self), model, table, gaps, screen, rng, progress)
+            forests, n_rounds = self._refine(job)
+        later = LaterForests(job) if job.columns(with_gaps=False) else None
+        model = dataclasses.replace(model, forests=tuple(forests), later=later, n_passes=max(_PASSES_MIN, n_rounds))
+        adopt_imputer_model(self, model, n_iter_=n_rounds)
         return table, gaps
 
-    def _refine(self, job: Job) -> tuple[list[Panel], int]:
-        """Refill the job's table. Gives the panels of the columns with gaps, and the rounds that were run."""
+    def _refine(self, job: Job) -> tuple[list[ColumnForest], int]:
+        """Refill the job's table. Gives the forests of the columns with gaps, and the rounds that were run."""
         raise NotImplementedError
 
-    def _panel(self, job: Job, column: int) -> Panel:
+    def _forest(self, job: Job, column: int) -> ColumnForest:
         return job.grow(column)[0]
 
 
-def filler_of(imputer: Imputer) -> Filler:
-    return imputer._filler
+def imputer_model_of(imputer: Imputer) -> ImputerModel:
+    return imputer._model
 
 
-def adopt_filler(imputer: Imputer, filler: Filler, **attributes: Any) -> None:
-    describe_columns(imputer, filler.schema)
-    imputer.__dict__.update(_filler=filler, **attributes)
+def adopt_imputer_model(imputer: Imputer, model: ImputerModel, **attributes: Any) -> None:
+    describe_columns(imputer, model.schema)
+    imputer.__dict__.update(_model=model, **attributes)
 
 
-class LaterPanels:
+class LaterForests:
     """Those of the columns that had no gap at the fit. Each is grown when first needed, from a seed of its own."""
 
     def __init__(self, job: Job) -> None:
         self.job, self.columns = dataclasses.replace(job, progress=None), job.columns(with_gaps=False)
-        self.grown: dict[int, Panel] = {}
+        self.grown: dict[int, ColumnForest] = {}
 
-    def panel(self, column: int) -> Panel:
+    def forest(self, column: int) -> ColumnForest:
         if column not in self.grown:
-            job = dataclasses.replace(self.job, rng=np.random.default_rng([self.job.filler.seed, column + 1]))
-            self.grown[column] = cast(Imputer, job.options)._panel(job, column)
+            job = dataclasses.replace(self.job, rng=np.random.default_rng([self.job.model.seed, column + 1]))
+            self.grown[column] = cast(Imputer, job.options)._forest(job, column)
         return self.grown[column]
 
 

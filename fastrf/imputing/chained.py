@@ -11,8 +11,8 @@ from ..glossary import documented
 from ..parameters import at_least, keep_parameters
 from ..typing import Features, Floats, Seed
 from .base import Imputer
-from .filler import Matching, Panel
 from .job import Job
+from .model import ColumnForest, Matching
 
 _SCORED_ROWS = 5_000  # of a column, for its out-of-bag error and as candidates for matching
 _REGRESSION_SPLIT = 5
@@ -71,48 +71,48 @@ class ForestImputer(Imputer):
     @functools.cached_property
     def oob_errors_(self) -> Floats:
         """Each column's out-of-bag mean squared error, or error rate for levels."""
-        errors = np.full(self._filler.schema.n_features, np.nan)
-        for panel in self._filler.panels_for():
-            errors[panel.columns] = panel.error
+        errors = np.full(self._model.schema.n_features, np.nan)
+        for forest in self._model.forests_for():
+            errors[forest.columns] = forest.error
         return errors
 
-    def _refine(self, job: Job) -> tuple[list[Panel], int]:
+    def _refine(self, job: Job) -> tuple[list[ColumnForest], int]:
         with_gaps, n_rounds, before = job.columns(with_gaps=True), 0, np.inf
-        panels: dict[int, Panel] = {}
+        forests: dict[int, ColumnForest] = {}
         while n_rounds < job.given.max_iter:
             error = 0.0
             for column in with_gaps:
-                panels.pop(column, None)  # frees its trees before the next are grown
-                panels[column], relative_error = _measured_panel(job, column)
-                job.filler.refill([panels[column]], job.table, job.gaps, job.table, job.rng, job.threads)
+                forests.pop(column, None)  # frees its trees before the next are grown
+                forests[column], relative_error = _measured_forest(job, column)
+                job.model.refill([forests[column]], job.table, job.gaps, job.table, job.rng, job.threads)
                 error += relative_error
             n_rounds += 1
             if len(with_gaps) < 2 or (job.given.tol and error >= (1 - job.given.tol) * before):
                 break
             before = error
-        return list(panels.values()), n_rounds
+        return list(forests.values()), n_rounds
 
-    def _panel(self, job: Job, column: int) -> Panel:
-        return _measured_panel(job, column)[0]
+    def _forest(self, job: Job, column: int) -> ColumnForest:
+        return _measured_forest(job, column)[0]
 
 
-def _measured_panel(job: Job, column: int) -> tuple[Panel, float]:
+def _measured_forest(job: Job, column: int) -> tuple[ColumnForest, float]:
     """Also gives its out-of-bag error as a share of the column's variance."""
-    (panel, plan), values = job.grow(column, min_samples_split=_REGRESSION_SPLIT), job.filler.observed[column]
+    (forest, plan), values = job.grow(column, min_samples_split=_REGRESSION_SPLIT), job.model.observed[column]
     rows = np.flatnonzero(np.isfinite(values) & job.screen.is_spared)
     rows = rows if rows.size else np.flatnonzero(np.isfinite(values))
     rows = rows[:: -(-len(rows) // _SCORED_ROWS)]
-    leaves = panel.predictor.leaves(job.table[rows], job.threads)
+    leaves = forest.predictor.leaves(job.table[rows], job.threads)
     leaves[out_of_bag_flags(plan.sampling, plan.seeds, rows, job.threads) == 0] = -1
-    sums, weights = job.filler.donated(panel, leaves, column, job.threads)
+    sums, weights = job.model.donated(forest, leaves, column, job.threads)
     observed, predicted = values[rows[weights > 0]], sums[weights > 0] / weights[weights > 0]
     if not observed.size:
-        return panel, 0.0
+        return forest, 0.0
     relative_error = float(job.relative_squares(observed, predicted, column).mean())
-    if job.filler.schema.n_levels[column]:
-        return dataclasses.replace(panel, error=relative_error), relative_error
+    if job.model.schema.n_levels[column]:
+        return dataclasses.replace(forest, error=relative_error), relative_error
     order = np.argsort(predicted, kind="stable")
     matching = Matching(predicted[order], observed[order]) if job.given.matching else None
     with np.errstate(over="ignore"):
         error = float(np.mean((observed - predicted) ** 2))
-    return dataclasses.replace(panel, matching=matching, error=error), relative_error
+    return dataclasses.replace(forest, matching=matching, error=error), relative_error

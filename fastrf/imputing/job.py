@@ -18,7 +18,7 @@ from ..model import Data
 from ..parameters import plain_parameters
 from ..proximity.unsupervised import ForestOptions, new_forest
 from ..threads import thread_count
-from .filler import Filler, Panel
+from .model import ColumnForest, ImputerModel
 from .screening import Screen
 
 _BAG_ROWS_MAX, _BAG_CELLS_MAX = 50_000, 2_500_000  # unless max_samples is given; an imputer keeps many forests
@@ -30,7 +30,7 @@ _CLASSES_MAX = 64
 @dataclass(frozen=True, eq=False)
 class Job:
     options: ForestOptions  # an unfitted copy of the imputer
-    filler: Filler  # with no panels yet
+    model: ImputerModel  # with no forests yet
     table: np.ndarray  # with the fills so far
     gaps: np.ndarray
     screen: Screen
@@ -49,26 +49,26 @@ class Job:
         """Those that have values, from the fewest gaps to the most."""
         n_gaps = self.gaps.sum(axis=0)
         order = np.argsort(n_gaps, kind="stable")
-        return order[~np.isnan(self.filler.rough[order]) & ((n_gaps[order] > 0) == with_gaps)].tolist()
+        return order[~np.isnan(self.model.rough[order]) & ((n_gaps[order] > 0) == with_gaps)].tolist()
 
     def relative_squares(self, first: np.ndarray, second: np.ndarray, column: int) -> np.ndarray:
         """Squared differences over the column's variance; for levels, 1 where they differ."""
-        if self.filler.schema.n_levels[column]:
+        if self.model.schema.n_levels[column]:
             return (first != second).astype(np.float64)
-        values = self.filler.observed[column][np.isfinite(self.filler.observed[column])]
+        values = self.model.observed[column][np.isfinite(self.model.observed[column])]
         unit = np.abs(values).max() or 1  # so that squares cannot overflow
         return (first / unit - second / unit) ** 2 / (np.var(values / unit) or np.inf)
 
     def inputs(self, columns: Any = slice(None)) -> Inputs:
         """The table as it stands."""
-        return Inputs(self.table[:, columns].copy(), self.filler.schema.n_levels[columns], self.threads)
+        return Inputs(self.table[:, columns].copy(), self.model.schema.n_levels[columns], self.threads)
 
-    def grow(self, column: int, presorted: Inputs | None = None, **for_numbers: Any) -> tuple[Panel, Plan]:
+    def grow(self, column: int, presorted: Inputs | None = None, **for_numbers: Any) -> tuple[ColumnForest, Plan]:
         """Trees that predict the column from others, on the rows that have it.
 
         A gap is thus neither an input nor a target of the trees that fill it.
         """
-        used, schema, response = self.screen.columns_for(column), self.filler.schema, self._response(column)
+        used, schema, response = self.screen.columns_for(column), self.model.schema, self._response(column)
         if presorted is None:
             inputs = self.inputs(used)
         else:
@@ -79,22 +79,24 @@ class Job:
         record = new_bag_record(len(plan.seeds), plan.sampling.most_distinct_rows)
         trees = grow_forest(inputs, plan.response, settings, plan.sampling, plan.seeds, self.progress, record)
         trees = with_all_columns(trees, used, schema.n_features)
-        return Panel(np.array([column]), trees, Donors.recorded(trees, record, _DONORS_MAX), schema.n_levels), plan
+        return ColumnForest(
+            np.array([column]), trees, Donors.recorded(trees, record, _DONORS_MAX), schema.n_levels
+        ), plan
 
     def _forest(self, column: int, response: Response, for_numbers: dict[str, Any]) -> Any:
-        schema = self.filler.schema
+        schema = self.model.schema
         parameters = {} if response.n_classes else dict(for_numbers)
         if schema.n_levels[column] > _CLASSES_MAX:
             parameters = {"max_features": None}  # each split on a useless column would part a rare level's few rows
         if self.options.max_samples is None:
             most = np.clip(_BAG_CELLS_MAX // schema.n_features, _BAG_ROWS_MIN, _BAG_ROWS_MAX)
-            parameters["max_samples"] = int(min(np.isfinite(self.filler.observed[column]).sum(), most))
+            parameters["max_samples"] = int(min(np.isfinite(self.model.observed[column]).sum(), most))
         kind = RandomForestClassifier if response.n_classes else RandomForestRegressor
         return new_forest(self.options, kind, random_state=int(self.rng.integers(2**31)), **parameters)
 
     def _response(self, column: int) -> Response:
-        n_levels, is_known = int(self.filler.schema.n_levels[column]), np.isfinite(self.filler.observed[column])
-        values, weight = np.where(is_known, self.filler.observed[column], 0)[:, None], is_known.astype(np.float64)
+        n_levels, is_known = int(self.model.schema.n_levels[column]), np.isfinite(self.model.observed[column])
+        values, weight = np.where(is_known, self.model.observed[column], 0)[:, None], is_known.astype(np.float64)
         if n_levels > _CLASSES_MAX:  # each class has its cost, while any number for each level parts them as well
             return Response(self.rng.normal(size=n_levels)[values.astype(np.int64)], (), weight)
         return Response(values.astype(np.int32), (n_levels,), weight) if n_levels else Response(values, (), weight)

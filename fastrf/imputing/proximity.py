@@ -6,8 +6,8 @@ from ..glossary import documented
 from ..parameters import keep_parameters
 from ..typing import Features, Seed
 from .base import Imputer
-from .filler import Panel
 from .job import Job
+from .model import ColumnForest
 
 
 @documented
@@ -54,15 +54,15 @@ class ProximityImputer(Imputer):
     ) -> None:
         keep_parameters(locals())
 
-    def _refine(self, job: Job) -> tuple[list[Panel], int]:
+    def _refine(self, job: Job) -> tuple[list[ColumnForest], int]:
         n_rounds, change = 0, np.inf
-        panels: list[Panel]
+        forests: list[ColumnForest]
         while n_rounds < job.given.max_iter and change >= job.given.tol:
-            inputs, panels = job.inputs(), []  # only one round's trees are held at a time
-            panels += (job.grow(column, inputs)[0] for column in job.columns(with_gaps=True))
-            job.filler.refill(panels, inputs.X, job.gaps, job.table, job.rng, job.threads)
+            inputs, forests = job.inputs(), []  # only one round's trees are held at a time
+            forests += (job.grow(column, inputs)[0] for column in job.columns(with_gaps=True))
+            job.model.refill(forests, inputs.X, job.gaps, job.table, job.rng, job.threads)
             n_rounds, change = n_rounds + 1, _mean_move(job, inputs.X)
-        return panels, n_rounds
+        return forests, n_rounds
 
 
 def _mean_move(job: Job, before: np.ndarray) -> float:

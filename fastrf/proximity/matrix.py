@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator
 
-from fastrf_kernels.forest.members import Members, group_by_leaf
+from fastrf_kernels.forest.members import Members, members_of_leaves
 from fastrf_kernels.proximity.factors import Factors, multiply
 from fastrf_kernels.proximity.rows import Rows
 from fastrf_kernels.scalars import plain_number
@@ -29,7 +29,7 @@ class LazyMembers:
 
     @functools.cached_property
     def grouped(self) -> Members:
-        return group_by_leaf(self.leaves, self.node_start, thread_count(self.n_jobs))
+        return members_of_leaves(self.leaves, self.node_start, thread_count(self.n_jobs))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return LazyMembers, (self.leaves, self.node_start, self.n_jobs)

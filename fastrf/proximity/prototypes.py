@@ -40,18 +40,18 @@ class Prototypes(Tabular):
 
 
 def find(
-    proximity: ProximityMatrix, X: Any, schema: Schema, groups: np.ndarray, classes: np.ndarray, n_neighbors: int | None
+    proximity: ProximityMatrix, X: Any, schema: Schema, labels: np.ndarray, classes: np.ndarray, n_neighbors: int | None
 ) -> Prototypes:
-    sizes = np.bincount(groups)
+    sizes = np.bincount(labels)
     count = n_neighbors or int(np.clip(sizes.min() - 1, 1, _NEIGHBORS_MAX))
     # On large data, evenly spaced rows of each class are the candidates.
     step = (
-        np.maximum(sizes * len(sizes) // _CANDIDATES_MAX, 1) if len(groups) > _CANDIDATES_MAX else np.ones_like(sizes)
+        np.maximum(sizes * len(sizes) // _CANDIDATES_MAX, 1) if len(labels) > _CANDIDATES_MAX else np.ones_like(sizes)
     )
-    candidates = np.concatenate([rows[::each] for rows, each in zip(rows_by_code(groups), step)])
+    candidates = np.concatenate([rows[::each] for rows, each in zip(rows_by_code(labels), step)])
     neighbors = proximity.take_rows(candidates).neighbors(count)[0]
-    alike = (neighbors >= 0) & (groups[neighbors] == groups[candidates, None])
-    centres = [np.where(groups[candidates] == group, alike.sum(axis=1), -1).argmax() for group in range(len(classes))]
+    alike = (neighbors >= 0) & (labels[neighbors] == labels[candidates, None])
+    centres = [np.where(labels[candidates] == label, alike.sum(axis=1), -1).argmax() for label in range(len(classes))]
     values = np.empty((len(classes), schema.n_features), object if schema.special else np.float64)
     for prototype, centre in zip(values, centres):
         block = dense(X[neighbors[centre][alike[centre]] if alike[centre].any() else candidates[[centre]]])

@@ -93,27 +93,27 @@ class Proximity(ProximityMatrix):
         y_new : array or None
             The new rows' classes; by default, the forest's predictions.
         """
-        groups, classes = self._groups(y)
-        sums = self._sums_of_squares(self, groups, groups)
+        labels, classes = self._labels(y)
+        sums = self._sums_of_squares(self, labels, labels)
         if X_new is None:
-            return outliers.standardised(sums, groups, sums, groups)
+            return outliers.standardised(sums, labels, sums, labels)
         encoded = self._model.schema.encode(X_new)
         if y is not None and y_new is None:
             if not (self._is_supervised and self._model.classes):
                 raise ValueError("y_new is needed, since the forest does not predict the classes of y")
             y_new = self._model.classes[0][self._model.soft.average(encoded, self._threads).argmax(axis=1)]
-        new_groups = (
+        new_labels = (
             np.zeros(encoded.shape[0], np.int32)
             if y is None
             else encode_labels(as_outputs(y_new, encoded.shape[0]), classes)[0][:, 0]
         )
         factors = factors_like_a_training_row(self._factors, self._model.soft.leaves(encoded, self._threads))
-        new_sums = self._sums_of_squares(ProximityMatrix(factors, self._members, None), new_groups, groups)
-        return outliers.standardised(new_sums, new_groups, sums, groups)
+        new_sums = self._sums_of_squares(ProximityMatrix(factors, self._members, None), new_labels, labels)
+        return outliers.standardised(new_sums, new_labels, sums, labels)
 
-    def _sums_of_squares(self, matrix: ProximityMatrix, row_groups: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    def _sums_of_squares(self, matrix: ProximityMatrix, row_labels: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """A row counts as its own neighbour, except in RF-GAP."""
-        sums = outliers.sums_of_squares(matrix, row_groups, groups)
+        sums = outliers.sums_of_squares(matrix, row_labels, labels)
         if self.kind == "gap":
             return sums
         to_others = np.maximum(sums - (matrix is self), 0)
@@ -121,7 +121,7 @@ class Proximity(ProximityMatrix):
             to_others /= tree_shares(matrix._factors.rows) * tree_shares(self._factors.rows).mean()
         return to_others + 1
 
-    def _groups(self, y: Any) -> tuple[np.ndarray, Any]:
+    def _labels(self, y: Any) -> tuple[np.ndarray, Any]:
         if y is None:
             return np.zeros(self.shape[0], np.int32), ()
         codes, classes = encode_labels(as_outputs(y, self.shape[0]))
@@ -161,8 +161,8 @@ class Proximity(ProximityMatrix):
         n_neighbors : int or None
             The size of a neighbourhood; by default the smallest class's less one, up to 50.
         """
-        groups, classes = self._groups(np.asarray(y))
-        return prototypes.find(self, self._X, self._model.schema, groups, classes[0], plain_number(n_neighbors))
+        labels, classes = self._labels(np.asarray(y))
+        return prototypes.find(self, self._X, self._model.schema, labels, classes[0], plain_number(n_neighbors))
 
     def __repr__(self) -> str:
         return f"Proximity({self.shape[0]:,} rows, {len(self._model.seeds)} trees, kind={self.kind!r})"

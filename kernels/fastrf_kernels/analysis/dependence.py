@@ -50,12 +50,12 @@ class _Averager(Worker):
     held: Float64s  # the sum for the leaves met since the points last changed
     held_start: int
     held_stop: int
-    totals: Float64s  # groups of trees by points by values
-    n_groups: int
+    totals: Float64s  # batches of trees by points by values
+    n_batches: int
 
 
-def n_groups_for(forest: ForestArrays, n_points: int) -> int:
-    """Trees are summed in groups that do not depend on the thread count."""
+def n_batches_for(forest: ForestArrays, n_points: int) -> int:
+    """Trees are summed in batches that do not depend on the thread count."""
     return min(n_trees(forest), max(8, _TOTAL_CELLS // (n_points * forest.n_values)))
 
 
@@ -65,7 +65,7 @@ def average_on_grid(
     """Points by values, for a grid of points by `features`. The forest must have no linear splits."""
     grid_column = np.full(forest.n_features, -1, np.int32)
     grid_column[features] = range(len(features))
-    totals = np.zeros((n_groups_for(forest, len(grid)), len(grid), forest.n_values))
+    totals = np.zeros((n_batches_for(forest, len(grid)), len(grid), forest.n_values))
     averagers = [
         _Averager(
             forest=as_nodes(forest),
@@ -77,11 +77,11 @@ def average_on_grid(
             leaf=np.empty(forest.n_values),
             held=np.zeros(forest.n_values),
             totals=totals,
-            n_groups=len(totals),
+            n_batches=len(totals),
         )
         for _ in range(threads)
     ]
-    run(_average_group, averagers, len(totals), progress=progress)
+    run(_average_batch, averagers, len(totals), progress=progress)
     return totals.sum(axis=0) / n_trees(forest)
 
 
@@ -94,10 +94,10 @@ def _new_set(X: Any) -> _Set:
 
 
 @step
-def _average_group(job: _Averager, group: int) -> None:
+def _average_batch(job: _Averager, batch: int) -> None:
     forest = job.forest
-    totals = job.totals + group * job.points.matrix.n_rows * forest.n_values
-    for tree in range(group, forest.n_trees, job.n_groups):
+    totals = job.totals + batch * job.points.matrix.n_rows * forest.n_values
+    for tree in range(batch, forest.n_trees, job.n_batches):
         n_pending = _push(
             job, 0, _Visit(forest.node_start[tree], 0, job.rows.matrix.n_rows, 0, job.points.matrix.n_rows)
         )

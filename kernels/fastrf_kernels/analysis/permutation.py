@@ -49,7 +49,7 @@ class Scoring(NamedTuple):
     sampling: Sampling
     X: Any
     y: np.ndarray
-    groups: np.ndarray  # by row: the class, 0 for regression, or -1 to leave the row out
+    row_class: np.ndarray  # by row: the class, 0 for regression, or -1 to leave the row out
     is_classifier: bool
     brier: bool = False  # whether classes are scored by half the Brier loss, each class counting equally
     set_of: np.ndarray | None = None  # by feature: the one that stands for the set with which it is permuted
@@ -78,13 +78,13 @@ class _Permuter(Worker):
     y: Float64s
     is_classifier: int
     brier: int
-    groups: Int32s
-    n_groups: int
+    row_class: Int32s
+    n_classes: int
     first_tree: int
     first_row: int  # only these rows are scored
     stop_row: int
-    sums: Float64s  # trees by groups by features; by_case, rows by features
-    counts: Int32s  # trees by groups; by_case, rows
+    sums: Float64s  # trees by classes by features; by_case, rows by features
+    counts: Int32s  # trees by classes; by_case, rows
     row_share: Float64s  # what a row's rise counts for in its tree's mean
     parts: Int32s  # optional, by row
     part_sums: Float64s  # trees by parts by features
@@ -108,7 +108,9 @@ class _Permuter(Worker):
 
 def _permuters(scoring: Scoring, seed: int, count: int, **results: Any) -> list[_Permuter]:
     forest, n_features = scoring.forest, scoring.forest.n_features
-    shared = {name: getattr(scoring, name) for name in ("seeds", "outcomes", "y", "groups", "is_classifier", "brier")}
+    shared = {
+        name: getattr(scoring, name) for name in ("seeds", "outcomes", "y", "row_class", "is_classifier", "brier")
+    }
     shared.update(forest=as_nodes(forest), matrix=as_matrix(scoring.X), seed=seed, stop_row=len(scoring.y), **results)
     shared["set_of"] = np.array(range(n_features) if scoring.set_of is None else scoring.set_of, np.int32)
     shared["permute"] = _permute_tree.given(Stored.like(np.empty(0) if is_sparse(scoring.X) else scoring.X))
@@ -136,7 +138,7 @@ class Rises(NamedTuple):
 
     mean: np.ndarray  # over the trees, like the deviation
     deviation: np.ndarray
-    by_group: np.ndarray  # the mean within each
+    by_class: np.ndarray  # the mean within each
     by_part: np.ndarray  # likewise; empty without parts
     for_strangers: np.ndarray  # the mean
     losses: np.ndarray  # before any permuting, against the rows' own targets and against strangers'
@@ -144,47 +146,47 @@ class Rises(NamedTuple):
 
 def rises_by_tree(scoring: Scoring, seed: int, threads: int, progress: Progress = None) -> Rises:
     n_trees = len(scoring.seeds)
-    n_groups = int(scoring.groups.max()) + 1
+    n_classes = int(scoring.row_class.max()) + 1
     n_features = scoring.forest.n_features
     (total, squares, for_strangers), losses = np.zeros((3, n_features)), np.zeros(2)
-    by_group = np.zeros((n_groups, n_features))
+    by_class = np.zeros((n_classes, n_features))
     row_share = _row_shares(scoring)
-    stranger = _stranger(scoring, row_share * scoring.sampling.out_of_bag_chances * (scoring.groups >= 0))
-    shared = {"n_groups": n_groups, "parts": scoring.parts, "row_share": row_share, "stranger": stranger}
+    stranger = _stranger(scoring, row_share * scoring.sampling.out_of_bag_chances * (scoring.row_class >= 0))
+    shared = {"n_classes": n_classes, "parts": scoring.parts, "row_share": row_share, "stranger": stranger}
     permuters = _permuters(scoring, seed, threads, **shared)
     by_part = np.zeros((0 if scoring.parts is None else N_PARTS, n_features))
-    batch = max(threads, _BATCH_CELLS // (by_group.size + by_part.size))
+    batch = max(threads, _BATCH_CELLS // (by_class.size + by_part.size))
     for first in range(0, n_trees, batch):
         count = min(batch, n_trees - first)
-        sums = np.zeros((count, n_groups, n_features))
-        counts = np.zeros((count, n_groups, 1), np.int32)
+        sums = np.zeros((count, n_classes, n_features))
+        counts = np.zeros((count, n_classes, 1), np.int32)
         part_sums = np.zeros((count, *by_part.shape))
         stranger_sums, tree_losses = np.zeros((count, n_features)), np.zeros((count, 2))
         for permuter in permuters:
             permuter.set(first_tree=first, sums=sums, counts=counts, part_sums=part_sums)
             permuter.set(stranger_sums=stranger_sums, losses=tree_losses)
         run(permuters[0].permute, permuters, count, progress=progress)
-        group_weights = np.minimum(counts, 1) if scoring.brier else counts
+        class_weights = np.minimum(counts, 1) if scoring.brier else counts
         sums /= np.maximum(counts, 1)
-        by_tree = (sums * group_weights).sum(axis=1) / np.maximum(group_weights.sum(axis=1), 1)
+        by_tree = (sums * class_weights).sum(axis=1) / np.maximum(class_weights.sum(axis=1), 1)
         # One by one, so that the batch's size changes no bit.
         for tree, means in enumerate(by_tree):
             total += means
             squares += means * means
-            by_group += sums[tree]
+            by_class += sums[tree]
             by_part += part_sums[tree]
             for_strangers += stranger_sums[tree]
             losses += tree_losses[tree]
     mean = total / n_trees
     deviation = np.sqrt(np.maximum(squares / n_trees - mean * mean, 0))
-    return Rises(mean, deviation, *(each / n_trees for each in (by_group, by_part * N_PARTS, for_strangers, losses)))
+    return Rises(mean, deviation, *(each / n_trees for each in (by_class, by_part * N_PARTS, for_strangers, losses)))
 
 
 def _row_shares(scoring: Scoring) -> np.ndarray:
     """What turns a sum over rows into a tree's mean, over the rows that it expects out of bag."""
-    groups = scoring.groups + 1 if scoring.brier else np.minimum(scoring.groups + 1, 1)
-    expected = np.bincount(groups, scoring.sampling.out_of_bag_chances)
-    return 1 / (np.maximum(expected, 1)[groups] * max(1, np.count_nonzero(expected[1:])))
+    classes = scoring.row_class + 1 if scoring.brier else np.minimum(scoring.row_class + 1, 1)
+    expected = np.bincount(classes, scoring.sampling.out_of_bag_chances)
+    return 1 / (np.maximum(expected, 1)[classes] * max(1, np.count_nonzero(expected[1:])))
 
 
 def _stranger(scoring: Scoring, weight: np.ndarray) -> np.ndarray:
@@ -240,7 +242,7 @@ def _shuffle_out_of_bag(job: _Permuter) -> None:
     circle = job.circle
     count = 0
     for row in range(job.matrix.n_rows):
-        if job.bagger.copies[row] == 0 and job.groups[row] >= 0:
+        if job.bagger.copies[row] == 0 and job.row_class[row] >= 0:
             other = random_below(seed, count, count + 1)
             circle[count] = circle[other]
             circle[other], count = row, count + 1
@@ -351,13 +353,13 @@ def _add_rises(job: _Permuter, task: int, size: int, n_detours: int) -> None:
     detours, n_features = job.detours, job.forest.n_features
     for i in range(size):
         row = job.circle[job.block[i]]
-        job.counts[row if job.by_case else task * job.n_groups + job.groups[row]] += 1
+        job.counts[row if job.by_case else task * job.n_classes + job.row_class[row]] += 1
     for i in range(n_detours):
         place, feature = detours.place[i], detours.feature[i]
         row = job.circle[job.block[place]]
         job.turned[place * n_features + feature] = 0
         rise = _loss(job, detours.node[i], job.y[row]) - _loss(job, job.nodes[place], job.y[row])
-        job.sums[(row if job.by_case else task * job.n_groups + job.groups[row]) * n_features + feature] += rise
+        job.sums[(row if job.by_case else task * job.n_classes + job.row_class[row]) * n_features + feature] += rise
         if is_set(job.parts):
             job.part_sums[(task * N_PARTS + job.parts[row]) * n_features + feature] += rise * job.row_share[row]
 

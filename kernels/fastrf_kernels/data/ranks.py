@@ -22,7 +22,7 @@ _NARROW_ROW_BYTES = 3 * CACHE_LINE
 
 # Reading a column pays from this many rows for each of its cache lines, since a row's lines serve several candidates.
 _ROWS_PER_COLUMN_LINE = 3
-_GROUP_MAX, _GROUP_CELLS = 16, 1 << 20  # columns are read a group at a time, to use whole cache lines of X
+_STRIP_MAX, _STRIP_CELLS = 16, 1 << 20  # columns are read a strip at a time, to use whole cache lines of X
 _READ_ROWS, _PACK_ROWS = 128, 128
 _NAN_KEY = -(0x7FF << 52) - (1 << 29)  # just below minus infinity, with the trailing zeros of a float32
 
@@ -50,7 +50,7 @@ class _Ranker(Struct):
     matrix: Matrix
     ranks: Ranks
     sorter: Sorter
-    group: int
+    strip: int
     values: Float64s
     bytes_claimed: Int64s
 
@@ -69,14 +69,14 @@ def presort(matrix: Matrix, threads: int) -> Ranks:
     )
     long = n_rows * n_features > (1 << 22)
     threads = threads if n_rows * n_features > (1 << 15) else 1
-    group = max(1, min(_GROUP_CELLS // n_rows, n_features // (4 * threads), _GROUP_MAX))
-    n_groups = -(-n_features // group)
-    shared = {"matrix": matrix, "ranks": ranks, "group": group, "bytes_claimed": np.zeros(1, np.int64)}
+    strip = max(1, min(_STRIP_CELLS // n_rows, n_features // (4 * threads), _STRIP_MAX))
+    n_strips = -(-n_features // strip)
+    shared = {"matrix": matrix, "ranks": ranks, "strip": strip, "bytes_claimed": np.zeros(1, np.int64)}
     rankers = [
-        _Ranker(sorter=new_sorter(n_rows), values=transient(group * (n_rows + lanes.WIDTH)), **shared)
-        for _ in range(min(threads, n_groups))
+        _Ranker(sorter=new_sorter(n_rows), values=transient(strip * (n_rows + lanes.WIDTH)), **shared)
+        for _ in range(min(threads, n_strips))
     ]
-    run(_rank_group, rankers, n_groups, long)
+    run(_rank_strip, rankers, n_strips, long)
     del rankers
     _lay_out_rows(ranks)
     run(_pack_rows, [ranks] * threads, -(-n_rows // _PACK_ROWS), long)
@@ -109,10 +109,10 @@ def _lay_out_rows(ranks: Ranks) -> None:
 
 
 @step
-def _rank_group(ranker: _Ranker, group: int) -> None:
-    ranks, first = ranker.ranks, group * ranker.group
+def _rank_strip(ranker: _Ranker, strip: int) -> None:
+    ranks, first = ranker.ranks, strip * ranker.strip
     n_rows = ranks.n_rows
-    n_columns = lesser(ranker.group, ranks.n_features - first)
+    n_columns = lesser(ranker.strip, ranks.n_features - first)
     stride = n_rows + lanes.WIDTH
     for row in range(0, n_rows, _READ_ROWS):
         for j in range(n_columns):

@@ -189,10 +189,8 @@ def listed_levels(tree: ForestArrays, node: int) -> tuple[np.ndarray, int]:
 def votes(forest: ForestArrays, n_classes: tuple[int, ...]) -> LeafAmounts:
     """Each mixed leaf's most frequent class for each output. Ties go to the first."""
     nodes, outputs, amounts = leaf_amounts(forest, np.flatnonzero(forest.kind == MIXED_LEAF))
-    group = nodes * len(n_classes) + np.searchsorted(np.cumsum(n_classes), outputs, "right")
-    first = np.flatnonzero(np.diff(group, prepend=-1))
-    winners = np.flatnonzero(
-        amounts == np.repeat(np.maximum.reduceat(amounts, first), np.diff(first, append=len(group)))
-    )
-    winners = winners[np.diff(group[winners], prepend=-1) != 0]
+    run = nodes * len(n_classes) + np.searchsorted(np.cumsum(n_classes), outputs, "right")
+    first = np.flatnonzero(np.diff(run, prepend=-1))
+    winners = np.flatnonzero(amounts == np.repeat(np.maximum.reduceat(amounts, first), np.diff(first, append=len(run))))
+    winners = winners[np.diff(run[winners], prepend=-1) != 0]
     return LeafAmounts(nodes[winners], outputs[winners], np.ones(len(winners)))

@@ -18,15 +18,15 @@ class Members(Struct):
     start: Int32s  # for each tree: where each node's rows start, then one more
 
 
-def group_by_leaf(leaves: np.ndarray, node_start: np.ndarray, threads: int) -> Members:
+def members_of_leaves(leaves: np.ndarray, node_start: np.ndarray, threads: int) -> Members:
     members = Members(n_trees=len(leaves), n_rows=leaves.shape[1], node_start=node_start, leaves=leaves)
     members.set(rows=np.empty(leaves.size + WIDTH, np.int32), start=np.empty(node_start[-1] + len(leaves), np.int32))
-    run(_group_tree, [members] * threads, len(leaves), long=leaves.size > (1 << 25))
+    run(_sort_tree, [members] * threads, len(leaves), long=leaves.size > (1 << 25))
     return members
 
 
 @step
-def _group_tree(members: Members, tree: int) -> None:
+def _sort_tree(members: Members, tree: int) -> None:
     first = tree * members.n_rows
     n_nodes = members.node_start[tree + 1] - members.node_start[tree]
     start = members.start + (members.node_start[tree] + tree)

@@ -1,10 +1,10 @@
-"""Send many rows down packed trees: a block of rows, and a group of trees that fits the cache, at a time.
+"""Send many rows down packed trees: a block of rows, and a batch of trees that fits the cache, at a time.
 
 At the hot nodes near a root, every row of the block is tested, with no look-up. From there *walkers* take each step
 together, so that their cache misses overlap: fetch nodes, fetch keys, compare, and set aside those at a leaf. When
 few are left, the next tree's join them. A walker is one int32, which holds from the top:
 
-    the tree's place in the group | the row's in the block | the node, from the start of the group
+    the tree's place in the batch | the row's in the block | the node, from the start of the batch
 
 Where thresholds are not safe for float32 and X is finer than that, a key equal to the threshold's decides nothing, so
 that row's own value is read.
@@ -26,13 +26,13 @@ from ..simd.lookups import look_up, look_up_masked
 from ..simd.numbers import lesser, low_bits, lowest_bit, round_up, without_lowest_bit
 from ..simd.pointers import is_set, on_stack, unaligned, view
 from .hot import is_above, is_equal, is_listed, pass_hot_nodes
-from .job import BLOCK, GROUP_MAX, Block, Job, slot_of
+from .job import BLOCK, TREE_BATCH_MAX, Block, Job, slot_of
 from .packing import DISTANCE_BIT, LEAF_BITS, LEVELS_BIT, SLOW_BIT
 from .prefetching import claim_prefetches, plan_prefetches, prefetch_for_vector, prefetch_remaining_nodes
 from .tally import record
 
 _FEW = BLOCK // 2
-_ROOM, _SLOTS = BLOCK + _FEW + 2 * WIDTH, GROUP_MAX * BLOCK + 2 * WIDTH
+_ROOM, _SLOTS = BLOCK + _FEW + 2 * WIDTH, TREE_BATCH_MAX * BLOCK + 2 * WIDTH
 _TWO_VECTORS = 2 * WIDTH
 
 
@@ -50,8 +50,8 @@ def descend_chunk(job: Job, chunk: int) -> None:
     size = lesser(job.chunk_rows, job.matrix.n_rows - first)
     call(job.fill_keys, job, first, size)
     lists = Lists(on_stack(_ROOM, np.int32), on_stack(_SLOTS, np.int32) + _SLOTS)
-    for first_tree in range(0, forest.n_trees, job.group):
-        n_trees = lesser(job.group, forest.n_trees - first_tree)
+    for first_tree in range(0, forest.n_trees, job.tree_batch):
+        n_trees = lesser(job.tree_batch, forest.n_trees - first_tree)
         for start in range(0, size, job.block_rows):
             keys = job.keys + start // job.block_rows * job.block_keys
             counts = (0, 0)
@@ -126,9 +126,9 @@ def _take_step(job: Job, block: Block, counts: Counts, lists: Lists) -> Counts:
 def _fetch(job: Job, block: Block, moving: tuple[Int32s, int], words: Int64s, keys: Int32s) -> None:
     """Each walker's node, and the key that it tests."""
     (walkers, count) = moving
-    group = job.forest.words + job.forest.node_start[block.first_tree]
+    batch = job.forest.words + job.forest.node_start[block.first_tree]
     lanes.store(walkers + count, walkers[0])  # padding must stand at a split, or its feature would be out of range
-    look_up_masked(group, walkers, low_bits(job.node_bits), words, count)
+    look_up_masked(batch, walkers, low_bits(job.node_bits), words, count)
     for i in range(0, count, WIDTH):
         second = lanes.split_pairs(words + i)[1]
         rows = (lanes.load(walkers + i) >> job.node_bits) & (BLOCK - 1)

@@ -9,11 +9,11 @@ from ..forest.arrays import Nodes
 from .packing import Packed
 
 BLOCK = 256  # rows
-GROUP_MAX = 16  # trees
+TREE_BATCH_MAX = 16  # trees
 
 
 class Block(NamedTuple):
-    """Some rows, and the group of trees that they go down together."""
+    """Some rows, and the batch of trees that they go down together."""
 
     first_tree: int
     n_trees: int
@@ -28,7 +28,7 @@ class ScoredKeys(Struct):
     features: Int32s
     n_features: int
     places: Int32s  # scored features by the block's rows: where the row's level is among a tree's scores
-    start: int  # in the job's keys, of the group's scores: features by trees by rows
+    start: int  # in the job's keys, of the batch's scores: features by trees by rows
     write: Address
     redirect: Address
 
@@ -46,7 +46,7 @@ class Job(Struct):
     n_votes: Int32s  # (with the number of trees that saw each row, under out_of_bag)
     leaves: Int32s  # ...or this, trees by rows, is written
     packed: Packed
-    group: int
+    tree_batch: int  # trees that the rows go down together
     node_bits: int  # of a walker
     keys: Int32s  # the chunk, as blocks of features by rows
     block_rows: int  # BLOCK, or fewer where the keys of so many would not fit the cache
@@ -69,5 +69,5 @@ class Job(Struct):
 
 @inline
 def slot_of(walker: int, node_bits: int) -> int:
-    """The tree's place in the group times BLOCK, plus the row's in the block."""
+    """The tree's place in the batch times BLOCK, plus the row's in the block."""
     return (walker & 0xFFFFFFFF) >> node_bits

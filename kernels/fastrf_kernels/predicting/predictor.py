@@ -15,11 +15,11 @@ from ..parallel.tasks import run
 from ..simd.lanes import WIDTH
 from .blocks import descend_chunk, step_exactly
 from .hot import HOT_ROWS, restart_ties
-from .job import BLOCK, GROUP_MAX, Job
+from .job import BLOCK, TREE_BATCH_MAX, Job
 from .keys import fill_keys
 from .packing import NODE_BITS_MAX, Packed, PackedForest, pack, suits_blocks
 from .rows import average_rows, descend_rows, descend_rows_in_place
-from .scored import GROUP_KEYS, new_scored_keys
+from .scored import TREE_BATCH_KEYS, new_scored_keys
 from .sparse import descend_sparse_rows, fill_sparse_keys, narrowed
 
 _FEW_ROWS, _FEW_WORK = 8, 3_200  # rows, or rows times trees, that are done before blocks could be set up
@@ -28,7 +28,7 @@ _VERY_MANY_FEATURES = 1 << 16
 _SPARSE_BLOCK_KEYS = 1 << 18
 _THREAD_WORK = 4_000  # rows times trees that are worth waking a thread for
 _LONG_WORK = 20_000_000
-_GROUP_BYTES, _CHUNK_BYTES = 1 << 18, 1 << 23
+_TREE_BATCH_BYTES, _CHUNK_BYTES = 1 << 18, 1 << 23
 _WIDE_FEATURES_PER_TREE = 24  # from here, blocks lose more by converting every cell than they gain
 _AVERAGE_ROWS = {
     np.dtype(real): average_rows.given(Stored.like(np.empty(0, real))) for real in (np.float32, np.float64)
@@ -129,14 +129,14 @@ class Predictor:
         n_features, is_sparse = self.forest.n_features, job.matrix.row_start is not None
         if is_sparse and n_features * BLOCK > _SPARSE_BLOCK_KEYS:
             # A block of very wide rows is short, so it takes many trees to make up its walkers.
-            n_fitting = (1 << NODE_BITS_MAX) // (GROUP_MAX * packed.most_nodes)
+            n_fitting = (1 << NODE_BITS_MAX) // (TREE_BATCH_MAX * packed.most_nodes)
             job.set(block_rows=HOT_ROWS, chunk_rows=HOT_ROWS)
         else:
-            n_fitting = _GROUP_BYTES // (8 * packed.most_nodes)
+            n_fitting = _TREE_BATCH_BYTES // (8 * packed.most_nodes)
             job.set(block_rows=BLOCK, chunk_rows=self._chunk_rows(job.matrix.n_rows, threads))
-        job.set(packed=packed, group=max(1, min(n_fitting, GROUP_MAX)))
+        job.set(packed=packed, tree_batch=max(1, min(n_fitting, TREE_BATCH_MAX)))
         (self._add_sparse_keys if is_sparse else self._add_dense_keys)(job)
-        job.node_bits = NODE_BITS_MAX - (job.group - 1).bit_length()
+        job.node_bits = NODE_BITS_MAX - (job.tree_batch - 1).bit_length()
         if not (job.matrix.fits_float32 or packed.rounds_keys):
             job.set(step_exactly=step_exactly, restart_ties=restart_ties)
         elif not packed.is_plain[0]:
@@ -145,7 +145,7 @@ class Predictor:
     def _add_dense_keys(self, job: Job) -> None:
         n_rows, n_features = -(-job.chunk_rows // BLOCK) * BLOCK, self.forest.n_features
         n_keys = n_rows * ((1 << job.forest.feature_bits) + n_features)
-        n_scored_keys = GROUP_KEYS * n_features if self.forest.score_start.size else 0
+        n_scored_keys = TREE_BATCH_KEYS * n_features if self.forest.score_start.size else 0
         job.set(fill_keys=fill_keys, keys=aligned_empty(n_keys + n_scored_keys, np.int32))
         if n_scored_keys:
             job.set(has_scores=True, scored=new_scored_keys(self.forest, start=n_keys))
@@ -183,6 +183,6 @@ class Predictor:
     def _chunk_rows(self, n_rows: int, threads: int) -> int:
         """Each chunk reads the whole forest, so a large forest calls for large chunks."""
         row_bytes = 4 * self.forest.n_features + 8 * min(self.forest.n_values, WIDTH)
-        most = max(BLOCK, min(max(4 * len(self.forest.kind), 2 * _GROUP_BYTES), _CHUNK_BYTES) // row_bytes)
+        most = max(BLOCK, min(max(4 * len(self.forest.kind), 2 * _TREE_BATCH_BYTES), _CHUNK_BYTES) // row_bytes)
         n_chunks = threads * -(-n_rows // (most * threads))
         return -(-n_rows // (n_chunks * WIDTH)) * WIDTH

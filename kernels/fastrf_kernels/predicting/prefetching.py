@@ -19,8 +19,8 @@ def plan_prefetches(job: Job, block: Block, row: int, n_rows: int) -> None:
     """The block's share of the next trees, and the next block's keys, unless the cache holds the whole chunk's."""
     starts, first_tree = job.forest.node_start, block.first_tree + block.n_trees
     first = starts[first_tree]
-    size = starts[lesser(first_tree + job.group, job.forest.n_trees)] - first
-    size *= size < _NODES_PER_ROW_MAX * n_rows * job.group
+    size = starts[lesser(first_tree + job.tree_batch, job.forest.n_trees)] - first
+    size *= size < _NODES_PER_ROW_MAX * n_rows * job.tree_batch
     job.next_node_byte = 8 * (first + size * row // n_rows)
     job.stop_node_byte = 8 * (first + size * (row + block.n_rows) // n_rows)
     job.next_key_byte = 4 * job.block_keys * (row // job.block_rows + 1) * (row + block.n_rows < n_rows)

@@ -10,10 +10,10 @@ from ..simd.lanes import WIDTH
 from ..simd.lookups import look_up
 from ..simd.numbers import lesser, low_bits, lowest_bit, round_down, without_lowest_bit
 from ..simd.pointers import is_set, on_stack, prefetch, unaligned, view
-from .job import BLOCK, GROUP_MAX, Block, Job, slot_of
+from .job import BLOCK, TREE_BATCH_MAX, Block, Job, slot_of
 from .packing import IN_TABLE, add_packed_leaf
 
-_SLOTS = GROUP_MAX * BLOCK
+_SLOTS = TREE_BATCH_MAX * BLOCK
 _PREFETCHED_VALUES = 8  # a cache line
 
 

@@ -34,7 +34,7 @@ class Donors(NamedTuple):
         return cls(starts_of(forest.count * (forest.child == 0)), record.rows[in_bag], record.copies[in_bag], most)
 
 
-class _Filler(Struct):
+class _Donation(Struct):
     start: Int64s
     rows: Int32s
     copies: Int32s
@@ -53,8 +53,8 @@ class _Filler(Struct):
 
 def _run(task: Step, donors: Donors, forest: ForestArrays, leaves: np.ndarray, jobs: list[dict[str, Any]]) -> None:
     shared = {"node_start": forest.node_start, "n_trees": len(leaves), "leaves": leaves, "n_gaps": leaves.shape[1]}
-    fillers = [_Filler(**donors._asdict(), **shared, **job) for job in jobs]
-    run(task, fillers, -(-leaves.shape[1] // _CHUNK), long=leaves.size > (1 << 22))
+    donations = [_Donation(**donors._asdict(), **shared, **job) for job in jobs]
+    run(task, donations, -(-leaves.shape[1] // _CHUNK), long=leaves.size > (1 << 22))
 
 
 def donated_numbers(
@@ -80,7 +80,7 @@ def donated_levels(
 
 
 @inline
-def _donors_of(job: _Filler, tree: int, gap: int) -> tuple[int, int, int, float]:
+def _donors_of(job: _Donation, tree: int, gap: int) -> tuple[int, int, int, float]:
     """The range of the donors, and the weight of one copy."""
     leaf = job.leaves[tree * job.n_gaps + gap]
     if leaf < 0:
@@ -95,7 +95,7 @@ def _donors_of(job: _Filler, tree: int, gap: int) -> tuple[int, int, int, float]
 
 
 @step
-def _add_numbers(job: _Filler, chunk: int) -> None:
+def _add_numbers(job: _Donation, chunk: int) -> None:
     first_gap = chunk * _CHUNK
     stop_gap = lesser(chunk * _CHUNK + _CHUNK, job.n_gaps)
     for tree in range(job.n_trees):
@@ -112,7 +112,7 @@ def _add_numbers(job: _Filler, chunk: int) -> None:
 
 
 @step
-def _choose_levels(job: _Filler, chunk: int) -> None:
+def _choose_levels(job: _Donation, chunk: int) -> None:
     for gap in range(chunk * _CHUNK, lesser(chunk * _CHUNK + _CHUNK, job.n_gaps)):
         n_met, total = 0, 0.0
         for tree in range(job.n_trees):
@@ -128,7 +128,7 @@ def _choose_levels(job: _Filler, chunk: int) -> None:
 
 
 @inline
-def _take_level(job: _Filler, gap: int, n_met: int, total: float) -> None:
+def _take_level(job: _Donation, gap: int, n_met: int, total: float) -> None:
     ticket, most = random_fraction(job.seed, gap) * total, 0.0
     for i in range(n_met):
         level = job.levels_met[i]

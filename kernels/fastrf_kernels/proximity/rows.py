@@ -32,8 +32,8 @@ class _Former(Struct):
     indices: Int32s
     values: Float64s
     n_nearest: int
-    row_group: Int32s
-    column_group: Int32s
+    row_label: Int32s
+    column_label: Int32s
 
 
 class Rows:
@@ -95,10 +95,10 @@ class Rows:
         self._run(_write_nearest, indices=indices, values=values, n_nearest=count)
         return values, indices
 
-    def squares(self, row_group: np.ndarray, column_group: np.ndarray) -> np.ndarray:
-        """Each row's sum of squares over the columns of its diagonal group."""
+    def squares(self, row_label: np.ndarray, column_label: np.ndarray) -> np.ndarray:
+        """Each row's sum of squares over the columns of its own class."""
         self._run(
-            _add_squares, values=(values := np.zeros(self.shape[0])), row_group=row_group, column_group=column_group
+            _add_squares, values=(values := np.zeros(self.shape[0])), row_label=row_label, column_label=column_label
         )
         return values
 
@@ -205,5 +205,5 @@ def _add_squares(job: _Former, row: int) -> None:
     total = 0.0
     for i in range(_form_row(job, row)):
         column, value = _take(job, i)
-        total += value * value * (job.column_group[column] == job.row_group[row])
+        total += value * value * (job.column_label[column] == job.row_label[row])
     job.values[row] = total

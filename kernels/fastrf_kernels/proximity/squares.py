@@ -1,4 +1,4 @@
-"""Each row's sum of squared proximities to its own group, in time that is linear in the rows.
+"""Each row's sum of squared proximities to its own class, in time that is linear in the rows.
 
 The square of a sum over trees is a sum over pairs of trees, and each pair adds the weight of the rows that share both
 of the row's leaves. With the rows in runs of one leaf of the first tree, that is a tally of the run by the second's.
@@ -18,11 +18,11 @@ class _Counter(Worker):
     node_start: Int64s
     n_trees: int
     n_rows: int
-    groups: Int32s
+    labels: Int32s
     weight: Int64s
-    order: Int32s  # by group
+    order: Int32s  # by class
     first_leaves: Int32s  # by row: 1 more than its leaf in the first tree
-    rows: Int32s  # by that leaf, then by group
+    rows: Int32s  # by that leaf, then by class
     runs: Int32s  # beside them, like the next three
     weights: Int64s
     other_leaves: Int32s
@@ -32,18 +32,18 @@ class _Counter(Worker):
 
 
 def squared_counts(
-    leaves: np.ndarray, node_start: np.ndarray, groups: np.ndarray, weight: np.ndarray, threads: int
+    leaves: np.ndarray, node_start: np.ndarray, labels: np.ndarray, weight: np.ndarray, threads: int
 ) -> np.ndarray:
-    """For each row, the sum over the rows of its group of their weight times (the trees where they share a leaf)².
+    """For each row, the sum over the rows of its class of their weight times (the trees where they share a leaf)².
 
     Weights are from 0 to 1. A leaf of -1 leaves the row out of that tree.
     """
     n_trees, n_rows = leaves.shape
     # Whole numbers add up to the same in any order.
     scale = 2.0 ** (62 - (n_rows * n_trees**2).bit_length())
-    shared = {"leaves": leaves, "node_start": node_start, "n_trees": n_trees, "n_rows": n_rows, "groups": groups}
+    shared = {"leaves": leaves, "node_start": node_start, "n_trees": n_trees, "n_rows": n_rows, "labels": labels}
     shared.update(weight=np.rint(weight * scale).astype(np.int64))
-    shared.update(order=np.argsort(groups, kind="stable").astype(np.int32))
+    shared.update(order=np.argsort(labels, kind="stable").astype(np.int32))
     counters = [
         _Counter(
             **{name: np.empty(n_rows, np.int32) for name in ("first_leaves", "rows", "runs", "other_leaves")},
@@ -67,7 +67,7 @@ def _pair_with_later_trees(job: _Counter, tree: int) -> None:
     sort_by_leaf(leaves, job.n_rows, (view(job.table, np.int32), n_nodes + 1), job.order, rows)
     n_runs = 0
     for i in range(n_left_out, job.n_rows):
-        n_runs += i == 0 or leaves[rows[i]] != leaves[rows[i - 1]] or job.groups[rows[i]] != job.groups[rows[i - 1]]
+        n_runs += i == 0 or leaves[rows[i]] != leaves[rows[i - 1]] or job.labels[rows[i]] != job.labels[rows[i - 1]]
         job.runs[i], job.weights[i], job.found[i] = n_runs, job.weight[rows[i]], 0
     for other in range(tree, job.n_trees):
         if not job.cancelled:

@@ -14,9 +14,9 @@ from ..simd.pointers import is_set, set_unaligned, zero_bytes
 from . import streams
 from .random import random_below, random_bits
 
-TICKETS_MAX = 2**31  # of the heaviest row
-ROUND = 5  # trees, one of which each row sits out, if rows take turns
-_TURN_BITS = 0b111
+DRAW_WEIGHT_MAX = 2**31  # of the heaviest row
+ROUND = 5  # trees, one of which each row sits out, if rows are held out
+_PLACE_BITS = 0b111
 FOLDS = 5  # of a bag, for scoring levels
 SET_ASIDE = -1  # the copies of a row that was not drawn, but is not out of bag either, since its group was
 
@@ -28,12 +28,12 @@ class Sampling(NamedTuple):
     members: np.ndarray  # int32; empty when there is one stratum of all the rows
     stratum_stop: np.ndarray  # int64
     draws: np.ndarray  # int64; empty without the bootstrap, when each member is taken once
-    tickets: np.ndarray = np.empty(0, np.int64)  # by member: its chance at each draw; empty when all are equal
-    takes_turns: bool = False  # whether each member sits out one tree of each round
+    draw_weights: np.ndarray = np.empty(0, np.int64)  # by member: its chance at each draw; empty when all are equal
+    holds_out: bool = False  # whether each member sits out one tree of each round
     replace: bool = True  # whether a member may be drawn again
     # int32, by row: its group, or -1 to leave it out. If it is not empty, the members that are drawn are whole groups.
     groups: np.ndarray = np.empty(0, np.int32)
-    # With groups: a second draw, by tickets, among the rows of those that were drawn. Without it they are taken whole.
+    # With groups: a second, weighted draw among the rows of those that were drawn. Without it they are taken whole.
     within_groups: "Sampling | None" = None
 
     @classmethod
@@ -45,15 +45,15 @@ class Sampling(NamedTuple):
         """Draw each stratum's members in proportion to the weights of their rows."""
         weight = weight[self.members] if self.members.size else weight
         weight = weight / np.repeat(np.maximum.reduceat(weight, self.stratum_stop - self.sizes), self.sizes)
-        return self._replace(tickets=np.maximum(np.ceil(weight * TICKETS_MAX), 1).astype(np.int64))
+        return self._replace(draw_weights=np.maximum(np.ceil(weight * DRAW_WEIGHT_MAX), 1).astype(np.int64))
 
-    def taking_turns(self) -> "Sampling":
+    def holding_out(self) -> "Sampling":
         """Let each member sit out one tree in each round, so that even a heavy one is sometimes out of bag.
 
-        Their draws go with them: given to the others, they would undo much of the weighting. This needs tickets, and
-        seeds that come `in_rounds`.
+        Their draws go with them: given to the others, they would undo much of the weighting. This needs draw weights,
+        and seeds that come `in_rounds`.
         """
-        return self._replace(draws=self.draws - self.draws // ROUND, takes_turns=True)
+        return self._replace(draws=self.draws - self.draws // ROUND, holds_out=True)
 
     @property
     def sizes(self) -> np.ndarray:
@@ -72,11 +72,11 @@ class Sampling(NamedTuple):
         """By row: how often it is drawn for a bag, or its group is, on average."""
         if self.groups.size:
             return np.append(self.of_groups.mean_copies, 0)[self.groups]
-        tickets = self.tickets if self.tickets.size else np.ones(self.stratum_stop[-1])
-        totals = np.add.reduceat(tickets, self.stratum_stop - self.sizes)
-        per_ticket = (self.draws if self.draws.size else self.sizes) / totals
+        draw_weights = self.draw_weights if self.draw_weights.size else np.ones(self.stratum_stop[-1])
+        totals = np.add.reduceat(draw_weights, self.stratum_stop - self.sizes)
+        per_weight = (self.draws if self.draws.size else self.sizes) / totals
         copies = np.zeros(self.n_rows)
-        copies[self.members if self.members.size else slice(None)] = tickets * np.repeat(per_ticket, self.sizes)
+        copies[self.members if self.members.size else slice(None)] = draw_weights * np.repeat(per_weight, self.sizes)
         return copies
 
     @property
@@ -84,7 +84,7 @@ class Sampling(NamedTuple):
         """By row. With replacement, they are those of a large table."""
         if not (self.replace and self.draws.size):
             return 1 - self.mean_copies
-        resting = self.takes_turns / ROUND
+        resting = self.holds_out / ROUND
         return resting + (1 - resting) * np.exp(-self.mean_copies / (1 - resting))
 
     @property
@@ -123,10 +123,10 @@ class Bagger(Struct):
     draw_within: Address
     copies_within: Int32s
     is_offered: Int32s  # in that Bagger, by row: whether its group was drawn
-    tickets: Int64s
-    takes_turns: int
-    ticket_stop: Int64s  # by member of the stratum: the running total of this tree's tickets
-    guide: Int32s  # for evenly spaced tickets: the member that holds it
+    draw_weights: Int64s
+    holds_out: int
+    running_weight: Int64s  # by member of the stratum: the running total of this tree's draw weights
+    guide: Int32s  # for evenly spaced points of that total: the member that covers it
 
 
 def new_bagger(sampling: Sampling) -> Bagger:
@@ -148,21 +148,21 @@ def new_bagger(sampling: Sampling) -> Bagger:
             bagger.set(within_groups=within, draw_within=_draw, copies_within=within.copies)
     elif not sampling.replace:
         bagger.draw_otherwise = _draw_without_replacement
-    elif size := sampling.tickets.size:
-        bagger.set(draw_otherwise=_draw_by_weight, tickets=sampling.tickets, takes_turns=sampling.takes_turns)
-        bagger.set(ticket_stop=np.empty(size, np.int64), guide=np.empty(2 * size + 1, np.int32))
+    elif size := sampling.draw_weights.size:
+        bagger.set(draw_otherwise=_draw_by_weight, draw_weights=sampling.draw_weights, holds_out=sampling.holds_out)
+        bagger.set(running_weight=np.empty(size, np.int64), guide=np.empty(2 * size + 1, np.int32))
     return bagger
 
 
 def tree_seeds(seed: int, first: int, stop: int, in_rounds: bool = False) -> np.ndarray:
     """Tree k's seed depends on the forest's seed and k alone.
 
-    `in_rounds`, the trees of a round share all but the lowest bits of their seeds, which hold the tree's turn.
+    `in_rounds`, the trees of a round share all but the lowest bits of their seeds, which number them.
     """
     seeds = np.random.SeedSequence(seed).generate_state(stop, np.uint64).view(np.int64)
     if in_rounds:
-        turns = np.arange(stop) % ROUND
-        seeds = (seeds[np.arange(stop) - turns] & ~_TURN_BITS) + turns
+        places = np.arange(stop) % ROUND
+        seeds = (seeds[np.arange(stop) - places] & ~_PLACE_BITS) + places
     return seeds[first:]
 
 
@@ -227,45 +227,43 @@ def _draw_without_replacement(bagger: Bagger, tree_seed: int) -> None:
 
 @step
 def _draw_by_weight(bagger: Bagger, tree_seed: int) -> None:
-    """Draw a ticket, and find its holder from a nearby one's (Chen and Asau's guide table)."""
-    ticket_stop = bagger.ticket_stop
+    """Draw a point of the total weight, and find its member from a nearby one's (Chen and Asau's guide table)."""
+    running_weight = bagger.running_weight
     guide = bagger.guide
     listed = bagger.listed
     start = 0
     seed = random_bits(tree_seed, streams.BAG)
-    turn_seed = random_bits(tree_seed & ~_TURN_BITS, streams.TURNS)
+    round_seed = random_bits(tree_seed & ~_PLACE_BITS, streams.HELD_OUT)
     for stratum in range(bagger.n_strata):
         size = bagger.stratum_stop[stratum] - start
-        n_tickets = _deal_tickets(
-            bagger, start, size, turn_seed, tree_seed & _TURN_BITS if bagger.takes_turns else ROUND
-        )
-        if n_tickets == 0:  # a stratum cannot sit out whole
-            n_tickets = _deal_tickets(bagger, start, size, turn_seed, ROUND)
-        shift = greater(bit_length(n_tickets) - bit_length(size), 0)
-        holder = 0
-        for place in range(((n_tickets - 1) >> shift) + 1):
-            while ticket_stop[holder] <= (place << shift):
-                holder += 1
-            guide[place] = holder
-        for draw in range(bagger.draws[stratum] if n_tickets else 0):  # all of its groups may be out of bag
-            ticket = random_below(seed, (stratum << 32) + draw, n_tickets)
-            member = int64(guide[ticket >> shift])
-            member += ticket_stop[member] <= ticket  # one step is common, and would be guessed wrongly
-            while ticket_stop[member] <= ticket:
+        total = _add_up_weights(bagger, start, size, round_seed, tree_seed & _PLACE_BITS if bagger.holds_out else ROUND)
+        if total == 0:  # a stratum cannot sit out whole
+            total = _add_up_weights(bagger, start, size, round_seed, ROUND)
+        shift = greater(bit_length(total) - bit_length(size), 0)
+        covering = 0
+        for place in range(((total - 1) >> shift) + 1):
+            while running_weight[covering] <= (place << shift):
+                covering += 1
+            guide[place] = covering
+        for draw in range(bagger.draws[stratum] if total else 0):  # all of its groups may be out of bag
+            point = random_below(seed, (stratum << 32) + draw, total)
+            member = int64(guide[point >> shift])
+            member += running_weight[member] <= point  # one step is common, and would be guessed wrongly
+            while running_weight[member] <= point:
                 member += 1
             listed = _take(bagger, start + member, listed)
         start += size
 
 
 @inline
-def _deal_tickets(bagger: Bagger, start: int, size: int, turn_seed: int, turn: int) -> int:
+def _add_up_weights(bagger: Bagger, start: int, size: int, round_seed: int, place_in_round: int) -> int:
     total = 0
     for member in range(start, start + size):
-        sits_out = random_below(turn_seed, member, ROUND) == turn
+        sits_out = random_below(round_seed, member, ROUND) == place_in_round
         if is_set(bagger.is_offered):
             sits_out = bagger.is_offered[bagger.members[member] if is_set(bagger.members) else member] == 0
-        total += bagger.tickets[member] * (1 - sits_out)
-        bagger.ticket_stop[member - start] = total
+        total += bagger.draw_weights[member] * (1 - sits_out)
+        bagger.running_weight[member - start] = total
     return total
 
 

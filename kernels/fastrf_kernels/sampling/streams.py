@@ -10,7 +10,7 @@ NODES = 2
 PERMUTATIONS = 3
 SYNTHETIC_ROWS = 4
 FOLD_OF_ROW = 5
-TURNS = 6  # of the seed that a round of trees shares
+HELD_OUT = 6  # of the seed that a round of trees shares
 LEVEL_SCORES = 7
 WITHIN_GROUPS = 8
 

@@ -157,7 +157,7 @@ def _list_chunks(proposer: _Proposer, n_slots: int, chunks: Int64s, word_places:
 
 @inline
 def _gather_by_column(proposer: _Proposer, n_slots: int) -> None:
-    """Reads run past the node to a whole group, into the valid rows that always follow it."""
+    """Reads run past the node to a whole vector, into the valid rows that always follow it."""
     node, ranks, batch = proposer.node, proposer.ranks, proposer.batch
     for slot in range(n_slots):
         feature = batch.feature[slot]

@@ -19,7 +19,15 @@ from ...simd.numbers import bit_at, greater, int64, lesser
 from ...simd.pointers import is_set, view, zero_bytes
 from ..candidates.entries import ColumnReader, Entries, draw_columns, new_column_reader, stamp_rows
 from ..candidates.pool import n_draws_left, pad_keys
-from ..candidates.turns import Picker, add_to_set, has_turns_left, new_picker, pick_columns, picked_entry, start_turns
+from ..candidates.shuffled_columns import (
+    Picker,
+    add_to_set,
+    has_columns_left,
+    new_picker,
+    pick_columns,
+    picked_entry,
+    start_shuffle,
+)
 from ..state import DEFAULT_UNSEEN, NO_GAIN, Best, Node, Pool
 from ..summaries.weights import total_copies
 from ..workspace import Workspace
@@ -82,11 +90,11 @@ def _search(search: _SparseSearch) -> None:
     open_bound(search.bound)
     by_rows = total_copies(node) < search.by_rows_below
     if by_rows:
-        start_turns(search.picker)
+        start_shuffle(search.picker)
     else:
         stamp_rows(search.reader)
     wanted = search.max_features
-    while wanted and (has_turns_left(search.picker) if by_rows else n_draws_left(pool) > 0):
+    while wanted and (has_columns_left(search.picker) if by_rows else n_draws_left(pool) > 0):
         n_columns = pick_columns(search.picker, wanted) if by_rows else draw_columns(search.reader, wanted)
         wanted = _search_listed(search, by_rows, n_columns, wanted)
 

@@ -41,7 +41,7 @@ def gain_ceiling(bound: Bound, places: Int32s, count: int) -> float:
 
 @inline
 def _saved_of_targets(node: Node, places: Int32s, count: int) -> float:
-    """A group that gets a mean of its own saves what that mean loses against the node's."""
+    """A set of rows that gets a mean of its own saves what that mean loses against the node's."""
     saved = 0.0
     for output in range(node.n_outputs):
         amounts, mean = node.sample.amount + output * node.sample.stride, node.totals[output] / node.total_weight

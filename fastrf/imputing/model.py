@@ -17,7 +17,7 @@ from ..tables.schema import Schema
 
 ROUNDS_MAX = 1_000
 _OUT_OF_BAG_SHARE = 0.37
-_PANEL_WEIGHT = 2.0**-20  # so that the sums of many panels cannot overflow
+_FOREST_WEIGHT = 2.0**-20  # so that the sums of many forests cannot overflow
 
 
 class Matching(NamedTuple):
@@ -37,8 +37,8 @@ class Matching(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
-    """Trees that fill a column. Those in older files may fill several, and a numeric column may have several panels."""
+class ColumnForest:
+    """Trees that fill a column. In older files they may fill several, and a numeric column may have several."""
 
     columns: np.ndarray
     trees: ForestArrays
@@ -65,35 +65,35 @@ class Panel:
             require(np.all(self.matching.predictions[1:] >= self.matching.predictions[:-1]), "a value to match")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Panel, (self.columns, self.trees, self.donors, self.n_levels, self.matching, self.error)
+        return ColumnForest, (self.columns, self.trees, self.donors, self.n_levels, self.matching, self.error)
 
 
 class Later(Protocol):
-    """Panels that are grown on demand."""
+    """Forests that are grown on demand."""
 
     columns: list[int]
 
-    def panel(self, column: int) -> Panel: ...
+    def forest(self, column: int) -> ColumnForest: ...
 
 
 @dataclass(frozen=True, eq=False)
-class Filler:
+class ImputerModel:
     schema: Schema
     observed: np.ndarray  # columns by the training rows, encoded
     rough: np.ndarray  # by column: what a gap holds at first
     pairs: np.ndarray  # columns by 2: the values of a column that has only two, and otherwise NaN
-    panels: tuple[Panel, ...] = ()
+    forests: tuple[ColumnForest, ...] = ()
     n_passes: int = 1  # over new rows, since one gap's fill helps to place the row for the next
     n_matched: int = 0  # if not 0, fills are drawn, from so many nearest values
     seed: int = 0
-    later: Later | None = None  # for the columns that `panels` lacks
+    later: Later | None = None  # for the columns that `forests` lacks
 
-    def panels_for(self, is_wanted: np.ndarray | None = None) -> list[Panel]:
+    def forests_for(self, is_wanted: np.ndarray | None = None) -> list[ColumnForest]:
         """Those that fill any of the flagged columns; by default, all."""
         is_wanted = np.ones(len(self.rough), bool) if is_wanted is None else is_wanted
-        ready = [panel for panel in self.panels if is_wanted[panel.columns].any()]
+        ready = [forest for forest in self.forests if is_wanted[forest.columns].any()]
         return ready + (
-            [self.later.panel(column) for column in self.later.columns if is_wanted[column]] if self.later else []
+            [self.later.forest(column) for column in self.later.columns if is_wanted[column]] if self.later else []
         )
 
     @functools.cached_property
@@ -101,8 +101,8 @@ class Filler:
         """It goes on from call to call, or rows that come one at a time would all get the same draws."""
         return np.random.default_rng(self.seed)
 
-    def checked(self) -> "Filler":
-        """For a filler from outside."""
+    def checked(self) -> "ImputerModel":
+        """For a model from outside."""
         n_features, n_levels = self.schema.n_features, self.schema.n_levels
         require_array(self.observed, np.float64, (n_features, self.observed.shape[-1]), "the training table")
         require_array(self.rough, np.float64, (n_features,), "the rough fill")
@@ -115,8 +115,8 @@ class Filler:
         require_whole(self.n_passes, 1, ROUNDS_MAX, "the number of passes")
         require_whole(self.n_matched, 0, 2**63 - 1, "the number of rows to match")
         require_whole(self.seed, 0, 2**32, "the seed")
-        for panel in self.panels:
-            panel.check(self.observed.shape)
+        for forest in self.forests:
+            forest.check(self.observed.shape)
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -127,10 +127,10 @@ class Filler:
         rows = np.flatnonzero(np.isnan(X).any(axis=1))
         filled = X.copy()
         gaps = np.isnan(X[rows])
-        table, panels = np.where(gaps, self.rough, X[rows]), self.panels_for(gaps.any(axis=0))
+        table, forests = np.where(gaps, self.rough, X[rows]), self.forests_for(gaps.any(axis=0))
         for _ in range(self.n_passes):
             before, table = table, table.copy()
-            self.refill(panels, before, gaps, table, self._rng, threads)
+            self.refill(forests, before, gaps, table, self._rng, threads)
             # A draw that happens to repeat the last is no reason to stop, which would favour the rough fill.
             if not self.n_matched and np.array_equal(before, table, equal_nan=True):
                 break
@@ -139,28 +139,28 @@ class Filler:
 
     def refill(
         self,
-        panels: Iterable[Panel],
+        forests: Iterable[ColumnForest],
         placed: np.ndarray,
         gaps: np.ndarray,
         out: np.ndarray,
         rng: np.random.Generator,
         threads: int,
     ) -> None:
-        """Write the fills of the panels' columns to `out`, for rows that the trees see as `placed`."""
+        """Write the fills of the forests' columns to `out`, for rows that the trees see as `placed`."""
         donated: dict[int, np.ndarray] = {}
         matchings = {}
-        for panel in panels:
-            rows = np.flatnonzero(gaps[:, panel.columns].any(axis=1))
+        for forest in forests:
+            rows = np.flatnonzero(gaps[:, forest.columns].any(axis=1))
             if not rows.size:
                 continue
-            all_leaves = panel.predictor.leaves(placed[rows], threads)
-            if panel.matching:  # as noisy as the predictions to match, or equal rows would all draw from the same few
+            all_leaves = forest.predictor.leaves(placed[rows], threads)
+            if forest.matching:  # as noisy as the predictions to match, or equal rows would all draw from the same few
                 all_leaves[1:][rng.random(all_leaves[1:].shape) > _OUT_OF_BAG_SHARE] = -1
-            for column in panel.columns.tolist():
+            for column in forest.columns.tolist():
                 leaves = np.compress(gaps[rows, column], all_leaves, axis=1)
                 seed = int(rng.integers(1, 2**63)) if self.n_matched else 0
-                donated[column] = donated.get(column, 0) + self.donated(panel, leaves, column, threads, seed)
-                matchings[column] = panel.matching
+                donated[column] = donated.get(column, 0) + self.donated(forest, leaves, column, threads, seed)
+                matchings[column] = forest.matching
         for column, (sums, weights) in donated.items():
             fills = sums[weights > 0] / weights[weights > 0]
             matching = matchings[column]
@@ -168,13 +168,13 @@ class Filler:
                 matching.draw(fills, self.n_matched, rng) if matching else fills
             )
 
-    def donated(self, panel: Panel, leaves: np.ndarray, column: int, threads: int, seed: int = 0) -> np.ndarray:
+    def donated(self, forest: ColumnForest, leaves: np.ndarray, column: int, threads: int, seed: int = 0) -> np.ndarray:
         """For rows with these leaves: sums, and the weights to divide them by. A weight of 0 means no donor."""
         values = self.observed[column]
         n_levels = int(self.schema.n_levels[column])
         if not n_levels:
-            return np.array(donated_numbers(panel.donors, panel.trees, leaves, values, threads)) * _PANEL_WEIGHT
-        levels = donated_levels(panel.donors, panel.trees, leaves, values, n_levels, seed, threads)
+            return np.array(donated_numbers(forest.donors, forest.trees, leaves, values, threads)) * _FOREST_WEIGHT
+        levels = donated_levels(forest.donors, forest.trees, leaves, values, n_levels, seed, threads)
         return np.array([np.nan_to_num(levels), ~np.isnan(levels)])
 
     def snapped(self, table: np.ndarray, gaps: np.ndarray) -> np.ndarray:
@@ -183,5 +183,5 @@ class Filler:
         return np.where(gaps & ~np.isnan(low), np.where(table > low / 2 + high / 2, high, low), table)
 
 
-def _unpickle(*values: Any) -> Filler:
-    return Filler(*values).checked()
+def _unpickle(*values: Any) -> ImputerModel:
+    return ImputerModel(*values).checked()
