@@ -15,13 +15,13 @@ __all__ = ["conditional_entropy", "entropy", "gain", "gain_ratio", "gini", "spli
 @documented
 def entropy(y: Values, sample_weight: Values | None = None) -> float:
     """The entropy of y, in bits."""
-    return _mean_impurity(entropy_of, y, None, sample_weight)
+    return _mean_impurity(_surprise, y, None, sample_weight)
 
 
 @documented
 def conditional_entropy(y: Values, x: Values, sample_weight: Values | None = None) -> float:
     """The entropy of y that is left once x is known."""
-    return _mean_impurity(entropy_of, y, x, sample_weight)
+    return _mean_impurity(_surprise, y, x, sample_weight)
 
 
 @documented
@@ -48,7 +48,7 @@ def gini(y: Values, x: Values | None = None, sample_weight: Values | None = None
     return _mean_impurity(lambda shares: 1 - shares, y, x, sample_weight)
 
 
-def entropy_of(shares: np.ndarray) -> np.ndarray:
+def _surprise(shares: np.ndarray) -> np.ndarray:
     return np.log2(1 / shares)
 
 

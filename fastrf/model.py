@@ -10,11 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from fastrf_kernels.forest.arrays import ForestArrays, join_forests, n_trees, select_trees
-from fastrf_kernels.forest.editing import votes, with_leaves
+from fastrf_kernels.forest.editing import ancestry, votes, with_leaves
 from fastrf_kernels.forest.validation import validate
 from fastrf_kernels.growing.criteria import CRITERIA
 from fastrf_kernels.growing.plan import Inputs, Response, Units
-from fastrf_kernels.predicting.paths import ancestry
 from fastrf_kernels.predicting.predictor import Predictor
 from fastrf_kernels.predicting.training import training_leaves
 from fastrf_kernels.requirements import require, require_array

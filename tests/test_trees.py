@@ -8,7 +8,7 @@ import pytest
 
 import naive
 from fastrf import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, datasets, information
-from fastrf.trees.quinlan import upper_error_rate
+from fastrf_kernels.single_trees.quinlan import upper_error_rate
 from samples import mixed, numbers
 
 DAYS = "shhwn shhsn ohhwy rmhwy rcnwy rcnsn ocnsy smhwn scnwy rmnwy smnsy omhsy ohnwy rmhsn"

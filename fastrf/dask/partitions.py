@@ -11,6 +11,7 @@ import dask
 import numpy as np
 from sklearn.base import clone, is_classifier
 
+from fastrf_kernels.forest.members import rows_by_code
 from fastrf_kernels.growing.plan import Inputs, Response
 
 from ..estimators.base import adopt
@@ -21,7 +22,7 @@ from ..fitting.steps import Plan, grow, new_seeds
 from ..model import Data, Model, join_models
 from ..parameters import plain_parameters
 from ..progress import progress_bar
-from ..tables.targets import balancing_weights, check_weights, class_factors, encode_outputs, rows_by_code
+from ..tables.targets import balancing_weights, check_weights, class_factors, encode_outputs
 from .layout import Layout
 from .survey import Survey, survey_part, unified
 

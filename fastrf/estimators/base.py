@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from fastrf_kernels.forest.impurity import impurity_importance
-from fastrf_kernels.growing.multiway import average_over_branches
+from fastrf_kernels.predicting.fractional import average_over_branches
 from fastrf_kernels.predicting.packing import PackedForest
 from fastrf_kernels.predicting.predictor import Predictor
 

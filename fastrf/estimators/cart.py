@@ -8,12 +8,13 @@ from sklearn.utils import Bunch
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metadata_routing import UNUSED
 
+from fastrf_kernels.single_trees.pruning import pruning_path
+
 from ..fitting.reading import read_data
 from ..fitting.settings import n_candidates, subspace_size
 from ..fitting.steps import grow, plan_tree
 from ..glossary import documented
 from ..parameters import check_parameters, keep_parameters
-from ..trees.pruning import pruning_path
 from ..typing import ClassWeight, Features, FeatureWeights, Floats, Seed, Table, Trends, Values
 from .base import Classifier, Regressor, adopt, model_of
 from .growth import GROWTH_CONSTRAINTS, Grown

@@ -10,15 +10,14 @@ from sklearn.utils._param_validation import Interval
 
 from fastrf_kernels.growing.plan import units_of
 from fastrf_kernels.scalars import plain_number
+from fastrf_kernels.single_trees.growing import grow_multiway_tree
 
 from ..fitting.reading import read_data
 from ..glossary import documented
-from ..model import Data, Model
+from ..model import Model
 from ..parameters import at_least, check_parameters, keep_parameters
 from ..tables.diagnosis import warn_if_column
 from ..tables.schema import ALL_COLUMNS
-from ..trees.flattening import flattened
-from ..trees.quinlan import Quinlan, Rows
 from ..typing import Features, Table, Values
 from .base import Classifier, adopt
 from .growth import TABLE_CONSTRAINTS
@@ -43,14 +42,10 @@ class MultiwayTree(Classifier, SingleTree):
             raise ValueError(f"{type(self).__name__} needs y with one output")
         warn_if_column(y)
         given = {name: plain_number(value) for name, value in self.get_params().items()}
-        weight = np.ones(len(data.response.y)) if data.response.weight is None else data.response.weight
-        rows = Rows(np.flatnonzero(weight), weight[weight > 0])
-        grower = Quinlan(data.inputs, data.response.y[:, 0], len(data.classes[0]), rows, given.get("min_samples_leaf"))
-        root = grower.grow(given["max_depth"] or np.inf)
+        arrays = grow_multiway_tree(
+            data.inputs, data.response, given["max_depth"], given.get("min_samples_leaf"), given.get("confidence")
+        )
         units = units_of(data.response)
-        if confidence := given.get("confidence"):
-            grower.prune(root, confidence)
-        arrays = flattened(root, _levels_present(data, rows), units.weight)
         return adopt(self, Model(arrays, data.schema, data.classes, units, "entropy", np.zeros(1, np.int64), None))
 
     def __sklearn_tags__(self) -> Tags:
@@ -104,10 +99,3 @@ class C45Classifier(MultiwayTree):
         categorical_features: str | Features | None = "from_dtype",
     ) -> None:
         keep_parameters(locals())
-
-
-def _levels_present(data: Data, rows: Rows) -> np.ndarray:
-    counts = np.zeros(data.schema.n_features, np.int64)
-    for index in np.flatnonzero(data.schema.n_levels):
-        counts[index] = np.sum(np.unique(data.inputs.X[rows.ids, index]) >= 0)
-    return counts

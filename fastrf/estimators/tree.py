@@ -5,10 +5,13 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from fastrf_kernels.growing.plan import Response
+from fastrf_kernels.single_trees.pruning import prune_on_validation
+
 from ..glossary import documented
 from ..tables.diagnosis import warn_if_reordered
+from ..tables.targets import check_weights, encode_outputs
 from ..trees.paths import decision_paths
-from ..trees.pruning import prune_on_validation
 from ..trees.view import TreeView
 from ..typing import Table, Values
 from .base import TreeModel, adopt, model_of, threads_of
@@ -52,7 +55,11 @@ class SingleTree(TreeModel):
             the cost-complexity path, and the smallest of equals.
         """
         warn_if_reordered(X, y=y, sample_weight=sample_weight)
-        pruned = prune_on_validation(model_of(self), self.encode(X), y, sample_weight, method)
+        model, leaves = model_of(self), self.apply(X)
+        response = Response(
+            encode_outputs(y, len(leaves), model.classes), model.n_classes, check_weights(sample_weight, len(leaves))
+        )
+        pruned = prune_on_validation(model.arrays, leaves, response, model.criterion, model.units.value, method)
         return adopt(self, self._model.replace(arrays=pruned))
 
     def rules(self, max_depth: int | None = None) -> str:

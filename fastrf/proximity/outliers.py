@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from fastrf_kernels.forest.members import rows_by_code
 from fastrf_kernels.proximity.factors import EVERY_TREE, Side
 from fastrf_kernels.proximity.squares import squared_counts
 
-from ..tables.targets import rows_by_code
 from .matrix import ProximityMatrix
 
 _MAD_TO_DEVIATION = 1.4826

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from fastrf_kernels.forest.members import rows_by_code
+
 from ..tables.columns import Column
 from ..tables.schema import Schema
 from ..tables.sources import dense
-from ..tables.targets import rows_by_code
 from ..tabular import Tabular, unused_name
 from .matrix import ProximityMatrix
 

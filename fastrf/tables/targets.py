@@ -131,10 +131,6 @@ def encode_groups(groups: Any, n_rows: int) -> np.ndarray:
     return codes
 
 
-def rows_by_code(codes: np.ndarray, n_codes: int = 0) -> list[np.ndarray]:
-    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=n_codes))[:-1])
-
-
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     if sample_weight is None:
         return None

@@ -194,3 +194,12 @@ def votes(forest: ForestArrays, n_classes: tuple[int, ...]) -> LeafAmounts:
     winners = np.flatnonzero(amounts == np.repeat(np.maximum.reduceat(amounts, first), np.diff(first, append=len(run))))
     winners = winners[np.diff(run[winners], prepend=-1) != 0]
     return LeafAmounts(nodes[winners], outputs[winners], np.ones(len(winners)))
+
+
+def ancestry(forest: ForestArrays) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's parent (-1 at a root) and depth."""
+    parent = np.full(len(forest.kind), -1)
+    depth = np.zeros(len(forest.kind), np.int32)
+    for level, (nodes, parents) in enumerate(generations(forest), 1):
+        parent[nodes], depth[nodes] = parents, level
+    return parent, depth

@@ -53,3 +53,7 @@ def span_of(members: Members, tree: int, leaf: int) -> tuple[int, int]:
     """Where a leaf's rows start and stop in `members.rows`."""
     start = members.start + (members.node_start[tree] + tree + leaf)
     return tree * members.n_rows + start[0], tree * members.n_rows + start[1]
+
+
+def rows_by_code(codes: np.ndarray, n_codes: int = 0) -> list[np.ndarray]:
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=n_codes))[:-1])

@@ -4,8 +4,7 @@ import numpy as np
 
 from ..compile.kernel import step
 from ..compile.structs import Int32s, Int64s, Struct
-from ..forest.arrays import ForestArrays, starts_of
-from ..forest.editing import generations
+from ..forest.arrays import starts_of
 from ..parallel.tasks import run
 
 
@@ -16,15 +15,6 @@ class _Tracer(Struct):
     depth: Int32s
     row_start: Int64s
     nodes: Int64s
-
-
-def ancestry(forest: ForestArrays) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's parent (-1 at a root) and depth."""
-    parent = np.full(len(forest.kind), -1)
-    depth = np.zeros(len(forest.kind), np.int32)
-    for level, (nodes, parents) in enumerate(generations(forest), 1):
-        parent[nodes], depth[nodes] = parents, level
-    return parent, depth
 
 
 def paths_to(leaves: np.ndarray, parent: np.ndarray, depth: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,17 +1,32 @@
-"""From the linked nodes of a Quinlan tree to the flat arrays that every model has."""
+"""Grow one of Quinlan's trees, and turn its linked nodes into the flat arrays that every model has."""
 
 import numpy as np
 
-from fastrf_kernels.forest.arrays import DEFAULT_RIGHT, LEAF, MULTIWAY, NODE_ARRAYS, NUMERIC, OTHER_LEVEL, ForestArrays
-from fastrf_kernels.forest.editing import LeafAmounts, with_leaves
-
-from ..information import entropy_of
-from .quinlan import Node
+from ..forest.arrays import DEFAULT_RIGHT, LEAF, MULTIWAY, NODE_ARRAYS, NUMERIC, OTHER_LEVEL, ForestArrays
+from ..forest.editing import LeafAmounts, with_leaves
+from ..growing.plan import Inputs, Response, units_of
+from .quinlan import Node, Quinlan, Rows
 
 _EMPTY_WEIGHT = 1e-30
 
 
-def flattened(root: Node, n_levels: np.ndarray, weight_unit: float) -> ForestArrays:
+def grow_multiway_tree(
+    inputs: Inputs, response: Response, max_depth: int | None, least: float | None, confidence: float | None
+) -> ForestArrays:
+    """ID3, or C4.5 if `least` is given: the weight that two branches must each hold. A `confidence` prunes it."""
+    weight = np.ones(len(response.y)) if response.weight is None else response.weight
+    rows = Rows(np.flatnonzero(weight), weight[weight > 0])
+    grower = Quinlan(inputs, response.y[:, 0], response.n_classes[0], rows, least)
+    root = grower.grow(max_depth or np.inf)
+    if confidence:
+        grower.prune(root, confidence)
+    n_present = np.zeros(len(inputs.levels), np.int64)
+    for feature in np.flatnonzero(inputs.levels):
+        n_present[feature] = np.sum(np.unique(inputs.X[rows.ids, feature]) >= 0)
+    return _flattened(root, n_present, units_of(response).weight)
+
+
+def _flattened(root: Node, n_levels: np.ndarray, weight_unit: float) -> ForestArrays:
     """`n_levels` counts the levels that the training rows have in each column."""
     table: list[float] = []
     nodes, records = [root], []
@@ -20,7 +35,7 @@ def flattened(root: Node, n_levels: np.ndarray, weight_unit: float) -> ForestArr
         first, weight = len(nodes) if children else 0, node.totals.sum()
         shares = node.totals[node.totals > 0] / weight
         stored_weight = max(weight / weight_unit, _EMPTY_WEIGHT)
-        records.append((kind, node.feature, threshold, first, node.n_rows, stored_weight, shares @ entropy_of(shares)))
+        records.append((kind, node.feature, threshold, first, node.n_rows, stored_weight, shares @ np.log2(1 / shares)))
         nodes += children
     arrays = {name: np.array(column, dtype) for (name, dtype), column in zip(NODE_ARRAYS.items(), zip(*records))}
     arrays.update(table=np.array(table, np.float64), node_start=np.array([0, len(nodes)]))

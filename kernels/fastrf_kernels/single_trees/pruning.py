@@ -1,15 +1,12 @@
 """Prune a fitted tree: the cost-complexity path, and three ways to use validation rows."""
 
 import heapq
-from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.forest.arrays import ForestArrays
-from fastrf_kernels.forest.editing import LeafAmounts, generations, n_children, node_values, with_leaves
-
-from ..model import Model
-from ..tables.targets import check_weights, encode_outputs
+from ..forest.arrays import ForestArrays
+from ..forest.editing import LeafAmounts, ancestry, generations, n_children, node_values, with_leaves
+from ..growing.plan import Response
 
 _TIE = 1e-12
 
@@ -44,34 +41,34 @@ def pruning_path(tree: ForestArrays) -> tuple[np.ndarray, np.ndarray, np.ndarray
     )
 
 
-def prune_on_validation(model: Model, X: Any, y: Any, sample_weight: Any, method: str) -> ForestArrays:
+def prune_on_validation(
+    tree: ForestArrays, leaves: np.ndarray, response: Response, criterion: str, unit: float, method: str
+) -> ForestArrays:
+    """From the validation rows' leaves and targets. Losses are measured in the `unit`, so that they cannot overflow."""
     choosers = {"reduced_error": _reduced_error, "early_stop": _early_stop, "cost_complexity": _cost_complexity}
     if method not in choosers:
         raise ValueError(f"method must be one of {list(choosers)}, not {method!r}")
-    tree, values = model.arrays, node_values(model.arrays)
-    y = encode_outputs(y, X.shape[0], model.classes)
-    weight = check_weights(sample_weight, X.shape[0])
-    losses = _losses_as_leaves(model, values, X, y, weight)
+    values = node_values(tree)
+    losses = _losses_as_leaves(tree, values, leaves, response, unit, 1 if criterion == "absolute_error" else 2)
     cut = choosers[method](tree, losses) & (tree.child != 0)
-    nodes, outputs = np.nonzero(cut[:, None] & ((values != 0) | (not model.classes)))
+    nodes, outputs = np.nonzero(cut[:, None] & ((values != 0) | (not response.n_classes)))
     return with_leaves(tree, LeafAmounts(nodes, outputs, values[nodes, outputs]))
 
 
-def _losses_as_leaves(model: Model, values: np.ndarray, X: Any, y: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+def _losses_as_leaves(
+    tree: ForestArrays, values: np.ndarray, nodes: np.ndarray, response: Response, unit: float, power: int
+) -> np.ndarray:
     """Each node's loss on the validation rows that reach it, were it a leaf: errors, or absolute or squared error."""
-    if model.classes:
-        predicted = np.column_stack([each.argmax(axis=1) for each in model.by_output(values)])
+    y, n_classes, weight = response.y, response.n_classes, response.weight
+    if n_classes:
+        predicted = np.column_stack([each.argmax(axis=1) for each in np.split(values, np.cumsum(n_classes)[:-1], 1)])
     else:
-        y, predicted = y / model.units.value, values / model.units.value
+        y, predicted = y / unit, values / unit
     if y.shape[1] != predicted.shape[1]:
         raise ValueError(f"y has {y.shape[1]} outputs, but the model has {predicted.shape[1]}")
-    nodes = model.soft.leaves(X)[0]
-    parent = model.ancestry[0]
-    losses = np.zeros(len(values))
-    rows = np.arange(len(y))
-    power = 1 if model.criterion == "absolute_error" else 2
+    parent, losses, rows = ancestry(tree)[0], np.zeros(len(values)), np.arange(len(y))
     while rows.size:
-        misses = y[rows] != predicted[nodes] if model.classes else np.abs(y[rows] - predicted[nodes]) ** power
+        misses = y[rows] != predicted[nodes] if n_classes else np.abs(y[rows] - predicted[nodes]) ** power
         np.add.at(losses, nodes, misses.sum(axis=1) * (1.0 if weight is None else weight[rows]))
         rows, nodes = rows[nodes > 0], parent[nodes[nodes > 0]]
     return losses

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastrf_kernels.forest.arrays import MISSING_LEVEL
-from fastrf_kernels.growing.multiway import Tester
-from fastrf_kernels.growing.plan import Inputs
-
-from ..tables.targets import rows_by_code
+from ..forest.arrays import MISSING_LEVEL
+from ..forest.members import rows_by_code
+from ..growing.plan import Inputs
+from .multiway import Tester
 
 _GAIN_SLACK, _SIMPLER_WITHIN, _TIE = 0.001, 0.1, 1e-9
 _MANY_LEVELS = 0.3  # of the rows; such a column's gain says little, so it is left out of the mean
