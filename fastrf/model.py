@@ -15,9 +15,10 @@ from fastrf_kernels.forest.validation import validate
 from fastrf_kernels.growing.criteria import CRITERIA
 from fastrf_kernels.growing.plan import Inputs, Response, Units
 from fastrf_kernels.predicting.predictor import Predictor
-from fastrf_kernels.predicting.training import training_leaves
+from fastrf_kernels.predicting.training_rows import training_leaves
 from fastrf_kernels.requirements import require, require_array
 from fastrf_kernels.sampling.bags import Sampling
+from fastrf_kernels.sampling.redrawing import Bags
 from fastrf_kernels.sampling.validation import validate_sampling
 
 from .tables.schema import Schema
@@ -126,6 +127,11 @@ class Model:
     def ancestry(self) -> tuple[np.ndarray, np.ndarray]:
         return ancestry(self.arrays)
 
+    @property
+    def bags(self) -> Bags:
+        assert self.training
+        return Bags(self.training.sampling, self.seeds)
+
     def cached(self, name: str, make: Callable[[], Derived]) -> Derived:
         """What follows from the model is made once, and is left out of its pickles."""
         if name not in vars(self):
@@ -137,8 +143,7 @@ class Model:
 
     def training_leaves(self, X: Any, threads: int) -> np.ndarray:
         """Trees by the encoded training rows: the leaf that each was grown into, or if out of bag is predicted by."""
-        assert self.training
-        return training_leaves(self.soft, X, self.training.sampling, self.seeds, threads)
+        return training_leaves(self.soft, X, self.bags, threads)
 
     def labels_of(self, codes: np.ndarray) -> np.ndarray:
         """Rows by outputs."""

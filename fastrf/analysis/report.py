@@ -1,16 +1,13 @@
-"""How good a forest is and why, from its out-of-bag rows (Breiman, 2001, section 2 and appendix II)."""
+"""How good a forest is and why, from its out-of-bag rows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from fastrf_kernels.analysis.permutation import Scoring
-from fastrf_kernels.forest.arrays import ForestArrays
-from fastrf_kernels.forest.editing import leaf_amounts, n_amounts
-from fastrf_kernels.sampling.bags import out_of_bag_bits
+from fastrf_kernels.analysis.report import TreeVotes, errors_by_trees, strength_and_correlation, weighted_variance
+from fastrf_kernels.predicting.training_rows import OutOfBag
 
 from ..estimators.bagged import Forest
 from ..estimators.base import model_of, predictor_of, threads_of
@@ -129,25 +126,22 @@ def oob_report(forest: Forest, X: Table, y: Values, sample_weight: Values | None
     scoring, unit = out_of_bag_scoring(forest, X, y), squared_unit(model_of(forest))
     warn_if_reordered(X, sample_weight=sample_weight)
     weight = check_weights(sample_weight, len(scoring.y))
-    trees = _OutOfBag(forest, scoring, np.ones(len(scoring.y), np.int64) if weight is None else weight)
+    out_of_bag = OutOfBag(predictor_of(forest), model_of(forest).bags, threads_of(forest))
+    trees = TreeVotes(scoring, out_of_bag, np.ones(len(scoring.y), np.int64) if weight is None else weight)
     with np.errstate(invalid="ignore", divide="ignore"):
-        curve, tree_errors, means = _errors(scoring, trees, predictor_of(forest).forest)
+        curve, tree_errors, means = errors_by_trees(trees)
         scored = ~np.isnan(means[:, 0])
         if not scored.any():
             raise ValueError("no row was ever out of bag; grow more trees or lower max_samples")
         truth, weight = scoring.y[scored], trees.weight[scored]
         if scoring.is_classifier:
             fields = _of_classes(truth.astype(np.int64), means[scored], weight)
-            fields |= {**_strength_and_correlation(scoring, trees), "classes": model_of(forest).classes[0]}
+            fields |= {**strength_and_correlation(trees)._asdict(), "classes": model_of(forest).classes[0]}
         else:
-            variance, correlation = _variance(truth, weight), curve[-1] / np.nanmean(np.sqrt(tree_errors)) ** 2
+            variance, correlation = weighted_variance(truth, weight), curve[-1] / np.nanmean(np.sqrt(tree_errors)) ** 2
             fields = {"baseline": variance * unit, "r2": float(1 - curve[-1] / variance), "correlation": correlation}
             fields["bound"] = np.nan_to_num(correlation) * np.nanmean(tree_errors) * unit
     return OOBReport(float(curve[-1]) * unit, curve * unit, tree_errors * unit, n_scored=int(scored.sum()), **fields)
-
-
-def _variance(values: np.ndarray, weight: np.ndarray) -> float:
-    return float(np.average((values - np.average(values, weights=weight)) ** 2, weights=weight))
 
 
 def _of_classes(truth: np.ndarray, shares: np.ndarray, weight: np.ndarray) -> dict[str, Any]:
@@ -165,70 +159,3 @@ def _of_classes(truth: np.ndarray, shares: np.ndarray, weight: np.ndarray) -> di
         "auc": float(np.mean(areas)) if areas else None,
         "brier_score": float(np.average(squares, weights=weight) / 2),
     }
-
-
-class _OutOfBag:
-    """For each tree, its out-of-bag rows and their leaves."""
-
-    def __init__(self, forest: Any, scoring: Scoring, weight: np.ndarray) -> None:
-        self.starts, self.weight = scoring.forest.node_start, weight
-        self.counted = (scoring.row_class >= 0) & (weight > 0)
-        self.leaves = model_of(forest).soft.leaves(scoring.X, threads_of(forest))
-        self.marks = out_of_bag_bits(scoring.sampling, scoring.seeds, threads_of(forest))
-
-    def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for marks, start, leaves in zip(self.marks, self.starts, self.leaves):
-            rows = np.flatnonzero(np.unpackbits(marks, count=len(leaves), bitorder="little").view(bool) & self.counted)
-            yield rows, start + leaves[rows]
-
-
-def _errors(scoring: Scoring, trees: _OutOfBag, voters: ForestArrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    def losses(predicted: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return predicted != y if scoring.is_classifier else (predicted - y) ** 2
-
-    n_rows = len(scoring.y)
-    curve = []
-    tree_errors = []
-    sums = np.zeros((n_rows, voters.n_values))
-    n_votes = np.zeros(n_rows)
-    predicted, loss = np.full(n_rows, np.nan), np.zeros(n_rows)
-    for rows, nodes in trees:
-        n_votes[rows] += 1
-        if scoring.is_classifier:
-            shares = leaf_amounts(voters, nodes)
-            sums[np.repeat(rows, n_amounts(voters, nodes)), shares.output] += shares.amount
-            predicted[rows] = (sums[rows] / n_votes[rows, None]).argmax(axis=1)
-        else:
-            sums[rows, 0] += scoring.outcomes[nodes]
-            predicted[rows] = sums[rows, 0] / n_votes[rows]
-        loss[rows] = losses(predicted[rows], scoring.y[rows])
-        curve.append(loss @ trees.weight / trees.weight[n_votes > 0].sum())
-        tree_errors.append(
-            losses(scoring.outcomes[nodes], scoring.y[rows]) @ trees.weight[rows] / np.float64(trees.weight[rows].sum())
-        )
-    return np.array(curve), np.array(tree_errors), sums / n_votes[:, None]
-
-
-def _strength_and_correlation(scoring: Scoring, trees: _OutOfBag) -> dict[str, Any]:
-    truth = scoring.y.astype(np.int64)
-    everyone = np.arange(len(scoring.y))
-    tally = np.zeros((len(truth), max(2, scoring.forest.n_values)), np.int32)
-    for rows, nodes in trees:
-        tally[rows, scoring.outcomes[nodes].astype(np.int64)] += 1
-    n_votes, n_right = tally.sum(axis=1), tally[everyone, truth]
-    tally[everyone, truth] = -1
-    rivals = tally.argmax(axis=1)
-    margins = (n_right - tally.max(axis=1)) / n_votes
-    deviations = []
-    for rows, nodes in trees:
-        if rows.size:
-            right, rival = (
-                np.average(scoring.outcomes[nodes] == each[rows], weights=trees.weight[rows])
-                for each in (truth, rivals)
-            )
-            deviations.append(np.sqrt(right + rival - (right - rival) ** 2))
-    known, weight = margins[n_votes > 0], trees.weight[n_votes > 0]
-    strength, variance = float(np.average(known, weights=weight)), _variance(known, weight)
-    correlation = variance / np.mean(deviations) ** 2 if variance else 0.0
-    bound = correlation * (1 - strength**2) / strength**2 if strength > 0 else np.inf
-    return {"margins": margins, "strength": strength, "correlation": float(correlation), "bound": float(bound)}

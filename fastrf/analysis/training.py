@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.analysis.permutation import Scoring
+from fastrf_kernels.analysis.scoring import Scoring, new_scoring
 from fastrf_kernels.data.fingerprint import fingerprint
 from fastrf_kernels.data.matrix import as_matrix
-from fastrf_kernels.forest.editing import votes
+from fastrf_kernels.growing.plan import Response
 
 from ..estimators.bagged import Forest, bagged_training_of, training_of
 from ..estimators.base import model_of, threads_of
@@ -60,7 +60,6 @@ def out_of_bag_scoring(forest: Any, X: Any, y: Any) -> Scoring:
 
 
 def scoring_of(model: Model, training: Training, X: Any, y: np.ndarray) -> Scoring:
-    """Targets are in the model's unit, so that their squares cannot overflow."""
     if model.is_survival:
         raise ValueError(
             "oob_report and OOBFeatureSelector need each tree's error, which a survival forest lacks; it has "
@@ -68,27 +67,7 @@ def scoring_of(model: Model, training: Training, X: Any, y: np.ndarray) -> Scori
         )
     if model.n_outputs > 1:
         raise ValueError("out-of-bag analysis needs y with one output")
-    if model.classes:
-        outcomes = np.where(model.arrays.child == 0, model.arrays.feature, 0.0)
-        mixed = votes(model.arrays, model.n_classes)
-        outcomes[mixed.node] = mixed.output
-    else:
-        outcomes = np.where(model.arrays.child == 0, model.arrays.threshold, 0) / model.units.value
-    row_class = y[:, 0].astype(np.int32) if model.classes else np.zeros(len(y), np.int32)
-    if training.weight is not None:
-        row_class[training.weight == 0] = -1
-    y = y[:, 0] / model.units.value
-    return Scoring(
-        model.arrays,
-        outcomes,
-        model.seeds,
-        training.sampling,
-        X,
-        y,
-        row_class,
-        bool(model.classes),
-        brier=bool(model.classes),
-    )
+    return new_scoring(model.arrays, model.bags, X, Response(y, model.n_classes, training.weight), model.units.value)
 
 
 def squared_unit(model: Model) -> float:

@@ -9,8 +9,6 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
-from fastrf_kernels.sampling.bags import bag_rows
-
 from ..fitting.out_of_bag import NoBagsError, require_rows_out_of_bag, warn_of_heavy_rows
 from ..fitting.reading import read_data
 from ..fitting.steps import fit_data
@@ -143,7 +141,8 @@ class Forest(Grown):
     @property
     def estimators_samples_(self) -> list[np.ndarray]:
         """The rows of each tree's bag, with repeats."""
-        return bag_rows(training_of(self).sampling, self._model.seeds)
+        training_of(self)
+        return self._model.bags.rows()
 
     def __len__(self) -> int:
         return len(model_of(self).seeds)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastrf_kernels.analysis.quantiles import LeftOut
-from fastrf_kernels.sampling.bags import Sampling, out_of_bag_bits
+from fastrf_kernels.sampling.bags import Sampling
 
 from ..estimators.base import threads_of
 from ..model import Data, Model
@@ -43,7 +43,7 @@ def _heavy_rows_message(model: Model, threads: int) -> str:
     sampling, weight = model.training.sampling, model.training.weight
     is_lost = sampling.out_of_bag_chances < _SELDOM
     if is_lost.any():
-        ever_out = np.bitwise_or.reduce(out_of_bag_bits(sampling, model.seeds, threads))
+        ever_out = np.bitwise_or.reduce(model.bags.out_of_bag_bits(threads))
         is_lost &= np.unpackbits(ever_out, count=sampling.n_rows, bitorder="little") == 0
     if not is_lost.any():
         return ""
@@ -63,7 +63,7 @@ class OutOfBag:
         assert model.training
         self.model, self.levels, self.threads = model, predicted_levels(forest), threads_of(forest)
         self.predictor = model.predictor(getattr(forest, "voting", None))
-        self.marks = out_of_bag_bits(model.training.sampling, model.seeds, self.threads)
+        self.marks = model.bags.out_of_bag_bits(self.threads)
         self.weight = model.training.weight
 
     def predictions(self, X: Any, trees: np.ndarray | None = None) -> np.ndarray:

@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from fastrf_kernels.analysis.quantiles import LeftOut, TargetsByLeaf, quantile_ranks, running_weights
 from fastrf_kernels.forest.members import members_of_leaves
-from fastrf_kernels.sampling.bags import out_of_bag_flags
 
 from ..model import Model
 
@@ -65,7 +64,7 @@ def target_ranks(model: Model) -> np.ndarray:
 def leaving_out(model: Model, rows: np.ndarray, threads: int) -> LeftOut:
     """For asking about these training rows out of bag."""
     assert model.training
-    return LeftOut(target_ranks(model)[rows], out_of_bag_flags(model.training.sampling, model.seeds, rows, threads))
+    return LeftOut(target_ranks(model)[rows], model.bags.out_of_bag_flags(rows, threads))
 
 
 def _targets_by_leaf(model: Model, threads: int) -> TargetsByLeaf:
@@ -74,7 +73,7 @@ def _targets_by_leaf(model: Model, threads: int) -> TargetsByLeaf:
     leaves = np.ascontiguousarray(targets.leaves)
     if training.sampling.groups.size:
         # A row's group would give its target away, so those out of bag go to one more node, which no row reaches.
-        is_out = out_of_bag_flags(training.sampling, model.seeds, targets.order, threads)
+        is_out = model.bags.out_of_bag_flags(targets.order, threads)
         leaves = np.where(is_out, np.diff(node_start).astype(np.int32)[:, None], leaves)
         node_start = node_start + np.arange(len(node_start))
     members = members_of_leaves(leaves, node_start, threads)

@@ -20,14 +20,14 @@ _OFTEN_DRAWN = 1.1  # a row that expects more copies in a bag is out of under a 
 _ALWAYS_DRAWN = 3.0  # and with more than these, of under a twentieth
 
 
-class Bags(NamedTuple):
+class BagPlan(NamedTuple):
     sampling: Sampling
     weight: np.ndarray | None = None  # by row: what multiplies its copies, where the draw does not do it all
 
 
 def plan_bags(
     data: Data, bootstrap: bool, replace: bool, max_samples: float | None, kind: str, is_trial: bool = False
-) -> Bags:
+) -> BagPlan:
     if not bootstrap and (data.groups is not None or not replace):
         raise ValueError("groups and replace=False say how bags are drawn, so they need bootstrap=True")
     response = data.response
@@ -35,19 +35,21 @@ def plan_bags(
     if data.groups is not None:
         sampling = _plan_groups(data.groups, response.weight, max_samples, replace)
         if kind == "uniform" and data.class_factors is None:
-            return Bags(sampling, uneven_weight)
-        return Bags(sampling._replace(within_groups=_plan_within_groups(data, sampling, kind)))
+            return BagPlan(sampling, uneven_weight)
+        return BagPlan(sampling._replace(within_groups=_plan_within_groups(data, sampling, kind)))
     if not replace:
         sampling = _plan_subsampling(_counted_equally(response), max_samples, kind)
         return (
-            Bags(sampling, uneven_weight) if data.class_factors is None else _thinned(data, sampling, max_samples, kind)
+            BagPlan(sampling, uneven_weight)
+            if data.class_factors is None
+            else _thinned(data, sampling, max_samples, kind)
         )
     sampling = plan_sampling(response, bootstrap, max_samples, kind)
     if not bootstrap:
-        return Bags(sampling, uneven_weight)
+        return BagPlan(sampling, uneven_weight)
     has_heavy_rows = sampling.draw_weights.size and sampling.mean_copies.max() > _OFTEN_DRAWN
     holds_out = has_heavy_rows and (is_trial or _are_heavy_by_class_alone(data, sampling))
-    return Bags(sampling.holding_out() if holds_out else sampling)
+    return BagPlan(sampling.holding_out() if holds_out else sampling)
 
 
 def _are_heavy_by_class_alone(data: Data, sampling: Sampling) -> bool:
@@ -94,12 +96,12 @@ def _plan_subsampling(response: Response, max_samples: float | None, kind: str) 
     return sampling._replace(replace=False)
 
 
-def _thinned(data: Data, unweighted: Sampling, max_samples: float | None, kind: str) -> Bags:
+def _thinned(data: Data, unweighted: Sampling, max_samples: float | None, kind: str) -> BagPlan:
     """Without replacement: each class gets draws by its weight, and is scaled for those that it has no rows for."""
     weight = data.response.weight
     assert weight is not None and data.class_factors is not None
     if unweighted.takes_every_row:
-        return Bags(unweighted, weight)
+        return BagPlan(unweighted, weight)
     strata = np.unique(data.class_factors, return_inverse=True)[1][:, None] if kind == "uniform" else data.response.y
     by_class = data.response._replace(y=strata)
     sampling = plan_sampling(by_class, True, max_samples or _SUBSAMPLE, "stratified" if kind == "uniform" else kind)
@@ -110,7 +112,7 @@ def _thinned(data: Data, unweighted: Sampling, max_samples: float | None, kind: 
     scaled[rows] = weight[rows] / weight.max()
     mean_weights = np.add.reduceat(scaled[rows], sampling.stratum_stop - sizes) / sizes
     scaled[rows] *= np.repeat(sampling.draws / draws / mean_weights, sizes)
-    return Bags(sampling._replace(draws=draws, draw_weights=sampling.draw_weights[:0], replace=False), scaled)
+    return BagPlan(sampling._replace(draws=draws, draw_weights=sampling.draw_weights[:0], replace=False), scaled)
 
 
 def _plan_groups(groups: np.ndarray, weight: np.ndarray | None, max_samples: float | None, replace: bool) -> Sampling:

@@ -5,7 +5,7 @@ import functools
 
 import numpy as np
 
-from fastrf_kernels.sampling.bags import out_of_bag_flags
+from fastrf_kernels.sampling.redrawing import Bags
 
 from ..glossary import documented
 from ..parameters import at_least, keep_parameters
@@ -103,7 +103,7 @@ def _measured_forest(job: Job, column: int) -> tuple[ColumnForest, float]:
     rows = rows if rows.size else np.flatnonzero(np.isfinite(values))
     rows = rows[:: -(-len(rows) // _SCORED_ROWS)]
     leaves = forest.predictor.leaves(job.table[rows], job.threads)
-    leaves[out_of_bag_flags(plan.sampling, plan.seeds, rows, job.threads) == 0] = -1
+    leaves[Bags(plan.sampling, plan.seeds).out_of_bag_flags(rows, job.threads) == 0] = -1
     sums, weights = job.model.donated(forest, leaves, column, job.threads)
     observed, predicted = values[rows[weights > 0]], sums[weights > 0] / weights[weights > 0]
     if not observed.size:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastrf_kernels.proximity.factors import IN_BAG, OUT_OF_BAG, Factors, Side
-from fastrf_kernels.sampling.bags import bag_copies, out_of_bag_flags
+from fastrf_kernels.sampling.bags import bag_copies
 
 from ..model import Model, Training
 
@@ -21,7 +21,7 @@ def training_factors(model: Model, training: Training | None, X: Any, kind: str,
     ones = np.ones(n_rows)
     if training is None:
         return Factors(Side(leaves, ones / n_trees), Side(leaves, ones), node_start)
-    is_out = out_of_bag_flags(training.sampling, model.seeds, np.arange(n_rows), threads)
+    is_out = model.bags.out_of_bag_flags(np.arange(n_rows), threads)
     if kind == "oob_leaves":
         _even_out(is_out, training.sampling.out_of_bag_chances)
     out_of_bag = Side(leaves, ones, OUT_OF_BAG, (is_out ^ 1).astype(np.uint16))

@@ -8,7 +8,6 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from fastrf_kernels.analysis.survival import concordance
-from fastrf_kernels.sampling.bags import out_of_bag_flags
 
 from ..estimators.bagged import Forest, bagged_training_of
 from ..estimators.base import model_of, threads_of
@@ -157,7 +156,7 @@ class RandomSurvivalForest(Forest):
         """
         training, targets = bagged_training_of(self), model_of(self).targets
         assert targets and targets.events is not None
-        is_out = out_of_bag_flags(training.sampling, self._model.seeds, targets.order, threads_of(self))
+        is_out = self._model.bags.out_of_bag_flags(targets.order, threads_of(self))
         scored = is_out.any(axis=0) & (training.weight is None or training.weight[targets.order] > 0)
         if not scored.any():
             raise ValueError("no row was ever out of bag; grow more trees or lower max_samples")

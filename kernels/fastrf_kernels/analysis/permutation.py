@@ -22,7 +22,6 @@ from ..forest.arrays import (
     MIXED_LEAF,
     MULTIWAY,
     NUMERIC,
-    ForestArrays,
     Nodes,
     as_nodes,
     point_at_tree,
@@ -30,30 +29,15 @@ from ..forest.arrays import (
 from ..forest.routing import branch
 from ..parallel.tasks import Progress, Worker, run
 from ..sampling import streams
-from ..sampling.bags import Bagger, Sampling, draw_bag, new_bagger
+from ..sampling.bags import Bagger, draw_bag, new_bagger
 from ..sampling.random import random_below, random_bits
 from ..simd.numbers import int64, pick
 from ..simd.pointers import is_set, unaligned, view
+from .scoring import Scoring
 
 _BLOCK = 32
 N_PARTS = 32
 _BATCH_CELLS = 1 << 20
-
-
-class Scoring(NamedTuple):
-    """A forest with its training rows."""
-
-    forest: ForestArrays
-    outcomes: np.ndarray  # by node: the class or the number that a leaf predicts
-    seeds: np.ndarray
-    sampling: Sampling
-    X: Any
-    y: np.ndarray
-    row_class: np.ndarray  # by row: the class, 0 for regression, or -1 to leave the row out
-    is_classifier: bool
-    brier: bool = False  # whether classes are scored by half the Brier loss, each class counting equally
-    set_of: np.ndarray | None = None  # by feature: the one that stands for the set with which it is permuted
-    parts: np.ndarray | None = None  # by row: one of N_PARTS, for seeing how much the result depends on the rows
 
 
 class _Detours(Struct):

@@ -40,7 +40,7 @@ class Job(Struct):
     x: Float64s  # one row
     feature_of: Int32s  # these two are set if the forest is narrowed to some columns of sparse X
     column_of: Int32s
-    out_of_bag: Bytes  # optional, from bags.out_of_bag_bits: the only rows that each tree sees
+    out_of_bag: Bytes  # optional, from Bags.out_of_bag_bits: the only rows that each tree sees
     tree_bytes: int
     sums: Float64s  # either this, rows by values, is added to...
     n_votes: Int32s  # (with the number of trees that saw each row, under out_of_bag)

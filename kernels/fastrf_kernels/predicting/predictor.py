@@ -2,6 +2,7 @@
 
 import functools
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -102,6 +103,12 @@ class Predictor:
         leaves = np.empty((n_trees(self.forest), X.shape[0]), np.int32)
         self._run(X, threads, leaves=leaves)
         return leaves
+
+    def leaves_by_block(self, X: Any, block_rows: int, threads: int = 1) -> Iterator[tuple[slice, np.ndarray]]:
+        """The same for so many rows at a time, for a job that could not hold them all."""
+        for first in range(0, X.shape[0], max(1, block_rows)):
+            rows = slice(first, first + max(1, block_rows))
+            yield rows, self.leaves(X[rows], threads)
 
     def _check(self, X: Any) -> None:
         if X.shape[1:] != (self.forest.n_features,):

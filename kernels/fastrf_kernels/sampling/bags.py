@@ -6,11 +6,10 @@ import numpy as np
 
 from ..compile.kernel import call, inline, step, struct_at
 from ..compile.structs import Address, Bytes, Int32s, Int64s, Struct
-from ..parallel.tasks import run
 from ..scalars import plain_number
 from ..simd import lanes
 from ..simd.numbers import bit_at, bit_length, greater, int64
-from ..simd.pointers import is_set, set_unaligned, zero_bytes
+from ..simd.pointers import is_set, zero_bytes
 from . import streams
 from .random import random_below, random_bits
 
@@ -141,11 +140,11 @@ def new_bagger(sampling: Sampling) -> Bagger:
     if sampling.groups.size:
         of_groups = new_bagger(sampling.of_groups)
         bagger.set(draw_otherwise=_draw_groups, groups=sampling.groups, of_groups=of_groups)
-        bagger.set(draw_groups=_draw, group_copies=of_groups.copies)
+        bagger.set(draw_groups=draw_one_bag, group_copies=of_groups.copies)
         if sampling.within_groups:
             within = new_bagger(sampling.within_groups)
             within.is_offered = bagger.copies
-            bagger.set(within_groups=within, draw_within=_draw, copies_within=within.copies)
+            bagger.set(within_groups=within, draw_within=draw_one_bag, copies_within=within.copies)
     elif not sampling.replace:
         bagger.draw_otherwise = _draw_without_replacement
     elif size := sampling.draw_weights.size:
@@ -268,59 +267,15 @@ def _add_up_weights(bagger: Bagger, start: int, size: int, round_seed: int, plac
 
 
 @step
-def _draw(bagger: Bagger, tree_seed: int) -> None:
+def draw_one_bag(bagger: Bagger, tree_seed: int) -> None:
     draw_bag(bagger, tree_seed)
 
 
 def bag_copies(sampling: Sampling, tree_seed: int) -> np.ndarray:
-    """By row. Not every row without a copy is out of bag: see `out_of_bag_flags`."""
+    """By row."""
     bagger = new_bagger(sampling)
-    _draw(bagger, int(tree_seed))
+    draw_one_bag(bagger, int(tree_seed))
     return np.maximum(bagger.copies[: sampling.n_rows], 0)
-
-
-def bag_rows(sampling: Sampling, seeds: np.ndarray) -> list[np.ndarray]:
-    """Each bag's rows as they were drawn."""
-    if sampling.groups.size:
-        return [np.repeat(np.arange(sampling.n_rows, dtype=np.int32), bag_copies(sampling, seed)) for seed in seeds]
-    bagger = new_bagger(sampling)
-    size = sampling.draws.sum() or sampling.stratum_stop[-1]
-    bags = np.empty((len(seeds), size), np.int32)
-    for bag, seed in zip(bags, seeds.tolist()):
-        bagger.listed = bag
-        _draw(bagger, seed)
-    return list(bags)
-
-
-class _Marker(Struct):
-    bagger: Bagger
-    seeds: Int64s
-    marks: Bytes
-    tree_bytes: int
-
-
-def out_of_bag_bits(sampling: Sampling, seeds: np.ndarray, threads: int) -> np.ndarray:
-    """Trees by rows, eight rows to a byte with the first in the lowest bit: set where the row is out of bag."""
-    marks = np.zeros((len(seeds), sampling.n_rows // 8 + 9), np.uint8)  # read in words of 8 bytes
-    shared = {"seeds": seeds, "marks": marks, "tree_bytes": marks.shape[1]}
-    markers = [_Marker(bagger=new_bagger(sampling), **shared) for _ in range(min(threads, len(seeds)))]
-    run(_mark, markers, len(seeds), long=marks.size > (1 << 22))
-    return marks
-
-
-def out_of_bag_flags(sampling: Sampling, seeds: np.ndarray, rows: np.ndarray, threads: int) -> np.ndarray:
-    """The same for some rows, with a byte for each."""
-    marks = np.take(out_of_bag_bits(sampling, seeds, threads), rows >> 3, axis=1)
-    return (marks >> (rows & 7).astype(np.uint8)) & 1
-
-
-@step
-def _mark(marker: _Marker, tree: int) -> None:
-    draw_bag(marker.bagger, marker.seeds[tree])
-    copies = marker.bagger.copies
-    marks = marker.marks + tree * marker.tree_bytes
-    for first in range(0, marker.bagger.n_rows, lanes.WIDTH):
-        set_unaligned(marks + (first >> 3), np.uint16(lanes.bits(lanes.load(copies + first) == 0)))
 
 
 @inline
