@@ -14,7 +14,7 @@ from sklearn.model_selection import cross_val_score
 
 import fastrf
 import naive
-from fastrf.analysis import standard_errors
+from fastrf_kernels.analysis.jackknife import new_jackknife
 from samples import forest_for, many_levels, mixed, numbers, same_trees
 
 
@@ -151,7 +151,7 @@ def test_the_jackknife_is_the_sum_of_squared_covariances(replace):
     squares = sum(np.cov(each, predicted, ddof=0)[0, 1] ** 2 for each in presences.T)
     expected = squares - presences.var(axis=0, ddof=1).sum() * predicted.var() / 50
     centred, model = predicted - predicted.mean(), forest._model
-    products = standard_errors._jackknife(model.training.sampling, model.seeds).products
+    products = new_jackknife(model.bags).products
     assert centred @ products @ centred == pytest.approx(expected)
 
 

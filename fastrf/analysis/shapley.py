@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.analysis.shapley import tree_shap
-from fastrf_kernels.forest.arrays import ForestArrays, n_trees
-from fastrf_kernels.forest.editing import generations, has_linear_splits, leaf_amounts, shares_of_parents
+from fastrf_kernels.analysis.shapley import expected_values, tree_shap
+from fastrf_kernels.forest.editing import has_linear_splits
 from fastrf_kernels.simd.lanes import WIDTH
 
 from ..estimators.base import TreeModel, model_of, predictor_of, threads_of
@@ -59,7 +58,7 @@ def shap_values(
         values = values[:, np.argsort(order)]
         values = values[:, :, np.argsort(order)] if interactions else values
     outputs = 0 if arrays.n_values == 1 and not model.classes else slice(None)
-    return (values[..., outputs], _expected(arrays)[outputs]) if return_expected else values[..., outputs]
+    return (values[..., outputs], expected_values(arrays)[outputs]) if return_expected else values[..., outputs]
 
 
 @documented
@@ -123,11 +122,3 @@ def _for_figures(values: np.ndarray, column: Column) -> tuple[np.ndarray, np.nda
 def _as_label(text: str) -> str:
     """shap strips the last zeros even of text, and matplotlib reads mathematics between dollar signs."""
     return (text.replace("$", r"\$") if text.count("$") > 1 else text) + " " * text.endswith("0")
-
-
-def _expected(forest: ForestArrays) -> np.ndarray:
-    reach = np.full(len(forest.kind), 1 / n_trees(forest))
-    leaves = leaf_amounts(forest)
-    for nodes, parents in generations(forest):
-        reach[nodes] = reach[parents] * shares_of_parents(forest, nodes, parents)[0]
-    return np.bincount(leaves.output, reach[leaves.node] * leaves.amount, forest.n_values)

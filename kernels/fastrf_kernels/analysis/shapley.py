@@ -13,7 +13,8 @@ import numpy as np
 
 from ..compile.kernel import call, inline, step
 from ..compile.structs import Address, Float64s, Int32s, Int64s, Struct, aligned_empty
-from ..forest.arrays import LEAF, ForestArrays, Nodes, as_nodes, point_at_tree, starts_of
+from ..forest.arrays import LEAF, ForestArrays, Nodes, as_nodes, n_trees, point_at_tree, starts_of
+from ..forest.editing import generations, leaf_amounts, shares_of_parents
 from ..forest.routing import branch, n_branches
 from ..parallel.tasks import Progress, Worker, run
 from ..simd import lanes
@@ -249,3 +250,12 @@ def _add_to_cell(job: _Explainer, leaf: int, cell: int, effect: Lanes) -> None:
 def _add_effect(job: _Explainer, cell: int, output: int, effect: Lanes) -> None:
     sums = job.sums + (cell * job.forest.n_values + output) * WIDTH
     lanes.store(sums, lanes.load(sums) + effect)
+
+
+def expected_values(forest: ForestArrays) -> np.ndarray:
+    """What a row's values are measured from: the mean of the leaves, by the shares of the bag that reach them."""
+    reach = np.full(len(forest.kind), 1 / n_trees(forest))
+    leaves = leaf_amounts(forest)
+    for nodes, parents in generations(forest):
+        reach[nodes] = reach[parents] * shares_of_parents(forest, nodes, parents)[0]
+    return np.bincount(leaves.output, reach[leaves.node] * leaves.amount, forest.n_values)
