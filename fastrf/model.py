@@ -11,6 +11,7 @@ import numpy as np
 
 from fastrf_kernels.forest.arrays import ForestArrays, join_forests, n_trees, select_trees
 from fastrf_kernels.forest.editing import ancestry, votes, with_leaves
+from fastrf_kernels.forest.leaf_rows import LeafRows
 from fastrf_kernels.forest.validation import validate
 from fastrf_kernels.growing.criteria import CRITERIA
 from fastrf_kernels.growing.plan import Inputs, Response, Units
@@ -58,25 +59,6 @@ def _are_equal(first: Any, second: Any) -> bool:
     return np.array_equal(first, second)
 
 
-class KeptTargets(NamedTuple):
-    """The training targets in increasing order, for a forest that predicts their whole distribution."""
-
-    order: np.ndarray  # the row of each
-    values: np.ndarray
-    leaves: np.ndarray  # trees by targets
-    events: np.ndarray | None = None  # if they are times: whether each is that of an event
-
-    def check(self, n_rows: int, node_start: np.ndarray) -> None:
-        require_array(self.order, np.int32, (n_rows,), "the targets' order")
-        require_array(self.values, np.float64, (n_rows,), "the targets")
-        require_array(self.leaves, np.int32, (len(node_start) - 1, n_rows), "the targets' leaves")
-        require(np.isfinite(self.values).all() and np.all(self.values[1:] >= self.values[:-1]), "a target")
-        if self.events is not None:
-            require_array(self.events, np.bool_, (n_rows,), "the events")
-        require(np.array_equal(np.sort(self.order), np.arange(n_rows)), "the targets' order")
-        require(self.leaves.min() >= 0 and np.all(self.leaves.max(axis=1) < np.diff(node_start)), "a target's leaf")
-
-
 def checksum(y: np.ndarray, events: np.ndarray | None = None) -> int:
     y = y if events is None else np.c_[y, events]
     return zlib.crc32(np.ascontiguousarray(y, "<f8").data)
@@ -91,7 +73,7 @@ class Model:
     criterion: str
     seeds: np.ndarray
     training: Training | None  # None if the trees do not share one set of rows
-    targets: KeptTargets | None = None
+    targets: LeafRows | None = None
 
     @property
     def n_outputs(self) -> int:

@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 
+from fastrf_kernels.forest.leaf_rows import LeafRows
 from fastrf_kernels.scalars import plain_number
 
 from ..fitting.quantiles import checked_levels, leaving_out, quantiles_of_leaves, quantiles_of_rows, target_ranks
 from ..fitting.scorers import require_one_prediction
 from ..fitting.settings import trends_of
 from ..glossary import documented
-from ..model import KeptTargets
 from ..parameters import keep_parameters
 from ..tables.diagnosis import warn, warn_if_beyond
 from ..tables.reading import TIME
@@ -158,7 +158,7 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         return self._widened(self.oob_quantiles(calibration.levels), calibration)
 
     @property
-    def _targets(self) -> KeptTargets:
+    def _targets(self) -> LeafRows:
         targets = model_of(self).targets
         assert targets
         return targets

@@ -20,9 +20,15 @@ from fastrf_kernels.forest.arrays import (
     ForestArrays,
     n_trees,
     score_sizes,
-    starts_of,
 )
-from fastrf_kernels.forest.editing import entries_of, family_of, generations, leaf_amounts, runs, tree_of
+from fastrf_kernels.forest.editing import (
+    depth_first_places,
+    entries_of,
+    family_of,
+    leaf_amounts,
+    runs,
+    tree_of,
+)
 
 from ..estimators.base import TreeModel
 from ..model import Model
@@ -112,7 +118,7 @@ def _split_attributes(forest: ForestArrays) -> dict[str, Any]:
     on_levels = family_of(forest.kind) == CATEGORY
     default_right = forest.kind & DEFAULT_RIGHT
     true_side = np.where(on_levels, 1 - default_right, 0)  # listed levels leave the default side
-    places = _depth_first_places(forest, true_side)
+    places = depth_first_places(forest, true_side)  # onnx's own evaluator reads sets of levels in this order
     nodes = np.union1d(np.flatnonzero(~is_leaf), roots)
     nodes = nodes[np.argsort(places[nodes])]
     index = np.where(is_leaf, np.cumsum(is_leaf) - 1 + _SPARE_LEAVES, places)
@@ -136,21 +142,6 @@ def _split_attributes(forest: ForestArrays) -> dict[str, Any]:
             forest.table[runs(starts, sizes)] + FIRST_CODE, np.cumsum(sizes), np.nan
         )
     return attributes
-
-
-def _depth_first_places(forest: ForestArrays, true_side: np.ndarray) -> np.ndarray:
-    """Of the splits and roots, with the true side first. onnx's own evaluator reads sets of levels in that order."""
-    by_depth, roots = list(generations(forest)), forest.node_start[:-1]
-    n_splits = (forest.child != 0).astype(np.int64)  # in each node's subtree
-    for nodes, parents in reversed(by_depth):
-        n_splits[parents[::2]] += n_splits[nodes[::2]] + n_splits[nodes[1::2]]
-    places = np.zeros(len(n_splits), np.int64)
-    places[roots] = starts_of(np.maximum(n_splits[roots], 1))[:-1]
-    for nodes, parents in by_depth:
-        left, side = nodes[::2], true_side[parents[::2]]
-        places[left + side] = places[parents[::2]] + 1
-        places[left + 1 - side] = places[left + side] + n_splits[left + side]
-    return places
 
 
 def _add_classes(graph: Graph, means: str, model: Model) -> None:

@@ -2,13 +2,14 @@
 
 import struct
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import treelite
 
-from fastrf_kernels.forest.arrays import CATEGORY, DEFAULT_RIGHT, MISSING_LEVEL, OTHER_LEVEL, SCORED, ForestArrays
-from fastrf_kernels.forest.editing import entries_of, family_of, generations, runs
+from fastrf_kernels.forest.arrays import CATEGORY, MISSING_LEVEL, SCORED
+from fastrf_kernels.forest.editing import family_of
+from fastrf_kernels.forest.level_lists import ScoredRuns, all_listed_levels, scored_runs
 
 from ..estimators.base import TreeModel
 from ..model import Model
@@ -26,7 +27,7 @@ def to_treelite(estimator: TreeModel) -> treelite.Model:
     parts, n_trees, n_listed = list(_header(model)), len(model.seeds), 0
     for index in range(n_trees):
         tree = model.tree(index)
-        scored = _scored_runs(tree.arrays)
+        scored = scored_runs(tree.arrays)
         n_listed += int(scored.sizes.sum())
         if (size := 4 * n_listed * n_trees / (index + 1)) > _BYTES_MAX:
             raise ValueError(
@@ -59,11 +60,11 @@ def _header(model: Model) -> Iterator[bytes]:
     )
 
 
-def _tree(model: Model, scored: "_ScoredRuns") -> Iterator[bytes]:
+def _tree(model: Model, scored: ScoredRuns) -> Iterator[bytes]:
     tree, view = model.arrays, TreeView(model)
     is_leaf, values = tree.child == 0, view.value.reshape(view.node_count, -1)
     on_levels = np.isin(family_of(tree.kind), (CATEGORY, SCORED))
-    nodes, codes, lists_right = _listed_levels(tree, scored, model.schema.n_levels)
+    nodes, codes, lists_right = all_listed_levels(tree, scored, model.schema.n_levels)
     is_missing_listed = np.bincount(nodes[codes == MISSING_LEVEL], minlength=view.node_count) > 0
     yield struct.pack("<i?", view.node_count, on_levels.any())
     yield _array(np.select([is_leaf, on_levels], [_LEAF, _CATEGORICAL], _NUMERICAL), np.int8)
@@ -82,60 +83,3 @@ def _tree(model: Model, scored: "_ScoredRuns") -> Iterator[bytes]:
 
 def _runs(values: np.ndarray, dtype: Any, sizes: np.ndarray) -> bytes:
     return _array(values, dtype) + _array(np.cumsum(sizes) - sizes, np.uint64) + _array(np.cumsum(sizes), np.uint64)
-
-
-class _ScoredRuns(NamedTuple):
-    """For each split on scores: the run of `codes` that can reach it and leaves the side of unseen levels."""
-
-    nodes: np.ndarray
-    starts: np.ndarray
-    sizes: np.ndarray
-    lists_right: np.ndarray
-    codes: np.ndarray  # column after column, in the order of their scores
-
-
-def _scored_runs(tree: ForestArrays) -> _ScoredRuns:
-    """A level that a split above has sent elsewhere need not be listed, which keeps most lists short."""
-    found = [(np.empty(0, np.int64),) * 5]
-    columns = np.unique(tree.feature[tree.kind == SCORED])
-    by_depth = list(generations(tree)) if columns.size else []
-    for column in columns:
-        scores = tree.level_scores[tree.score_start[column] : tree.score_start[column + 1]]
-        order, is_own = np.argsort(scores, kind="stable"), (tree.kind == SCORED) & (tree.feature == column)
-        cuts = np.searchsorted(scores[order], np.where(is_own, tree.threshold, 0), "right")
-        first, stop = np.zeros(len(cuts), np.int64), np.full(len(cuts), len(scores))
-        for nodes, parents in by_depth:
-            is_right = nodes != tree.child[parents]
-            first[nodes] = np.maximum(first[parents], cuts[parents] * (is_own[parents] & is_right))
-            stop[nodes] = np.where(is_own[parents] & ~is_right, np.minimum(stop[parents], cuts[parents]), stop[parents])
-        lists_right = scores[0] <= tree.threshold[is_own]
-        first, stop, cuts = first[is_own], stop[is_own], cuts[is_own]
-        first, stop = (
-            np.where(lists_right, np.maximum(first, cuts), first),
-            np.where(lists_right, stop, np.minimum(stop, cuts)),
-        )
-        offset = sum(len(each[-1]) for each in found)
-        found.append(
-            (np.flatnonzero(is_own), offset + first, np.maximum(stop - first, 0), lists_right, order + OTHER_LEVEL)
-        )
-    return _ScoredRuns(*map(np.concatenate, zip(*found)))
-
-
-def _listed_levels(
-    tree: ForestArrays, scored: _ScoredRuns, n_levels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Pairs of a node and a code that leaves the side of unseen levels, by node; and whether each node's go right."""
-    on_subsets = np.flatnonzero(family_of(tree.kind) == CATEGORY)
-    starts, sizes = entries_of(tree, on_subsets)
-    nodes = np.concatenate([np.repeat(on_subsets, sizes), np.repeat(scored.nodes, scored.sizes)])
-    codes = np.concatenate(
-        [tree.table[runs(starts, sizes)].astype(np.int64), scored.codes[runs(scored.starts, scored.sizes)]]
-    )
-    # tl2cgen compiles an empty list to "never", even for a missing value. So list a code that no level has.
-    is_empty = np.bincount(nodes[codes >= 0], minlength=len(tree.kind)) == 0
-    empty = np.flatnonzero(is_empty & np.isin(family_of(tree.kind), (CATEGORY, SCORED)))
-    nodes, codes = np.concatenate([nodes, empty]), np.concatenate([codes, n_levels[tree.feature[empty]]])
-    lists_right = (tree.kind & DEFAULT_RIGHT) == 0
-    lists_right[scored.nodes] = scored.lists_right
-    order = np.argsort(nodes << 32 | (codes - OTHER_LEVEL))
-    return nodes[order], codes[order], lists_right

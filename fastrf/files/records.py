@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from fastrf_kernels.forest.arrays import ForestArrays
+from fastrf_kernels.forest.leaf_rows import LeafRows
 from fastrf_kernels.growing.plan import Units
 from fastrf_kernels.proximity.donors import Donors
 from fastrf_kernels.sampling.bags import Sampling
 
 from ..imputing.model import ColumnForest, ImputerModel, Matching
-from ..model import KeptTargets, Model, Training
+from ..model import Model, Training
 from ..tables.columns import Column
 from ..tables.schema import Schema
 from .container import Record
@@ -136,7 +137,7 @@ def model_from(record: Record, targets: Record | None = None) -> Model:
         criterion=record["criterion"],
         seeds=record["seeds"],
         training=training,
-        targets=None if targets is None else KeptTargets(**attributes_in(targets, _TARGETS)),
+        targets=None if targets is None else LeafRows(**attributes_in(targets, _TARGETS)),
     ).checked()
 
 

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastrf_kernels.analysis.quantiles import LeftOut, TargetsByLeaf, quantile_ranks, running_weights
-from fastrf_kernels.forest.members import members_of_leaves
+from fastrf_kernels.analysis.quantiles import LeftOut, quantile_ranks, targets_by_leaf
 
 from ..model import Model
 
@@ -48,10 +47,13 @@ def quantiles_of_leaves(
     model: Model, leaves: np.ndarray, levels: np.ndarray, threads: int, left_out: LeftOut | None = None
 ) -> np.ndarray:
     """Rows by levels, from trees by rows; NaN where no tree can say."""
-    assert model.targets
-    by_leaf = model.cached("targets by leaf", lambda: _targets_by_leaf(model, threads))
+    rows, training = model.targets, model.training
+    assert rows and training
+    by_leaf = model.cached(
+        "targets by leaf", lambda: targets_by_leaf(rows, model.arrays.node_start, model.bags, training.weight, threads)
+    )
     ranks = quantile_ranks(by_leaf, leaves, levels, threads, left_out)
-    return np.where(ranks >= 0, model.targets.values[ranks], np.nan)
+    return np.where(ranks >= 0, rows.values[ranks], np.nan)
 
 
 def target_ranks(model: Model) -> np.ndarray:
@@ -65,19 +67,3 @@ def leaving_out(model: Model, rows: np.ndarray, threads: int) -> LeftOut:
     """For asking about these training rows out of bag."""
     assert model.training
     return LeftOut(target_ranks(model)[rows], model.bags.out_of_bag_flags(rows, threads))
-
-
-def _targets_by_leaf(model: Model, threads: int) -> TargetsByLeaf:
-    targets, training, node_start = model.targets, model.training, model.arrays.node_start
-    assert targets and training
-    leaves = np.ascontiguousarray(targets.leaves)
-    if training.sampling.groups.size:
-        # A row's group would give its target away, so those out of bag go to one more node, which no row reaches.
-        is_out = model.bags.out_of_bag_flags(targets.order, threads)
-        leaves = np.where(is_out, np.diff(node_start).astype(np.int32)[:, None], leaves)
-        node_start = node_start + np.arange(len(node_start))
-    members = members_of_leaves(leaves, node_start, threads)
-    if training.weight is None:
-        return TargetsByLeaf(members)
-    weight = training.weight[targets.order] / training.weight.max()
-    return TargetsByLeaf(members, weight, running_weights(members, weight))

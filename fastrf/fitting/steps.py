@@ -6,6 +6,7 @@ import numpy as np
 
 from fastrf_kernels.data.fingerprint import fingerprint
 from fastrf_kernels.forest.arrays import ForestArrays
+from fastrf_kernels.forest.leaf_rows import LeafRows
 from fastrf_kernels.growing.plan import Response, Settings, units_of
 from fastrf_kernels.growing.rounds import grow_forest
 from fastrf_kernels.parallel.tasks import Progress
@@ -13,7 +14,7 @@ from fastrf_kernels.sampling.bags import Sampling, tree_seeds
 
 from ..estimators.base import adopt
 from ..estimators.growth import Grown
-from ..model import Data, KeptTargets, Model, Training, checksum, join_models
+from ..model import Data, Model, Training, checksum, join_models
 from ..parameters import plain_parameters, whole_seed
 from ..progress import progress_bar
 from ..tables.diagnosis import warn
@@ -127,8 +128,8 @@ def _training(data: Data, plan: Plan) -> Training:
     )
 
 
-def _kept_targets(model: Model, data: Data, plan: Plan) -> KeptTargets:
+def _kept_targets(model: Model, data: Data, plan: Plan) -> LeafRows:
     order = np.argsort(data.response.y[:, 0], kind="stable").astype(np.int32)
     leaves = np.take(model.training_leaves(data.inputs.X, data.inputs.threads), order, axis=1)
     events = None if plan.response.events is None else plan.response.events[order]
-    return KeptTargets(order, data.response.y[order, 0], leaves, events)
+    return LeafRows(order, data.response.y[order, 0], leaves, events)

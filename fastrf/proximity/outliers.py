@@ -3,8 +3,7 @@
 import numpy as np
 
 from fastrf_kernels.forest.members import rows_by_code
-from fastrf_kernels.proximity.factors import EVERY_TREE, Side
-from fastrf_kernels.proximity.squares import squared_counts
+from fastrf_kernels.proximity.squares import squares_by_pairs_of_trees
 
 from .matrix import ProximityMatrix
 
@@ -19,19 +18,10 @@ def sums_of_squares(matrix: ProximityMatrix, row_labels: np.ndarray, column_labe
     rows, columns = factors.rows, factors.columns
     n_trees, n_rows = len(rows.leaves), matrix.shape[1] + (0 if is_training else matrix.shape[0])
     is_plain_count = factors.leaf_factor is None and not factors.divides_pairs
-    trees_of_a_row = n_trees if columns.role == EVERY_TREE else n_trees // 3
+    trees_of_a_row = n_trees if columns.copies is None else n_trees // 3
     if not is_plain_count or _STEP_COST * matrix._steps < n_rows * n_trees * trees_of_a_row // 2:
         return matrix._affordable_rows("scoring outliers").squares(row_labels, column_labels)
-    leaves, labels, weight = _counted_leaves(columns), column_labels, columns.factor**2
-    if not is_training:
-        leaves, labels = np.hstack([leaves, _counted_leaves(rows)]), np.concatenate([labels, row_labels])
-        weight = np.pad(weight, (0, len(row_labels)))
-    counts = squared_counts(leaves, factors.node_start, labels, weight, matrix._threads)
-    return counts[-matrix.shape[0] :] * rows.factor**2
-
-
-def _counted_leaves(side: Side) -> np.ndarray:
-    return side.leaves if side.copies is None else np.where(side.copies == 0, side.leaves, -1)
+    return squares_by_pairs_of_trees(factors, row_labels, None if is_training else column_labels, matrix._threads)
 
 
 def standardised(

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from fastrf_kernels.proximity.factors import Factors
+from fastrf_kernels.proximity.kinds import factors_like_a_training_row, new_row_factors, training_factors, tree_shares
 from fastrf_kernels.scalars import plain_number
 
 from ..analysis.training import are_training_rows, bags_of
@@ -14,9 +16,10 @@ from ..tables.diagnosis import warn
 from ..tables.targets import as_outputs, encode_labels
 from ..typing import Floats, Table, Values
 from . import outliers, prototypes, spectral
-from .kinds import KINDS, factors_like_a_training_row, new_row_factors, training_factors, tree_shares
 from .matrix import LazyMembers, ProximityMatrix
 from .unsupervised import UnsupervisedForest
+
+KINDS = ("auto", "all", "oob_leaves", "oob", "gap")
 
 
 class Proximity(ProximityMatrix):
@@ -50,8 +53,7 @@ class Proximity(ProximityMatrix):
         self._model = model_of(forest)
         self._X = forest.encode(X)
         self.kind = kind = _honest_kind(forest, self._X) if kind == "auto" else kind
-        training = None if kind == "all" else bags_of(forest, self._X)
-        factors = training_factors(self._model, training, self._X, kind, threads_of(forest))
+        factors = _factors(forest, self._X, kind)
         leaves = factors.columns.leaves
         members = LazyMembers(leaves, factors.node_start, getattr(forest, "n_jobs", None))
         super().__init__(factors, members, np.arange(leaves.shape[1], dtype=np.int32))
@@ -166,6 +168,17 @@ class Proximity(ProximityMatrix):
 
     def __repr__(self) -> str:
         return f"Proximity({self.shape[0]:,} rows, {len(self._model.seeds)} trees, kind={self.kind!r})"
+
+
+def _factors(forest: TreeModel, X: Any, kind: str) -> Factors:
+    model, threads = model_of(forest), threads_of(forest)
+    if kind == "all":
+        return training_factors(model.soft, None, X, kind, None, threads)
+    training = bags_of(forest, X)
+    if kind == "gap" and training.reweighed:
+        raise ValueError('kind="gap" is not available with class_weight="balanced_subsample"; "balanced" works')
+    weight = training.weight / model.units.weight if training.weight is not None and training.scales_rows else None
+    return training_factors(model.soft, model.bags, X, kind, weight, threads)
 
 
 def _honest_kind(forest: TreeModel, X: Any) -> str:

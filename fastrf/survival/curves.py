@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastrf_kernels.analysis.survival import Hazards, curves, hazards_of_tree
-from fastrf_kernels.forest.arrays import starts_of
-from fastrf_kernels.sampling.bags import bag_copies
+from fastrf_kernels.analysis.survival import Hazards, curves, hazards_of_forest
 
 from ..model import Model
 from ..typing import Floats
@@ -79,11 +77,4 @@ def _hazards(model: Model) -> Hazards:
     assert targets and training and targets.events is not None
     ranks = np.searchsorted(distinct_times(model), targets.values).astype(np.int32)
     weight = training.weight / training.weight.max() if training.scales_rows and training.weight is not None else 1.0
-    parts = [
-        hazards_of_tree(
-            leaves, (bag_copies(training.sampling, seed) * weight)[targets.order], ranks, targets.events, n_nodes
-        )
-        for leaves, seed, n_nodes in zip(targets.leaves, model.seeds, np.diff(model.arrays.node_start))
-    ]
-    counts, time_rank, hazard = map(np.concatenate, zip(*parts))
-    return Hazards(starts_of(counts), time_rank, hazard)
+    return hazards_of_forest(targets, ranks, model.arrays.node_start, model.bags, weight)

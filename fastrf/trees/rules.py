@@ -18,7 +18,8 @@ from fastrf_kernels.forest.arrays import (
     SCORED,
     ForestArrays,
 )
-from fastrf_kernels.forest.editing import entry_of, family_of, listed_levels, node_values
+from fastrf_kernels.forest.editing import entry_of, family_of, node_values
+from fastrf_kernels.forest.level_lists import listed_levels
 from fastrf_kernels.forest.routing import subset_of
 
 from ..model import Model

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from fastrf_kernels.forest.arrays import CATEGORY, LINEAR, MISSING_LEVEL, MULTIWAY, NUMERIC, SCORED, read_only
-from fastrf_kernels.forest.editing import family_of, listed_levels, n_children, node_values
+from fastrf_kernels.forest.editing import family_of, n_children, node_values
 from fastrf_kernels.forest.impurity import impurity_importance
+from fastrf_kernels.forest.level_lists import listed_levels
 
 from ..glossary import documented
 from ..model import Model

@@ -11,8 +11,10 @@ import numpy as np
 from ..compile.kernel import inline, step, subroutine
 from ..compile.structs import Bytes, Float64s, Int32s, Int64s, Struct
 from ..data.sorting import EVEN_KEYS, Sorter, new_sorter, sort
-from ..forest.members import Members, span_of
+from ..forest.leaf_rows import LeafRows
+from ..forest.members import Members, members_of_leaves, span_of
 from ..parallel.tasks import run
+from ..sampling.redrawing import Bags
 from ..simd import lanes
 from ..simd.numbers import lesser
 from ..simd.pointers import is_set, prefetch
@@ -46,7 +48,7 @@ class _Ranker(Struct):
     sorter: Sorter
 
 
-def running_weights(members: Members, weight: np.ndarray) -> np.ndarray:
+def _running_weights(members: Members, weight: np.ndarray) -> np.ndarray:
     job = _Ranker(members=members, weight=weight, running=np.empty(members.leaves.size))
     _add_up_leaves(job)
     return job.running
@@ -66,7 +68,23 @@ def _add_up_leaves(job: _Ranker) -> None:
 class TargetsByLeaf(NamedTuple):
     members: Members
     weight: np.ndarray | None = None
-    running: np.ndarray | None = None  # from `running_weights`
+    running: np.ndarray | None = None  # from `_running_weights`
+
+
+def targets_by_leaf(
+    rows: LeafRows, node_start: np.ndarray, bags: Bags, weight: np.ndarray | None, threads: int
+) -> TargetsByLeaf:
+    leaves = np.ascontiguousarray(rows.leaves)
+    if bags.sampling.groups.size:
+        # A row's group would give its target away, so those out of bag go to one more node, which no row reaches.
+        is_out = bags.out_of_bag_flags(rows.order, threads)
+        leaves = np.where(is_out, np.diff(node_start).astype(np.int32)[:, None], leaves)
+        node_start = node_start + np.arange(len(node_start))
+    members = members_of_leaves(leaves, node_start, threads)
+    if weight is None:
+        return TargetsByLeaf(members)
+    weight = weight[rows.order] / weight.max()
+    return TargetsByLeaf(members, weight, _running_weights(members, weight))
 
 
 class LeftOut(NamedTuple):

@@ -6,7 +6,10 @@ import numpy as np
 
 from ..compile.kernel import inline, step
 from ..compile.structs import Bytes, Float64s, Int32s, Int64s, Struct
+from ..forest.arrays import starts_of
+from ..forest.leaf_rows import LeafRows
 from ..parallel.tasks import Worker, run
+from ..sampling.redrawing import Bags
 from ..simd.numbers import lesser, without_lowest_bit
 
 _CHUNK = 32  # rows
@@ -21,7 +24,20 @@ class Hazards(NamedTuple):
     hazard: np.ndarray
 
 
-def hazards_of_tree(
+def hazards_of_forest(
+    rows: LeafRows, time_rank: np.ndarray, node_start: np.ndarray, bags: Bags, weight: np.ndarray | float
+) -> Hazards:
+    """`weight` is by training row, and multiplies its copies in each bag."""
+    assert rows.events is not None
+    parts = [
+        _hazards_of_tree(leaves, (copies * weight)[rows.order], time_rank, rows.events, n_nodes)
+        for leaves, copies, n_nodes in zip(rows.leaves, bags.copies(), np.diff(node_start))
+    ]
+    counts, ranks, hazard = map(np.concatenate, zip(*parts))
+    return Hazards(starts_of(counts), ranks, hazard)
+
+
+def _hazards_of_tree(
     leaves: np.ndarray, weight: np.ndarray, time_rank: np.ndarray, events: np.ndarray, n_nodes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """From rows in time order. Gives the fields of Hazards, with each node's count in place of its start."""

@@ -13,7 +13,6 @@ from .arrays import (
     MIXED_LEAF,
     MULTIWAY,
     NODE_ARRAYS,
-    OTHER_LEVEL,
     SCORED,
     ForestArrays,
     n_trees,
@@ -177,15 +176,6 @@ def with_all_columns(forest: ForestArrays, kept: np.ndarray, n_features: int) ->
     return forest._replace(n_features=n_features, score_start=starts_of(sizes) if sizes.any() else forest.score_start)
 
 
-def listed_levels(tree: ForestArrays, node: int) -> tuple[np.ndarray, int]:
-    """For a split on levels, in a forest of one tree: the codes that leave the side of unseen levels, and that side."""
-    if tree.kind[node] != SCORED:
-        return entry_of(tree, node).astype(np.int64), int(tree.kind[node] & DEFAULT_RIGHT)
-    start, stop = tree.score_start[tree.feature[node] :][:2]
-    sides = tree.level_scores[start:stop] > tree.threshold[node]
-    return np.flatnonzero(sides != sides[0]) + OTHER_LEVEL, int(sides[0])
-
-
 def votes(forest: ForestArrays, n_classes: tuple[int, ...]) -> LeafAmounts:
     """Each mixed leaf's most frequent class for each output. Ties go to the first."""
     nodes, outputs, amounts = leaf_amounts(forest, np.flatnonzero(forest.kind == MIXED_LEAF))
@@ -203,3 +193,18 @@ def ancestry(forest: ForestArrays) -> tuple[np.ndarray, np.ndarray]:
     for level, (nodes, parents) in enumerate(generations(forest), 1):
         parent[nodes], depth[nodes] = parents, level
     return parent, depth
+
+
+def depth_first_places(forest: ForestArrays, first_side: np.ndarray) -> np.ndarray:
+    """Number the splits and the roots of all trees, going down each split's `first_side` before the other."""
+    by_depth, roots = list(generations(forest)), forest.node_start[:-1]
+    n_splits = (forest.child != 0).astype(np.int64)  # in each node's subtree
+    for nodes, parents in reversed(by_depth):
+        n_splits[parents[::2]] += n_splits[nodes[::2]] + n_splits[nodes[1::2]]
+    places = np.zeros(len(n_splits), np.int64)
+    places[roots] = starts_of(np.maximum(n_splits[roots], 1))[:-1]
+    for nodes, parents in by_depth:
+        left, side = nodes[::2], first_side[parents[::2]]
+        places[left + side] = places[parents[::2]] + 1
+        places[left + 1 - side] = places[left + side] + n_splits[left + side]
+    return places

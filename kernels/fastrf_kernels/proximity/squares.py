@@ -11,6 +11,7 @@ from ..compile.structs import Int32s, Int64s
 from ..forest.members import sort_by_leaf
 from ..parallel.tasks import Worker, run
 from ..simd.pointers import view, zero_bytes
+from .factors import Factors, Side
 
 
 class _Counter(Worker):
@@ -31,7 +32,23 @@ class _Counter(Worker):
     totals: Int64s  # by row
 
 
-def squared_counts(
+def squares_by_pairs_of_trees(
+    factors: Factors, row_labels: np.ndarray, column_labels: np.ndarray | None, threads: int
+) -> np.ndarray:
+    """For factors that only count shared leaves. Without `column_labels`, the rows are the columns."""
+    rows, columns = factors.rows, factors.columns
+    leaves, labels, weight = _counted_leaves(columns), row_labels, columns.factor**2
+    if column_labels is not None:
+        leaves, labels = np.hstack([leaves, _counted_leaves(rows)]), np.concatenate([column_labels, row_labels])
+        weight = np.pad(weight, (0, len(row_labels)))
+    return _squared_counts(leaves, factors.node_start, labels, weight, threads)[-len(row_labels) :] * rows.factor**2
+
+
+def _counted_leaves(side: Side) -> np.ndarray:
+    return side.leaves if side.copies is None else np.where(side.copies == 0, side.leaves, -1)
+
+
+def _squared_counts(
     leaves: np.ndarray, node_start: np.ndarray, labels: np.ndarray, weight: np.ndarray, threads: int
 ) -> np.ndarray:
     """For each row, the sum over the rows of its class of their weight times (the trees where they share a leaf)².

@@ -4,33 +4,34 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.proximity.factors import IN_BAG, OUT_OF_BAG, Factors, Side
-from fastrf_kernels.sampling.bags import bag_copies
+from ..predicting.predictor import Predictor
+from ..predicting.training_rows import training_leaves
+from ..sampling.redrawing import Bags
+from .factors import IN_BAG, OUT_OF_BAG, Factors, Side
 
-from ..model import Model, Training
-
-KINDS = ("auto", "all", "oob_leaves", "oob", "gap")
 _COPIES_MAX = 2**16 - 1
 _LEAST_SHARE = 0.2  # of the trees, that evening out leaves to each row
 
 
-def training_factors(model: Model, training: Training | None, X: Any, kind: str, threads: int) -> Factors:
-    """Among the encoded rows of X. All kinds but "all" need their bags."""
-    leaves = model.training_leaves(X, threads) if kind == "gap" else model.soft.leaves(X, threads)
-    (n_trees, n_rows), node_start = leaves.shape, model.arrays.node_start
+def training_factors(
+    predictor: Predictor, bags: Bags | None, X: Any, kind: str, weight: np.ndarray | None, threads: int
+) -> Factors:
+    """Among the rows of X. All kinds but "all" need their bags, and "gap" any `weight` that scaled their copies."""
+    leaves = training_leaves(predictor, X, bags, threads) if bags and kind == "gap" else predictor.leaves(X, threads)
+    (n_trees, n_rows), node_start = leaves.shape, predictor.forest.node_start
     ones = np.ones(n_rows)
-    if training is None:
+    if bags is None:
         return Factors(Side(leaves, ones / n_trees), Side(leaves, ones), node_start)
-    is_out = model.bags.out_of_bag_flags(np.arange(n_rows), threads)
+    is_out = bags.out_of_bag_flags(np.arange(n_rows), threads)
     if kind == "oob_leaves":
-        _even_out(is_out, training.sampling.out_of_bag_chances)
+        _even_out(is_out, bags.sampling.out_of_bag_chances)
     out_of_bag = Side(leaves, ones, OUT_OF_BAG, (is_out ^ 1).astype(np.uint16))
     if kind == "oob":
         return Factors(out_of_bag, out_of_bag, node_start, divides_pairs=True)
     if kind == "oob_leaves":
         side = out_of_bag._replace(factor=1 / np.sqrt(np.maximum(is_out.sum(axis=0), 1)))
         return Factors(side, side, node_start)
-    return _gap_factors(model, training, out_of_bag)
+    return _gap_factors(out_of_bag, bags, ones if weight is None else weight, node_start)
 
 
 def _even_out(is_out: np.ndarray, chances: np.ndarray) -> None:
@@ -41,18 +42,12 @@ def _even_out(is_out: np.ndarray, chances: np.ndarray) -> None:
         flags &= rng.random(len(kept)) < kept
 
 
-def _gap_factors(model: Model, training: Training, out_of_bag: Side) -> Factors:
-    if training.reweighed:
-        raise ValueError('kind="gap" is not available with class_weight="balanced_subsample"; "balanced" works')
-    leaves, node_start = out_of_bag.leaves, model.arrays.node_start
-    copies = np.empty(leaves.shape, np.uint16)
-    for tree_copies, seed in zip(copies, model.seeds):
-        tree_copies[:] = drawn = bag_copies(training.sampling, seed)[: leaves.shape[1]]
+def _gap_factors(out_of_bag: Side, bags: Bags, weight: np.ndarray, node_start: np.ndarray) -> Factors:
+    leaves, copies = out_of_bag.leaves, np.empty(out_of_bag.leaves.shape, np.uint16)
+    for tree_copies, all_copies in zip(copies, bags.copies()):
+        tree_copies[:] = drawn = all_copies[: leaves.shape[1]]
         if drawn.max() > _COPIES_MAX:
             raise ValueError(f"proximities allow a row {_COPIES_MAX:,} copies in a bag; lower max_samples")
-    weight = np.ones(leaves.shape[1])
-    if training.weight is not None and training.scales_rows:
-        weight = training.weight / model.units.weight
     mass = np.concatenate(
         [np.bincount(*each) for each in zip(leaves, (each * weight for each in copies), np.diff(node_start))]
     )
