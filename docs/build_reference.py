@@ -7,10 +7,10 @@ from pathlib import Path
 
 import fastrf
 from fastrf.analysis import dependence, importance, report, tuning
-from fastrf.glossary import SHARED_ENTRIES
+from fastrf.estimators.glossary import SHARED_ENTRIES
+from fastrf.estimators.tree_view import TreeView
+from fastrf.model.curves import StepFunction
 from fastrf.proximity import matrix, prototypes
-from fastrf.survival import curves
-from fastrf.trees import view
 
 PAGE = Path(__file__).with_name("reference.md")
 RESULTS = [
@@ -20,8 +20,8 @@ RESULTS = [
     dependence.Dependence,
     prototypes.Prototypes,
     matrix.ProximityMatrix,
-    curves.StepFunction,
-    view.TreeView,
+    StepFunction,
+    TreeView,
 ]
 INTRODUCTION = """# Reference
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from .estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from .estimators.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
-from .estimators.forests import RandomForestClassifier, RandomForestRegressor
+from .estimators.random_forests import RandomForestClassifier, RandomForestRegressor
 from .tables.diagnosis import DataWarning
 
 if TYPE_CHECKING:
@@ -22,16 +22,16 @@ if TYPE_CHECKING:
     from .analysis.shapley import shap_values as shap_values
     from .analysis.standard_errors import standard_error as standard_error
     from .analysis.tuning import tune_max_features as tune_max_features
+    from .estimators.merging import merge as merge
     from .estimators.multiway import C45Classifier as C45Classifier
     from .estimators.multiway import ID3Classifier as ID3Classifier
     from .estimators.quantile import RandomForestQuantileRegressor as RandomForestQuantileRegressor
+    from .estimators.survival import RandomSurvivalForest as RandomSurvivalForest
     from .files import load as load
     from .imputing.chained import ForestImputer as ForestImputer
     from .imputing.proximity import ProximityImputer as ProximityImputer
-    from .merging import merge as merge
     from .proximity.proximity import Proximity as Proximity
     from .proximity.unsupervised import UnsupervisedForest as UnsupervisedForest
-    from .survival.forest import RandomSurvivalForest as RandomSurvivalForest
 
 __version__ = "0.2.0"
 
@@ -48,9 +48,9 @@ _HOMES = {
     "C45Classifier": "estimators.multiway",
     "ID3Classifier": "estimators.multiway",
     "RandomForestQuantileRegressor": "estimators.quantile",
-    "RandomSurvivalForest": "survival.forest",
+    "RandomSurvivalForest": "estimators.survival",
     "load": "files",
-    "merge": "merging",
+    "merge": "estimators.merging",
     "ForestImputer": "imputing.chained",
     "ProximityImputer": "imputing.proximity",
     "Proximity": "proximity.proximity",

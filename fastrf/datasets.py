@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .glossary import documented
+from .estimators.glossary import documented
 
 __all__ = ["ringnorm", "threenorm", "twonorm", "waveform"]
 

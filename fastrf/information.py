@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .glossary import documented
+from .estimators.glossary import documented
 from .tables.reading import factorize
 from .tables.targets import check_weights
 from .typing import Values

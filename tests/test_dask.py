@@ -14,7 +14,7 @@ from sklearn.base import clone
 import fastrf
 from fastrf.dask import layout
 from fastrf.dask.survey import survey_part, unified
-from fastrf.threads import thread_count
+from fastrf.fitting.threads import thread_count
 from samples import forest_for, many_levels, mixed, numbers, same_trees
 
 

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import fastrf
-from fastrf import threads
+from fastrf.fitting import threads
 from fastrf_kernels import Predictor
 from fastrf_kernels.compile import cache
 from fastrf_kernels.parallel import tasks as kernel_threads

@@ -13,15 +13,16 @@ from fastrf_kernels.forest.editing import has_linear_splits
 from fastrf_kernels.scalars import plain_number
 
 from ..estimators.base import TreeModel, average_encoded, model_of, predictor_of, threads_of
-from ..fitting.quantiles import predicted_levels, quantiles_of_rows
-from ..glossary import documented
-from ..progress import progress_bar
+from ..estimators.glossary import documented
+from ..fitting.progress import progress_bar
+from ..model.quantiles import predicted_levels, quantiles_of_rows
 from ..tables.columns import Column
+from ..tables.levels import unused_name
 from ..tables.reading import ORDERED, read_array
 from ..tables.schema import Schema
 from ..tables.sources import as_source, dense
-from ..tabular import Tabular, unused_name
 from ..typing import Feature, Features, Table, Values
+from .tabular import Tabular
 
 POINTS_MAX, CURVE_VALUES_MAX = 10_000_000, 250_000_000
 _PERCENTILES = (0.05, 0.95)

@@ -12,19 +12,19 @@ from fastrf_kernels.analysis.permutation import N_PARTS, rises_by_row, rises_by_
 from fastrf_kernels.analysis.scoring import Scoring
 from fastrf_kernels.sampling.bags import Sampling
 
-from ..estimators.bagged import Forest, training_of
 from ..estimators.base import model_of
+from ..estimators.forest import Forest, training_of
+from ..estimators.glossary import documented
 from ..fitting.out_of_bag import OutOfBag
-from ..fitting.quantiles import predicted_levels
+from ..fitting.progress import progress_bar
 from ..fitting.reading import is_survival
-from ..fitting.scorers import loss_of
-from ..glossary import documented
-from ..model import Model
-from ..progress import progress_bar
+from ..fitting.threads import thread_count
+from ..model.model import Model
+from ..model.quantiles import predicted_levels
+from ..model.scorers import loss_of
 from ..tables.schema import Schema
-from ..tabular import Tabular
-from ..threads import thread_count
 from ..typing import Features, Scorer, Table, Values
+from .tabular import Tabular
 from .training import are_training_rows, out_of_bag_scoring, refuse_scorer_for_survival, squared_unit, training_rows
 
 _FEATURES_PRINTED = 20

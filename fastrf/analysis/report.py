@@ -9,14 +9,14 @@ from sklearn.metrics import roc_auc_score
 from fastrf_kernels.analysis.report import TreeVotes, errors_by_trees, strength_and_correlation, weighted_variance
 from fastrf_kernels.predicting.training_rows import OutOfBag
 
-from ..estimators.bagged import Forest
 from ..estimators.base import model_of, predictor_of, threads_of
-from ..fitting.quantiles import require_mean
-from ..glossary import documented
+from ..estimators.forest import Forest
+from ..estimators.glossary import documented
+from ..model.quantiles import require_mean
 from ..tables.diagnosis import warn_if_reordered
 from ..tables.targets import check_weights
-from ..tabular import Tabular
 from ..typing import Table, Values
+from .tabular import Tabular
 from .training import out_of_bag_scoring, squared_unit
 
 _CLASSES_PRINTED = 12

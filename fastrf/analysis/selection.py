@@ -12,13 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastrf_kernels.growing.plan import Inputs
 
-from ..estimators.bagged import Forest
 from ..estimators.base import Estimator, describe_columns
-from ..fitting.quantiles import require_mean
+from ..estimators.forest import Forest
+from ..estimators.glossary import documented
+from ..estimators.parameters import at_least, check_parameters
 from ..fitting.reading import read_data
 from ..fitting.steps import fit_data
-from ..glossary import documented
-from ..parameters import at_least, check_parameters
+from ..model.quantiles import require_mean
 from ..tables.diagnosis import warn, warn_if_column
 from ..tables.schema import Schema
 from ..tables.sources import ArraySource, FrameSource, RecordSource, as_source

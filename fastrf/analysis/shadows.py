@@ -12,12 +12,12 @@ from scipy.stats import binom
 
 from fastrf_kernels.growing.plan import Inputs
 
-from ..estimators.bagged import training_of
 from ..estimators.base import model_of
+from ..estimators.forest import training_of
+from ..estimators.parameters import whole_seed
+from ..fitting.data import Data
 from ..fitting.settings import feature_weights_of, subspace_size, trends_of
 from ..fitting.steps import fit_data
-from ..model import Data
-from ..parameters import whole_seed
 from .importance import Importance, importance_of
 from .training import scoring_of
 from .tuning import bagged_copy

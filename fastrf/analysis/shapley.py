@@ -9,9 +9,9 @@ from fastrf_kernels.forest.editing import has_linear_splits
 from fastrf_kernels.simd.lanes import WIDTH
 
 from ..estimators.base import TreeModel, model_of, predictor_of, threads_of
-from ..fitting.quantiles import require_mean
-from ..glossary import documented
-from ..progress import progress_bar
+from ..estimators.glossary import documented
+from ..fitting.progress import progress_bar
+from ..model.quantiles import require_mean
 from ..tables.columns import DAY, Column
 from ..tables.reading import DURATION, TIME
 from ..tables.sources import as_source, dense

@@ -9,11 +9,11 @@ from scipy import sparse
 from fastrf_kernels.analysis.jackknife import Ensemble, new_jackknife, standard_errors, usual_ratios
 from fastrf_kernels.analysis.probes import probe_cells
 
-from ..estimators.bagged import Forest, bagged_training_of, require_forest
 from ..estimators.base import model_of, predictor_of, threads_of
-from ..fitting.quantiles import require_mean
-from ..glossary import documented
-from ..model import Model
+from ..estimators.forest import Forest, bagged_training_of, require_forest
+from ..estimators.glossary import documented
+from ..model.model import Model
+from ..model.quantiles import require_mean
 from ..tables.diagnosis import warn
 from ..typing import Floats, Table
 

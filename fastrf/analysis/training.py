@@ -9,11 +9,12 @@ from fastrf_kernels.data.fingerprint import fingerprint
 from fastrf_kernels.data.matrix import as_matrix
 from fastrf_kernels.growing.plan import Response
 
-from ..estimators.bagged import Forest, bagged_training_of, training_of
 from ..estimators.base import model_of, threads_of
+from ..estimators.forest import Forest, bagged_training_of, training_of
 from ..fitting.out_of_bag import require_bootstrap
 from ..fitting.reading import is_survival
-from ..model import Model, Training, checksum
+from ..model.model import Model
+from ..model.training import Training, checksum
 from ..tables.outcomes import read_outcomes
 from ..tables.targets import encode_outputs
 

@@ -13,20 +13,21 @@ from fastrf_kernels.parallel.tasks import Progress
 from fastrf_kernels.sampling.bags import tree_seeds
 from fastrf_kernels.scalars import plain_number
 
-from ..estimators.bagged import Forest, require_forest
 from ..estimators.base import model_of
+from ..estimators.forest import Forest, require_forest
+from ..estimators.glossary import documented
+from ..estimators.parameters import check_parameters, whole_seed
+from ..fitting.data import Data
 from ..fitting.out_of_bag import OutOfBag, require_bootstrap
-from ..fitting.quantiles import predicted_levels
+from ..fitting.progress import progress_bar
 from ..fitting.reading import is_survival, read_data
-from ..fitting.scorers import loss_of, score_of, scored_y, scorer_name
 from ..fitting.settings import settings_of
 from ..fitting.steps import finish, grow, plan_forest
-from ..glossary import documented
-from ..model import Data, Model
-from ..parameters import check_parameters, whole_seed
-from ..progress import progress_bar
-from ..tabular import Tabular
+from ..model.model import Model
+from ..model.quantiles import predicted_levels
+from ..model.scorers import loss_of, score_of, scored_y, scorer_name
 from ..typing import Scorer, Table, Values
+from .tabular import Tabular
 from .training import refuse_scorer_for_survival
 
 _BATCH = 100  # trees that are held at a time

@@ -7,13 +7,13 @@ import dask.array as da
 import numpy as np
 from distributed import Client, get_client
 
-from ..estimators.bagged import require_forest
 from ..estimators.base import TreeModel, model_of
+from ..estimators.forest import require_forest
+from ..estimators.glossary import documented
+from ..estimators.parameters import check_parameters
 from ..fitting.reading import read_data
 from ..fitting.steps import AnyForest
-from ..glossary import documented
-from ..model import Model
-from ..parameters import check_parameters
+from ..model.model import Model
 from ..typing import Table, Values
 from .layout import Layout, row_parts
 from .partitions import fit_on_partitions

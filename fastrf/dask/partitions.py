@@ -15,13 +15,15 @@ from fastrf_kernels.forest.members import rows_by_code
 from fastrf_kernels.growing.plan import Inputs, Response
 
 from ..estimators.base import adopt
+from ..estimators.parameters import plain_parameters
+from ..fitting.data import Data
+from ..fitting.progress import progress_bar
 from ..fitting.reading import earlier_model, fixed_class_weight
 from ..fitting.sampling import draws_by_stratum, is_uniform, plan_sampling
 from ..fitting.settings import settings_of
 from ..fitting.steps import Plan, grow, new_seeds
-from ..model import Data, Model, join_models
-from ..parameters import plain_parameters
-from ..progress import progress_bar
+from ..model.joining import join_models
+from ..model.model import Model
 from ..tables.targets import balancing_weights, check_weights, class_factors, encode_outputs
 from .layout import Layout
 from .survey import Survey, survey_part, unified

@@ -11,9 +11,9 @@ from fastrf_kernels.forest.arrays import join_forests
 from fastrf_kernels.growing.rounds import grow_forest
 from fastrf_kernels.parallel.tasks import Progress
 
+from ..fitting.data import Data
+from ..fitting.progress import progress_bar
 from ..fitting.steps import as_model, finish, plan_forest
-from ..model import Data
-from ..progress import progress_bar
 
 _TASKS_PER_THREAD = 2
 _ATTEMPTS = 3

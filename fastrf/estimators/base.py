@@ -13,13 +13,13 @@ from fastrf_kernels.predicting.fractional import average_over_branches
 from fastrf_kernels.predicting.packing import PackedForest
 from fastrf_kernels.predicting.predictor import Predictor
 
-from ..glossary import documented
-from ..model import Model
+from ..fitting.threads import thread_count
+from ..model.model import Model
 from ..tables.diagnosis import warn_if_reordered
 from ..tables.schema import Schema
 from ..tables.sources import dense
-from ..threads import thread_count
 from ..typing import Features, FilePath, Floats, Table, Values
+from .glossary import documented
 
 if TYPE_CHECKING:
     import onnx

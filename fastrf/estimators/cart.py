@@ -13,11 +13,11 @@ from fastrf_kernels.single_trees.pruning import pruning_path
 from ..fitting.reading import read_data
 from ..fitting.settings import n_candidates, subspace_size
 from ..fitting.steps import grow, plan_tree
-from ..glossary import documented
-from ..parameters import check_parameters, keep_parameters
 from ..typing import ClassWeight, Features, FeatureWeights, Floats, Seed, Table, Trends, Values
 from .base import Classifier, Regressor, adopt, model_of
+from .glossary import documented
 from .growth import GROWTH_CONSTRAINTS, Grown
+from .parameters import check_parameters, keep_parameters
 from .tree import SingleTree
 
 

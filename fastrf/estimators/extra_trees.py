@@ -1,9 +1,9 @@
 """Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006)."""
 
-from ..glossary import documented
-from ..parameters import keep_parameters
 from ..typing import ClassWeight, Features, FeatureWeights, Scorer, Seed, Trends
-from .forests import RandomForestClassifier, RandomForestRegressor
+from .glossary import documented
+from .parameters import keep_parameters
+from .random_forests import RandomForestClassifier, RandomForestRegressor
 
 
 @documented

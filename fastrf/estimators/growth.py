@@ -4,9 +4,9 @@ from numbers import Real
 
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
-from ..parameters import FRACTION, at_least
 from ..typing import Features, FeatureWeights, Seed, Trends
 from .base import TreeModel
+from .parameters import FRACTION, at_least
 
 TABLE_CONSTRAINTS = {"categorical_features": [StrOptions({"from_dtype"}), "array-like", None]}
 GROWTH_CONSTRAINTS = {

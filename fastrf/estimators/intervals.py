@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..model import Training
+from ..model.training import Training
 from ..tables.diagnosis import warn
 
 _BISECTIONS = 8

@@ -13,14 +13,14 @@ from fastrf_kernels.scalars import plain_number
 from fastrf_kernels.single_trees.growing import grow_multiway_tree
 
 from ..fitting.reading import read_data
-from ..glossary import documented
-from ..model import Model
-from ..parameters import at_least, check_parameters, keep_parameters
+from ..model.model import Model
 from ..tables.diagnosis import warn_if_column
 from ..tables.schema import ALL_COLUMNS
 from ..typing import Features, Table, Values
 from .base import Classifier, adopt
+from .glossary import documented
 from .growth import TABLE_CONSTRAINTS
+from .parameters import at_least, check_parameters, keep_parameters
 from .tree import SingleTree
 
 

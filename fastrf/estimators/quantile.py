@@ -10,18 +10,18 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from fastrf_kernels.forest.leaf_rows import LeafRows
 from fastrf_kernels.scalars import plain_number
 
-from ..fitting.quantiles import checked_levels, leaving_out, quantiles_of_leaves, quantiles_of_rows, target_ranks
-from ..fitting.scorers import require_one_prediction
 from ..fitting.settings import trends_of
-from ..glossary import documented
-from ..parameters import keep_parameters
+from ..model.quantiles import checked_levels, leaving_out, quantiles_of_leaves, quantiles_of_rows, target_ranks
+from ..model.scorers import require_one_prediction
 from ..tables.diagnosis import warn, warn_if_beyond
 from ..tables.reading import TIME
 from ..typing import Features, FeatureWeights, Floats, Scorer, Seed, Table, Trends, Values
-from .bagged import bagged_training_of, training_of
 from .base import model_of, threads_of
-from .forests import RandomForestRegressor
+from .forest import bagged_training_of, training_of
+from .glossary import documented
 from .intervals import Calibration, calibrated, n_independent_rows, warn_if_too_few
+from .parameters import keep_parameters
+from .random_forests import RandomForestRegressor
 
 _CALIBRATION_ROWS = 10_000  # enough to know a coverage within half a point
 

@@ -8,13 +8,13 @@ from scipy import sparse
 from fastrf_kernels.growing.plan import Response
 from fastrf_kernels.single_trees.pruning import prune_on_validation
 
-from ..glossary import documented
 from ..tables.diagnosis import warn_if_reordered
 from ..tables.targets import check_weights, encode_outputs
-from ..trees.paths import decision_paths
-from ..trees.view import TreeView
 from ..typing import Table, Values
 from .base import TreeModel, adopt, model_of, threads_of
+from .glossary import documented
+from .paths import decision_paths
+from .tree_view import TreeView
 
 
 class SingleTree(TreeModel):
@@ -70,6 +70,6 @@ class SingleTree(TreeModel):
         max_depth : int or None
             Deeper subtrees are summed up in one line.
         """
-        from ..trees.rules import rules
+        from ..exports.rules import rules
 
         return rules(model_of(self), max_depth)

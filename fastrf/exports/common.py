@@ -6,8 +6,8 @@ from fastrf_kernels.forest.arrays import LINEAR, MULTIWAY
 from fastrf_kernels.forest.editing import family_of
 
 from ..estimators.base import TreeModel, model_of, predictor_of
-from ..fitting.quantiles import require_mean
-from ..model import Model
+from ..model.model import Model
+from ..model.quantiles import require_mean
 
 
 def has_plain_splits(model: Model) -> bool:

@@ -31,7 +31,7 @@ from fastrf_kernels.forest.editing import (
 )
 
 from ..estimators.base import TreeModel
-from ..model import Model
+from ..model.model import Model
 from .common import exportable_model
 from .onnx_columns import FIRST_CODE, graph_with_inputs
 from .onnx_graph import Graph

@@ -11,10 +11,10 @@ from fastrf_kernels.forest.arrays import CATEGORY, LINEAR, MULTIWAY, SCORED
 from fastrf_kernels.forest.editing import family_of
 
 from ..estimators.base import model_of, predictor_of
-from ..fitting.quantiles import require_mean
-from ..model import Model
-from ..trees.view import NO_CHILD, TreeView
+from ..model.model import Model
+from ..model.quantiles import require_mean
 from .common import has_plain_splits
+from .tree_arrays import NO_CHILD, TreeArrays
 
 _SPLITS = {
     CATEGORY: "sets of categories",
@@ -79,7 +79,7 @@ def _like(estimator: Any, kind: type) -> Any:
 
 
 def _with_tree(copy: Any, model: Model) -> Any:
-    view = TreeView(model)
+    view = TreeArrays(model)
     nodes = np.zeros(view.node_count, NODE_DTYPE)
     for name in set(NODE_DTYPE.names) - {"left_cat_bitset", "split_kind"}:
         nodes[name] = getattr(view, _FIELDS.get(name, name))

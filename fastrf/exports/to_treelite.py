@@ -12,9 +12,9 @@ from fastrf_kernels.forest.editing import family_of
 from fastrf_kernels.forest.level_lists import ScoredRuns, all_listed_levels, scored_runs
 
 from ..estimators.base import TreeModel
-from ..model import Model
-from ..trees.view import TreeView
+from ..model.model import Model
 from .common import exportable_model
+from .tree_arrays import TreeArrays
 
 _FLOAT64, _AT_MOST = 3, 3  # treelite's codes for the type and for the comparison
 _REGRESSOR, _CLASSIFIER = 1, 2
@@ -61,7 +61,7 @@ def _header(model: Model) -> Iterator[bytes]:
 
 
 def _tree(model: Model, scored: ScoredRuns) -> Iterator[bytes]:
-    tree, view = model.arrays, TreeView(model)
+    tree, view = model.arrays, TreeArrays(model)
     is_leaf, values = tree.child == 0, view.value.reshape(view.node_count, -1)
     on_levels = np.isin(family_of(tree.kind), (CATEGORY, SCORED))
     nodes, codes, lists_right = all_listed_levels(tree, scored, model.schema.n_levels)

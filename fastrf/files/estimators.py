@@ -8,11 +8,11 @@ import fastrf
 from fastrf_kernels.requirements import require, require_array
 
 from ..analysis.selection import OOBFeatureSelector
-from ..estimators.bagged import Forest
 from ..estimators.base import Estimator, TreeModel, adopt, describe_columns, model_of
+from ..estimators.forest import Forest
+from ..estimators.parameters import check_parameters
 from ..fitting.reading import is_survival
 from ..imputing.base import Imputer, adopt_imputer_model, imputer_model_of
-from ..parameters import check_parameters
 from ..proximity.unsupervised import UnsupervisedForest
 from ..tables.diagnosis import warn
 from .container import Record

@@ -11,7 +11,8 @@ from fastrf_kernels.proximity.donors import Donors
 from fastrf_kernels.sampling.bags import Sampling
 
 from ..imputing.model import ColumnForest, ImputerModel, Matching
-from ..model import Model, Training
+from ..model.model import Model
+from ..model.training import Training
 from ..tables.columns import Column
 from ..tables.schema import Schema
 from .container import Record

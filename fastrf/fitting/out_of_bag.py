@@ -8,10 +8,11 @@ from fastrf_kernels.analysis.quantiles import LeftOut
 from fastrf_kernels.sampling.bags import Sampling
 
 from ..estimators.base import threads_of
-from ..model import Data, Model
+from ..model.model import Model
+from ..model.quantiles import predicted_levels, quantiles_of_leaves, target_ranks
+from ..model.scorers import score_of, scored_y, squeezed
 from ..tables.diagnosis import warn
-from .quantiles import predicted_levels, quantiles_of_leaves, target_ranks
-from .scorers import score_of, scored_y, squeezed
+from .data import Data
 
 _SELDOM = 0.1  # a chance of being out of bag that more trees would not make up for
 

@@ -12,7 +12,7 @@ from fastrf_kernels.forest.arrays import OTHER_LEVEL
 from fastrf_kernels.growing.plan import Inputs, Response
 
 from ..estimators.base import TreeModel, model_of, threads_of
-from ..model import Data, Model
+from ..model.model import Model
 from ..tables.diagnosis import DataWarning, warn_if_reordered, warn_of_ids
 from ..tables.outcomes import read_outcomes
 from ..tables.schema import Schema
@@ -26,6 +26,7 @@ from ..tables.targets import (
     encode_targets,
 )
 from ..typing import Table, Values
+from .data import Data
 from .sampling import is_uniform
 
 _HUGE_WEIGHT = 1e100

@@ -12,7 +12,7 @@ import numpy as np
 from fastrf_kernels.growing.plan import Response
 from fastrf_kernels.sampling.bags import ROUND, Sampling
 
-from ..model import Data
+from .data import Data
 
 _TARGET_STRATA = 10
 _SUBSAMPLE = 0.632  # the share of distinct rows in a bootstrap

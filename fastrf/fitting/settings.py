@@ -9,10 +9,10 @@ import numpy as np
 from fastrf_kernels.growing.plan import Settings
 
 from ..estimators.growth import Grown
-from ..model import Data
-from ..parameters import plain_parameters
+from ..estimators.parameters import plain_parameters
 from ..tables.diagnosis import warn
 from ..tables.schema import Schema
+from .data import Data
 from .reading import scores_levels
 
 _SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}

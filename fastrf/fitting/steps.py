@@ -14,18 +14,21 @@ from fastrf_kernels.sampling.bags import Sampling, tree_seeds
 
 from ..estimators.base import adopt
 from ..estimators.growth import Grown
-from ..model import Data, Model, Training, checksum, join_models
-from ..parameters import plain_parameters, whole_seed
-from ..progress import progress_bar
+from ..estimators.parameters import plain_parameters, whole_seed
+from ..model.joining import join_models
+from ..model.model import Model
+from ..model.quantiles import predicted_levels
+from ..model.training import Training, checksum
 from ..tables.diagnosis import warn
+from .data import Data
 from .out_of_bag import out_of_bag_attributes, require_rows_out_of_bag
-from .quantiles import predicted_levels
+from .progress import progress_bar
 from .reading import earlier_model
 from .sampling import plan_bags, plan_sampling
 from .settings import settings_of, trends_of
 
 if TYPE_CHECKING:
-    from ..estimators.bagged import Forest
+    from ..estimators.forest import Forest
 
 AnyForest = TypeVar("AnyForest", bound="Forest")
 

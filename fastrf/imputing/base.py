@@ -11,16 +11,16 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from ..estimators.base import describe_columns
-from ..glossary import documented
-from ..parameters import at_least, check_parameters, plain_parameters, whole_seed
-from ..progress import progress_bar
+from ..estimators.glossary import documented
+from ..estimators.parameters import at_least, check_parameters, plain_parameters, whole_seed
+from ..fitting.progress import progress_bar
+from ..fitting.threads import thread_count
 from ..proximity.prototypes import typical_value
 from ..proximity.unsupervised import ForestOptions
 from ..tables.diagnosis import warn
 from ..tables.schema import Schema
 from ..tables.sources import dense
 from ..tables.writing import as_configured, with_gaps_filled
-from ..threads import thread_count
 from ..typing import Table, Values
 from .job import Job
 from .model import ROUNDS_MAX, ColumnForest, ImputerModel

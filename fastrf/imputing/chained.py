@@ -7,8 +7,8 @@ import numpy as np
 
 from fastrf_kernels.sampling.redrawing import Bags
 
-from ..glossary import documented
-from ..parameters import at_least, keep_parameters
+from ..estimators.glossary import documented
+from ..estimators.parameters import at_least, keep_parameters
 from ..typing import Features, Floats, Seed
 from .base import Imputer
 from .job import Job

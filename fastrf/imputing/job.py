@@ -12,12 +12,12 @@ from fastrf_kernels.growing.rounds import grow_forest
 from fastrf_kernels.parallel.tasks import Progress
 from fastrf_kernels.proximity.donors import Donors
 
-from ..estimators.forests import RandomForestClassifier, RandomForestRegressor
+from ..estimators.parameters import plain_parameters
+from ..estimators.random_forests import RandomForestClassifier, RandomForestRegressor
+from ..fitting.data import Data
 from ..fitting.steps import Plan, plan_forest
-from ..model import Data
-from ..parameters import plain_parameters
+from ..fitting.threads import thread_count
 from ..proximity.unsupervised import ForestOptions, new_forest
-from ..threads import thread_count
 from .model import ColumnForest, ImputerModel
 from .screening import Screen
 

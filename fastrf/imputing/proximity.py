@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..glossary import documented
-from ..parameters import keep_parameters
+from ..estimators.glossary import documented
+from ..estimators.parameters import keep_parameters
 from ..typing import Features, Seed
 from .base import Imputer
 from .job import Job

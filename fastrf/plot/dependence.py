@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from ..analysis.dependence import Dependence
-from ..glossary import documented
+from ..estimators.glossary import documented
 from ..tables.reading import is_missing
 from .common import add_legend, axes_for, literal, require_result, shortened
 

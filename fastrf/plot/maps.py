@@ -6,7 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..glossary import documented
+from ..estimators.glossary import documented
 from ..typing import Values
 from .common import LEGEND_MAX, add_legend, axes_for, require_result
 

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 from ..analysis.importance import Importance
 from ..analysis.report import OOBReport
 from ..analysis.tuning import Tuning
-from ..glossary import documented
+from ..estimators.glossary import documented
 from .common import axes_for, literal, require_result
 
 _REPORT = "fastrf.oob_report(forest, X, y)"

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..glossary import documented
-from ..survival.curves import StepFunction
+from ..estimators.glossary import documented
+from ..model.curves import StepFunction
 from ..typing import Values
 from .common import add_legend, axes_for, require_result
 

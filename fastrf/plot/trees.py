@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..estimators.base import model_of
+from ..estimators.glossary import documented
 from ..estimators.tree import SingleTree
-from ..glossary import documented
-from ..trees.rules import branches
+from ..exports.rules import branches
 from .common import axes_for, literal
 
 _ENDS_MAX = 200

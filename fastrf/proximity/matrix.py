@@ -12,7 +12,7 @@ from fastrf_kernels.proximity.factors import Factors, multiply
 from fastrf_kernels.proximity.rows import Rows
 from fastrf_kernels.scalars import plain_number
 
-from ..threads import thread_count
+from ..fitting.threads import thread_count
 
 BYTES_MAX = 4 * 2**30
 STEPS_MAX = 3 * 10**11  # some minutes

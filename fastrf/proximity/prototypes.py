@@ -7,10 +7,11 @@ import numpy as np
 
 from fastrf_kernels.forest.members import rows_by_code
 
+from ..analysis.tabular import Tabular
 from ..tables.columns import Column
+from ..tables.levels import unused_name
 from ..tables.schema import Schema
 from ..tables.sources import dense
-from ..tabular import Tabular, unused_name
 from .matrix import ProximityMatrix
 
 _NEIGHBORS_MAX = 50

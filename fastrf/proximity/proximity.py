@@ -10,8 +10,8 @@ from fastrf_kernels.proximity.kinds import factors_like_a_training_row, new_row_
 from fastrf_kernels.scalars import plain_number
 
 from ..analysis.training import are_training_rows, bags_of
-from ..estimators.bagged import Forest
 from ..estimators.base import TreeModel, model_of, threads_of
+from ..estimators.forest import Forest
 from ..tables.diagnosis import warn
 from ..tables.targets import as_outputs, encode_labels
 from ..typing import Floats, Table, Values

@@ -8,11 +8,11 @@ from sklearn.utils.validation import check_is_fitted
 from fastrf_kernels.growing.plan import Inputs, Response
 
 from ..estimators.base import Estimator, describe_columns, threads_of
-from ..estimators.forests import RandomForestClassifier
+from ..estimators.glossary import documented
+from ..estimators.parameters import check_parameters, keep_parameters
+from ..estimators.random_forests import RandomForestClassifier
+from ..fitting.data import Data
 from ..fitting.steps import AnyForest, fit_data
-from ..glossary import documented
-from ..model import Data
-from ..parameters import check_parameters, keep_parameters
 from ..tables.schema import Schema
 from ..typing import Features, Seed, Table, Values
 

@@ -79,3 +79,9 @@ def other_spellings(level: str, original: list[Any] | None) -> Iterator[str]:
             yield f"{ends[1]}{float(ends[2])}, {float(ends[3])}{ends[4]}"
     if original and original[1:2] == ["bytes"]:
         yield bytes.fromhex(original[2]).decode(errors="replace")
+
+
+def unused_name(name: str, taken: Any) -> str:
+    while name in taken:
+        name += "_"
+    return name

@@ -9,17 +9,17 @@ from sklearn.utils import Tags
 
 from fastrf_kernels.analysis.survival import concordance
 
-from ..estimators.bagged import Forest, bagged_training_of
-from ..estimators.base import model_of, threads_of
 from ..fitting.reading import read_data
 from ..fitting.steps import fit_data
-from ..glossary import documented
-from ..parameters import check_parameters, keep_parameters
+from ..model.brier import default_grid, integrated_brier_score
+from ..model.curves import StepFunction, checked_times, curves_at, distinct_times
 from ..tables.diagnosis import warn_if_reordered
 from ..tables.outcomes import read_outcomes
 from ..typing import Features, FeatureWeights, Floats, Seed, Table, Values
-from .brier import default_grid, integrated_brier_score
-from .curves import StepFunction, checked_times, curves_at, distinct_times
+from .base import model_of, threads_of
+from .forest import Forest, bagged_training_of
+from .glossary import documented
+from .parameters import check_parameters, keep_parameters
 
 _BLOCK_CELLS = 1 << 24
 

@@ -2,11 +2,11 @@
 
 from sklearn.utils._param_validation import StrOptions
 
-from ..glossary import documented
-from ..parameters import keep_parameters
 from ..typing import ClassWeight, Features, FeatureWeights, Floats, Scorer, Seed, Trends
-from .bagged import Forest
 from .base import Classifier, Regressor
+from .forest import Forest
+from .glossary import documented
+from .parameters import keep_parameters
 
 
 @documented

@@ -5,11 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 from sklearn.base import clone
 
-from .estimators.bagged import Forest
-from .estimators.base import adopt, model_of
-from .fitting.steps import AnyForest
-from .model import join_models
-from .recoding import with_shared_levels
+from ..fitting.steps import AnyForest
+from ..model.joining import join_models, with_shared_levels
+from .base import adopt, model_of
+from .forest import Forest
 
 
 def merge(forests: Iterable[AnyForest]) -> AnyForest:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from fastrf_kernels.predicting.paths import paths_to
 
-from ..model import Model
+from ..model.model import Model
 
 
 def decision_paths(model: Model, X: Any, threads: int) -> sparse.csr_matrix | sparse.csr_array:

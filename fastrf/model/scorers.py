@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from fastrf_kernels.analysis.survival import concordance
 from fastrf_kernels.growing.plan import Response
 
-from ..model import Model
 from ..typing import Scorer
+from .model import Model
 
 _TINY = np.finfo(np.float64).tiny
 _PROBABILITY_ARGUMENTS = {"y_score", "y_prob", "y_proba", "probas_pred", "pred_decision"}

@@ -10,7 +10,7 @@ from sklearn.utils._param_validation import Interval, RealNotInt, validate_param
 
 from fastrf_kernels.scalars import plain_number
 
-from .typing import Seed
+from ..typing import Seed
 
 __all__ = [
     "FRACTION",

@@ -12,15 +12,17 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 from ..fitting.out_of_bag import NoBagsError, require_rows_out_of_bag, warn_of_heavy_rows
 from ..fitting.reading import read_data
 from ..fitting.steps import fit_data
-from ..glossary import documented
-from ..model import Model, Training, join_models
-from ..parameters import at_least, check_parameters
+from ..model.joining import join_models
+from ..model.model import Model
+from ..model.training import Training
 from ..tables.diagnosis import warn_if_column
-from ..trees.paths import decision_paths
 from ..typing import Scorer, Table, Values
 from .base import adopt, model_of, threads_of
 from .cart import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
+from .glossary import documented
 from .growth import GROWTH_CONSTRAINTS, Grown
+from .parameters import at_least, check_parameters
+from .paths import decision_paths
 
 TREES_MAX = 1_000_000
 

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from fastrf_kernels.analysis.survival import Hazards, curves, hazards_of_forest
 
-from ..model import Model
 from ..typing import Floats
+from .model import Model
 
 BYTES_MAX = 4 * 10**9
 

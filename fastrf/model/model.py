@@ -2,66 +2,29 @@
 
 import dataclasses
 import functools
-import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from fastrf_kernels.forest.arrays import ForestArrays, join_forests, n_trees, select_trees
+from fastrf_kernels.forest.arrays import ForestArrays, n_trees, select_trees
 from fastrf_kernels.forest.editing import ancestry, votes, with_leaves
 from fastrf_kernels.forest.leaf_rows import LeafRows
 from fastrf_kernels.forest.validation import validate
 from fastrf_kernels.growing.criteria import CRITERIA
-from fastrf_kernels.growing.plan import Inputs, Response, Units
+from fastrf_kernels.growing.plan import Units
 from fastrf_kernels.predicting.predictor import Predictor
 from fastrf_kernels.predicting.training_rows import training_leaves
 from fastrf_kernels.requirements import require, require_array
-from fastrf_kernels.sampling.bags import Sampling
 from fastrf_kernels.sampling.redrawing import Bags
 from fastrf_kernels.sampling.validation import validate_sampling
 
-from .tables.schema import Schema
-from .tables.targets import Classes
+from ..tables.schema import Schema
+from ..tables.targets import Classes
+from .training import Training
 
 Derived = TypeVar("Derived")
-
-
-class Data(NamedTuple):
-    """X and y, encoded."""
-
-    inputs: Inputs
-    response: Response
-    schema: Schema
-    classes: Classes
-    groups: np.ndarray | None = None  # a code for each row
-    class_factors: np.ndarray | None = None  # by row: the part of its weight that is its class's, if classes differ
-
-
-class Training(NamedTuple):
-    """What it takes to draw the bags again, and to know the training rows when they are handed back."""
-
-    sampling: Sampling
-    weight: np.ndarray | None  # sample_weight times class_weight, or what the draw left of it
-    scales_rows: bool  # whether that weight multiplied the copies in a bag; otherwise it acted on the draw
-    x_print: int
-    y_print: int
-    reweighed: bool = False  # each bag had weights of its own
-
-    def equals(self, other: "Training | None") -> bool:
-        return _are_equal(self, other)
-
-
-def _are_equal(first: Any, second: Any) -> bool:
-    if isinstance(first, tuple) or isinstance(second, tuple):
-        return type(first) is type(second) and all(map(_are_equal, first, second))
-    return np.array_equal(first, second)
-
-
-def checksum(y: np.ndarray, events: np.ndarray | None = None) -> int:
-    y = y if events is None else np.c_[y, events]
-    return zlib.crc32(np.ascontiguousarray(y, "<f8").data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,46 +130,3 @@ class Model:
 
 def _unpickle(*fields: Any) -> Model:
     return Model(*fields).checked()
-
-
-def join_models(models: Sequence[Model]) -> Model:
-    """One forest of all their trees."""
-    first = models[0]
-    if len(models) == 1:
-        return first
-    for other in models[1:]:
-        _refuse_unless_alike(first, other)
-    units = Units(*map(max, zip(*(model.units for model in models))))
-    shared = first.training and all(first.training.equals(other.training) for other in models[1:])
-    leaves = [model.targets.leaves for model in models if model.targets]
-    if leaves and not shared:
-        raise ValueError("a forest that keeps its targets needs the same rows for all of its trees")
-    return first.replace(
-        targets=first.targets and first.targets._replace(leaves=np.concatenate(leaves)),
-        arrays=join_forests([_in_units(model, units) for model in models]),
-        units=units,
-        seeds=np.concatenate([model.seeds for model in models]),
-        training=first.training if shared else None,
-    )
-
-
-def _refuse_unless_alike(first: Model, other: Model) -> None:
-    if (other.schema.n_features, other.schema.names) != (first.schema.n_features, first.schema.names):
-        raise ValueError("the forests were fitted on different columns")
-    for index in {*first.schema.special, *other.schema.special}:
-        if other.schema.column(index) != first.schema.column(index):
-            name = first.schema.name(index)
-            raise ValueError(f"the forests saw different types, levels or origins in column {name!r}")
-    same_classes = [each.tolist() for each in other.classes] == [each.tolist() for each in first.classes]
-    if other.arrays.n_values != first.arrays.n_values or not same_classes:
-        raise ValueError("the forests have different classes or outputs")
-    if other.impurity_power != first.impurity_power:
-        raise ValueError(f"the forests have different criteria: {first.criterion} and {other.criterion}")
-
-
-def _in_units(model: Model, units: Units) -> ForestArrays:
-    if model.units == units:
-        return model.arrays
-    weight = np.maximum(model.arrays.weight * np.float32(model.units.weight / units.weight), np.finfo(np.float32).tiny)
-    impurity = model.arrays.impurity * (model.units.value / units.value) ** model.impurity_power
-    return model.arrays._replace(weight=weight, impurity=impurity)

@@ -36,12 +36,6 @@ class Tabular:
         return f"<table><thead>{_row('th', columns)}</thead><tbody>{''.join(rows)}</tbody></table>{more}"
 
 
-def unused_name(name: str, taken: Any) -> str:
-    while name in taken:
-        name += "_"
-    return name
-
-
 def _text(cell: object) -> str:
     return f"{cell:.4g}" if isinstance(cell, float) else str(cell)
 

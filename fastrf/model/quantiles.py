@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from fastrf_kernels.analysis.quantiles import LeftOut, quantile_ranks, targets_by_leaf
 
-from ..model import Model
+from .model import Model
 
 _BLOCK_CELLS = 1 << 24
 

@@ -22,7 +22,7 @@ from fastrf_kernels.forest.editing import entry_of, family_of, node_values
 from fastrf_kernels.forest.level_lists import listed_levels
 from fastrf_kernels.forest.routing import subset_of
 
-from ..model import Model
+from ..model.model import Model
 from ..tables.columns import Column
 
 _LEVELS_NAMED = 12

@@ -1,0 +1,21 @@
+"""The arguments of a fit, once they are read."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastrf_kernels.growing.plan import Inputs, Response
+
+from ..tables.schema import Schema
+from ..tables.targets import Classes
+
+
+class Data(NamedTuple):
+    """X and y, encoded."""
+
+    inputs: Inputs
+    response: Response
+    schema: Schema
+    classes: Classes
+    groups: np.ndarray | None = None  # a code for each row
+    class_factors: np.ndarray | None = None  # by row: the part of its weight that is its class's, if classes differ

@@ -1,1 +1,0 @@
-"""Forests for right-censored times."""

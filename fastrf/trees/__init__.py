@@ -1,1 +1,0 @@
-"""Work on single trees: viewing, printing, pruning, and the multiway grower."""
