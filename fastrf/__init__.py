@@ -27,9 +27,9 @@ if TYPE_CHECKING:
     from .estimators.multiway import ID3Classifier as ID3Classifier
     from .estimators.quantile import RandomForestQuantileRegressor as RandomForestQuantileRegressor
     from .estimators.survival import RandomSurvivalForest as RandomSurvivalForest
-    from .files import load as load
     from .imputing.chained import ForestImputer as ForestImputer
     from .imputing.proximity import ProximityImputer as ProximityImputer
+    from .loading import load as load
     from .proximity.proximity import Proximity as Proximity
     from .proximity.unsupervised import UnsupervisedForest as UnsupervisedForest
 
@@ -49,7 +49,7 @@ _HOMES = {
     "ID3Classifier": "estimators.multiway",
     "RandomForestQuantileRegressor": "estimators.quantile",
     "RandomSurvivalForest": "estimators.survival",
-    "load": "files",
+    "load": "loading",
     "merge": "estimators.merging",
     "ForestImputer": "imputing.chained",
     "ProximityImputer": "imputing.proximity",

@@ -166,7 +166,7 @@ def close(found, expected, tolerance=1e-9):
 
 def naive_quantile(case, leaves, trees, left_out=None):
     """Meinshausen's, for one row. Under level scores a training row stays in the leaf that it was grown into."""
-    targets, weight = case.forest._model.targets, case.arguments["sample_weight"]
+    targets, weight = case.forest._model.leaf_rows, case.arguments["sample_weight"]
     weight = np.where(targets.order == left_out, 0, 1.0 if weight is None else weight[targets.order])
     shares = (targets.leaves == leaves[:, None]) * weight
     if case.arguments["groups"] is not None:

@@ -15,8 +15,7 @@ import pytest
 
 import fastrf
 import fuzz_load
-from fastrf.files import FORMAT_VERSION
-from fastrf.files.container import Record, read_document
+from fastrf.files.container import FORMAT_VERSION, Record, read_document
 from runtimes import run_onnx
 from samples import forest_for, mixed, pair, same_trees
 

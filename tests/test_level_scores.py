@@ -10,6 +10,7 @@ import fastrf
 import naive
 from fastrf_kernels.embed import predict_row
 from fastrf_kernels.forest.arrays import SCORED
+from fastrf_kernels.predicting.training_rows import training_leaves
 from fastrf_kernels.sampling.bags import FOLDS, folds_of
 from samples import forest_for, many_levels, same_trees
 
@@ -45,7 +46,7 @@ def test_every_way_of_predicting_agrees_with_the_scores(fitted):
 
 def test_training_leaves_hold_the_rows_that_the_trees_counted(fitted):
     forest, X, _ = fitted
-    leaves = forest._model.training_leaves(forest.encode(X), 2)
+    leaves = training_leaves(forest._model.soft, forest.encode(X), forest._model.bags, 2)
     for tree, own, copies in zip(naive.trees_of(forest), leaves, naive.copies(forest, len(X))):
         assert np.array_equal(np.bincount(own[copies > 0], minlength=len(tree.kind)), tree.count * (tree.child == 0))
 

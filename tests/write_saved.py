@@ -3,7 +3,7 @@
 import numpy as np
 
 import fastrf
-from fastrf.files import FORMAT_VERSION
+from fastrf.files.container import FORMAT_VERSION
 from test_files import SAVED, estimators, fitted, forests_with_uneven_bags, results, saved_table
 
 if __name__ == "__main__":

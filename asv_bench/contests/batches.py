@@ -5,11 +5,11 @@ import functools
 import polars as pl
 
 import fastrf
-from fastrf.estimators.base import average_encoded
+from fastrf.estimators.base import model_of
 
 from ..benchmarks.catalogue import flights, letters
 from ..benchmarks.tables import hotel_rates
-from ..measuring import best_time, duration, print_header, print_row
+from ..measuring import THREADS, best_time, duration, print_header, print_row
 from . import SHARED
 from .latency import each
 
@@ -26,7 +26,10 @@ def main() -> None:
         arrays, parts = ([X[start : start + size] for start in starts] for X in (numbers.X_test, frames.X_test))
         jobs = [
             (on_numbers.predict_proba, arrays),
-            (functools.partial(average_encoded, on_frames), list(map(on_frames.encode, parts))),
+            (
+                functools.partial(model_of(on_frames).predictor.average, threads=THREADS),
+                list(map(on_frames.encode, parts)),
+            ),
             (on_frames.encode, parts),
             (on_frames.encode, list(map(pl.from_pandas, parts))),
         ]

@@ -12,10 +12,9 @@ from fastrf_kernels.analysis.dependence import average_on_grid, n_batches_for
 from fastrf_kernels.forest.editing import has_linear_splits
 from fastrf_kernels.scalars import plain_number
 
-from ..estimators.base import TreeModel, average_encoded, model_of, predictor_of, threads_of
+from ..estimators.base import TreeModel, model_of, threads_of
 from ..estimators.glossary import documented
 from ..fitting.progress import progress_bar
-from ..model.quantiles import predicted_levels, quantiles_of_rows
 from ..tables.columns import Column
 from ..tables.levels import unused_name
 from ..tables.reading import ORDERED, read_array
@@ -114,9 +113,7 @@ def partial_dependence(
     curves = None if kind == "average" else _curves(forest, X, indices, grid, verbose)
     average = _average(forest, X, indices, grid, verbose).T if curves is None else curves.mean(axis=1)
     average = average.reshape(-1, *map(len, axes))
-    names = [str(label) for labels in model.classes for label in labels] or [f"output {i}" for i in range(len(average))]
-    if (levels := predicted_levels(forest)) is not None:
-        names = [f"quantile {level:g}" for level in levels]
+    names = model.task.output_names(model)
     shown = slice(model.n_classes == (2,), None)
     flags = [_holds_booleans(table, schema, index, axis) for index, axis in zip(indices, axes)]
     return Dependence(
@@ -155,8 +152,9 @@ def _holds_booleans(table: Table, schema: Schema, index: int, axis: np.ndarray) 
 
 
 def _average(forest: Any, X: Any, indices: list[int], grid: np.ndarray, verbose: int) -> np.ndarray:
-    arrays = predictor_of(forest).forest
-    if not (has_linear_splits(arrays) or forest.spreads_missing) and predicted_levels(forest) is None:
+    model = model_of(forest)
+    arrays = model.predictor.forest
+    if model.averages_leaves and not has_linear_splits(arrays):
         with progress_bar(verbose, n_batches_for(arrays, len(grid)), "tree") as progress:
             return average_on_grid(arrays, X, indices, grid, threads_of(forest), progress)
     # A quantile, or a split that mixes grid features with others, has to see each pair of a row and a point.
@@ -171,13 +169,10 @@ def _curves(forest: Any, X: Any, indices: list[int], grid: np.ndarray, verbose: 
 
 
 def _predictions(forest: Any, X: Any, indices: list[int], grid: np.ndarray, verbose: int) -> Iterator[np.ndarray]:
-    changed, levels = np.array(dense(X), np.float64), predicted_levels(forest)
+    changed, model = np.array(dense(X), np.float64), model_of(forest)
     with progress_bar(verbose, len(grid), "point") as progress:
         for point in grid:
             changed[:, indices] = point
-            if levels is None:
-                yield average_encoded(forest, changed)
-            else:
-                yield quantiles_of_rows(model_of(forest), changed, levels, threads_of(forest))
+            yield model.task.predict(model, changed, threads_of(forest))
             if progress:
                 progress(1)

@@ -12,20 +12,17 @@ from fastrf_kernels.analysis.permutation import N_PARTS, rises_by_row, rises_by_
 from fastrf_kernels.analysis.scoring import Scoring
 from fastrf_kernels.sampling.bags import Sampling
 
-from ..estimators.base import model_of
-from ..estimators.forest import Forest, training_of
+from ..estimators.base import model_of, threads_of
+from ..estimators.forest import Forest
 from ..estimators.glossary import documented
-from ..fitting.out_of_bag import OutOfBag
 from ..fitting.progress import progress_bar
-from ..fitting.reading import is_survival
 from ..fitting.threads import thread_count
 from ..model.model import Model
-from ..model.quantiles import predicted_levels
-from ..model.scorers import loss_of
+from ..model.task import Need
 from ..tables.schema import Schema
 from ..typing import Features, Scorer, Table, Values
 from .tabular import Tabular
-from .training import are_training_rows, out_of_bag_scoring, refuse_scorer_for_survival, squared_unit, training_rows
+from .training import are_training_rows, out_of_bag_scoring, squared_unit, training_rows
 
 _FEATURES_PRINTED = 20
 _PERMUTATIONS = 5  # of each feature, for a scorer
@@ -112,13 +109,14 @@ def oob_importance(
     """
     model = model_of(forest)
     sets = None if features is None else _sets_of(features, model.schema)
-    refuse_scorer_for_survival(forest, scoring)
-    if scoring not in (None, "error") or is_survival(forest) or predicted_levels(forest) is not None:
+    if scoring is not None:
+        model.task.require(Need.SCORERS, "oob_importance")
+    if scoring not in (None, "error") or not model.task.has(Need.TREE_ERRORS):
         sets = sets or {label: [index] for index, label in enumerate(model.schema.labels)}
         return _by_scorer(
             forest, training_rows(forest, X, y), None if scoring == "error" else scoring, sets, random_state, verbose
         )
-    rows = out_of_bag_scoring(forest, X, y)
+    rows = out_of_bag_scoring(forest, X, y, "oob_importance")
     measure = functools.partial(importance_of, model, n_jobs=forest.n_jobs, seed=random_state, verbose=verbose)
     rows = rows._replace(brier=rows.brier and not scoring, parts=_dealt(rows.sampling, N_PARTS, random_state))
     return measure(rows) if sets is None else _of_sets(measure, rows, sets)
@@ -179,26 +177,27 @@ def _by_scorer(
         raise ValueError(
             'importance by a scorer needs dense X; scoring=None takes sparse X, with default_quantiles="mean"'
         )
-    out_of_bag, changed = OutOfBag(forest, model), X.copy()
-    unpermuted = out_of_bag.predictions(X)
-    scored = out_of_bag.are_scored(unpermuted)
+    out_of_bag, changed = model.out_of_bag(threads_of(forest)), X.copy()
+    predict = functools.partial(model.task.predict_out_of_bag, model, out_of_bag)
+    unpermuted = predict(X)
+    scored = model.are_scored(unpermuted)
     tree_halves = [np.random.default_rng(repeat).permutation(len(forest)) % 2 == 0 for repeat in range(_PERMUTATIONS)]
-    row_halves = [_halves(forest, y, scored, repeat) for repeat in range(_PERMUTATIONS)]
+    row_halves = [_halves(model, y, scored, repeat) for repeat in range(_PERMUTATIONS)]
     strangers = [np.random.default_rng(repeat).permutation(y[scored]) for repeat in range(_PERMUTATIONS)]
 
     def loss(predictions: np.ndarray, rows: np.ndarray) -> float:
-        return loss_of(scorer, model, y[rows], predictions[rows], out_of_bag.levels)
+        return model.task.loss(scorer, model, y[rows], predictions[rows])
 
     def losses(whole: np.ndarray, repeat: int) -> _Losses:
         """A row that half of the trees cannot predict takes the prediction of them all."""
-        halves = (out_of_bag.predictions(changed, trees) for trees in (tree_halves[repeat], ~tree_halves[repeat]))
+        halves = (predict(changed, trees) for trees in (tree_halves[repeat], ~tree_halves[repeat]))
         by_trees = [loss(np.where(np.isnan(half), whole, half), scored) for half in halves]
         by_rows = [loss(whole, half) for half in row_halves[repeat]]
         return _Losses(
             whole=loss(whole, scored),
             between_trees=by_trees[0] - by_trees[1],
             between_rows=by_rows[0] - by_rows[1],
-            for_strangers=loss_of(scorer, model, strangers[repeat], whole[scored], out_of_bag.levels),
+            for_strangers=model.task.loss(scorer, model, strangers[repeat], whole[scored]),
         )
 
     before = np.array([losses(unpermuted, repeat) for repeat in range(_PERMUTATIONS)])
@@ -207,7 +206,7 @@ def _by_scorer(
         for place, columns in enumerate(sets.values()):
             for repeat in range(_PERMUTATIONS):
                 changed[:, columns] = X[:, columns][rng.permutation(len(y))]
-                after[place, repeat] = losses(out_of_bag.predictions(changed), repeat)
+                after[place, repeat] = losses(predict(changed), repeat)
             changed[:, columns] = X[:, columns]
             if progress:
                 progress(1)
@@ -225,12 +224,11 @@ def _dealt(sampling: Sampling, n_parts: int, seed: int) -> np.ndarray:
     return parts[sampling.groups] if sampling.groups.size else parts
 
 
-def _halves(forest: Forest, y: np.ndarray, scored: np.ndarray, seed: int) -> list[np.ndarray]:
+def _halves(model: Model, y: np.ndarray, scored: np.ndarray, seed: int) -> list[np.ndarray]:
     """Flags for the scored rows. Metrics need each class, or an event, so what one half lacks goes into both."""
-    model, parts = model_of(forest), _dealt(training_of(forest).sampling, 2, seed)
-    kinds = y[:, -1] if model.classes or model.is_survival else np.zeros(len(y))
+    parts, strata = _dealt(model.bags.sampling, 2, seed), model.task.strata(y)
     halves = [scored & (parts == part) for part in range(2)]
-    return [half | (scored & ~np.isin(kinds, kinds[half])) for half in halves]
+    return [half | (scored & ~np.isin(strata, strata[half])) for half in halves]
 
 
 def _bias(rise_for_strangers: np.ndarray, own_loss: float, loss_for_strangers: float) -> np.ndarray:

@@ -7,12 +7,11 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from fastrf_kernels.analysis.report import TreeVotes, errors_by_trees, strength_and_correlation, weighted_variance
-from fastrf_kernels.predicting.training_rows import OutOfBag
 
-from ..estimators.base import model_of, predictor_of, threads_of
+from ..estimators.base import model_of, threads_of
 from ..estimators.forest import Forest
 from ..estimators.glossary import documented
-from ..model.quantiles import require_mean
+from ..model.task import Need
 from ..tables.diagnosis import warn_if_reordered
 from ..tables.targets import check_weights
 from ..typing import Table, Values
@@ -122,12 +121,13 @@ def oob_report(forest: Forest, X: Table, y: Values, sample_weight: Values | None
     sample_weight : array or None
         How much each row counts in the report. By default they count equally, whatever the forest was fitted with.
     """
-    require_mean(forest, "oob_report")
-    scoring, unit = out_of_bag_scoring(forest, X, y), squared_unit(model_of(forest))
+    model = model_of(forest)
+    model.task.require(Need.MEAN, "oob_report")
+    scoring, unit = out_of_bag_scoring(forest, X, y, "oob_report"), squared_unit(model)
     warn_if_reordered(X, sample_weight=sample_weight)
     weight = check_weights(sample_weight, len(scoring.y))
-    out_of_bag = OutOfBag(predictor_of(forest), model_of(forest).bags, threads_of(forest))
-    trees = TreeVotes(scoring, out_of_bag, np.ones(len(scoring.y), np.int64) if weight is None else weight)
+    weight = np.ones(len(scoring.y), np.int64) if weight is None else weight
+    trees = TreeVotes(scoring, model.out_of_bag(threads_of(forest)), weight)
     with np.errstate(invalid="ignore", divide="ignore"):
         curve, tree_errors, means = errors_by_trees(trees)
         scored = ~np.isnan(means[:, 0])
@@ -136,7 +136,7 @@ def oob_report(forest: Forest, X: Table, y: Values, sample_weight: Values | None
         truth, weight = scoring.y[scored], trees.weight[scored]
         if scoring.is_classifier:
             fields = _of_classes(truth.astype(np.int64), means[scored], weight)
-            fields |= {**strength_and_correlation(trees)._asdict(), "classes": model_of(forest).classes[0]}
+            fields |= {**strength_and_correlation(trees)._asdict(), "classes": model.classes[0]}
         else:
             variance, correlation = weighted_variance(truth, weight), curve[-1] / np.nanmean(np.sqrt(tree_errors)) ** 2
             fields = {"baseline": variance * unit, "r2": float(1 - curve[-1] / variance), "correlation": correlation}

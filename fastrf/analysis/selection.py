@@ -11,14 +11,16 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from fastrf_kernels.growing.plan import Inputs
+from fastrf_kernels.requirements import require, require_array
 
 from ..estimators.base import Estimator, describe_columns
-from ..estimators.forest import Forest
+from ..estimators.forest import Forest, data_for, fit_data
 from ..estimators.glossary import documented
-from ..estimators.parameters import at_least, check_parameters
-from ..fitting.reading import read_data
-from ..fitting.steps import fit_data
-from ..model.quantiles import require_mean
+from ..estimators.parameters import at_least, check_parameters, parameters_of
+from ..estimators.saving import estimator_record
+from ..files.container import Record
+from ..files.records import columns_record, schema_from
+from ..model.task import Need
 from ..tables.diagnosis import warn, warn_if_column
 from ..tables.schema import Schema
 from ..tables.sources import ArraySource, FrameSource, RecordSource, as_source
@@ -100,8 +102,8 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
                 f"no column can pass threshold={self.threshold} in max_iter={self.max_iter} rounds; it takes its square"
             )
         first = bagged_copy(self.estimator, oob_score=False)
-        require_mean(first, "OOBFeatureSelector")
-        data = read_data(first, X, y, sample_weight, groups)
+        parameters_of(first).task.require(Need.MEAN, "OOBFeatureSelector")
+        data = data_for(first, X, y, sample_weight, groups)
         warn_if_column(y)
         importance, n_columns = unbiased_importance(first, data), data.schema.n_features
         if (n_trees := trees_to_reach(n_columns, first)) > len(first):
@@ -185,6 +187,20 @@ class OOBFeatureSelector(SelectorMixin, MetaEstimatorMixin, Estimator):
     def classes_(self) -> np.ndarray:
         """Those of the lean forest, if it is a classifier."""
         return self.estimator_.classes_
+
+    def _fitted_record(self) -> dict[str, Any]:
+        forest = estimator_record(self.estimator_)
+        return {"columns": columns_record(self.schema_), "support": self.support_, "forest": forest}
+
+    def _restore(self, record: Record, forest: Any) -> None:
+        support = record["support"]
+        require(isinstance(forest, Forest), "the kind of a forest")
+        require_array(support, np.bool_, (len(support),), "the selection")
+        schema = schema_from(record["columns"]).checked(len(support))
+        require(max(1, support.sum()) == forest.n_features_in_, "the selection")
+        describe_columns(self, schema)
+        self.schema_, self.support_, self.estimator_ = schema, support, forest
+        self.undecided_ = np.zeros_like(support)  # for a file whose results do not say
 
     def __sklearn_tags__(self) -> Any:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)

@@ -13,11 +13,11 @@ from scipy.stats import binom
 from fastrf_kernels.growing.plan import Inputs
 
 from ..estimators.base import model_of
-from ..estimators.forest import training_of
-from ..estimators.parameters import whole_seed
+from ..estimators.forest import fit_data
+from ..estimators.parameters import parameters_of
 from ..fitting.data import Data
+from ..fitting.parameters import whole_seed
 from ..fitting.settings import feature_weights_of, subspace_size, trends_of
-from ..fitting.steps import fit_data
 from .importance import Importance, importance_of
 from .training import scoring_of
 from .tuning import bagged_copy
@@ -72,7 +72,7 @@ def select_against_shadows(forest: Any, data: Data, threshold: float, max_rounds
 
 def always_kept(forest: Any, data: Data) -> np.ndarray:
     """A flag for each of `always_features`."""
-    weights = feature_weights_of(forest, data.schema)
+    weights = feature_weights_of(parameters_of(forest), data.schema)
     return np.zeros(data.schema.n_features, bool) if weights is None else np.isinf(weights)
 
 
@@ -99,22 +99,22 @@ def _shuffled_rows(data: Data, rng: np.random.Generator) -> np.ndarray:
 def unbiased_importance(forest: Any, data: Data) -> Importance:
     """Fits the forest. With their bias, a few related shadows would always be the best, and related noise as good."""
     model = model_of(fit_data(forest, data, is_trial=True))
-    found = importance_of(model, scoring_of(model, training_of(forest), data.inputs.X, data.response.y), forest.n_jobs)
+    found = importance_of(model, scoring_of(model, data.inputs.X, data.response.y, "OOBFeatureSelector"), forest.n_jobs)
     return dataclasses.replace(found, mean=found.mean - found.bias)
 
 
 def copy_for_columns(forest: Any, data: Data, columns: np.ndarray, **parameters: Any) -> Any:
     """An unfitted copy whose parameters that speak of columns now speak of these ones."""
     copy = bagged_copy(forest, **parameters)
-    trends = trends_of(copy, data.schema)
+    trends = trends_of(parameters_of(copy), data.schema)
     categorical = copy.categorical_features
-    weights, n_always, n_usable = feature_weights_of(copy, data.schema), 0, len(columns)
+    weights, n_always, n_usable = feature_weights_of(parameters_of(copy), data.schema), 0, len(columns)
     if weights is not None:
         is_always = np.isinf(weights[columns])
         is_real = np.isin(np.arange(len(columns)), np.unique(columns, return_index=True)[1])
         copy.set_params(feature_weights=np.where(is_always, 1, weights[columns]), always_features=is_always & is_real)
         n_always, n_usable = int(np.count_nonzero(copy.always_features)), int(np.count_nonzero(copy.feature_weights))
-    if not n_always <= (size := subspace_size(copy, n_usable)) <= n_usable:
+    if not n_always <= (size := subspace_size(parameters_of(copy), n_usable)) <= n_usable:
         copy.set_params(subspace=max(1, n_always, min(size, n_usable)))
     copy.set_params(
         monotonic_cst=None if trends is None else trends[columns],
@@ -122,4 +122,5 @@ def copy_for_columns(forest: Any, data: Data, columns: np.ndarray, **parameters:
         if categorical is None or isinstance(categorical, str)
         else data.schema.n_levels[columns] > 0,
     )
-    return copy.set_params(combined_features=min(copy.combined_features, subspace_size(copy, len(columns))))
+    n_per_tree = subspace_size(parameters_of(copy), len(columns))
+    return copy.set_params(combined_features=min(copy.combined_features, n_per_tree))

@@ -4,20 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.analysis.shapley import expected_values, tree_shap
+from fastrf_kernels.analysis.shapley import SHAP_BLOCK_ROWS, expected_values, tree_shap
 from fastrf_kernels.forest.editing import has_linear_splits
-from fastrf_kernels.simd.lanes import WIDTH
 
-from ..estimators.base import TreeModel, model_of, predictor_of, threads_of
+from ..estimators.base import TreeModel, model_of, threads_of
 from ..estimators.glossary import documented
 from ..fitting.progress import progress_bar
-from ..model.quantiles import require_mean
+from ..model.limits import require_room
+from ..model.task import Need
 from ..tables.columns import DAY, Column
 from ..tables.reading import DURATION, TIME
 from ..tables.sources import as_source, dense
 from ..typing import Floats, Table
 
-BYTES_MAX = 4 * 10**9
 _YEAR_DAYS = 365.2425
 
 
@@ -38,21 +37,21 @@ def shap_values(
     return_expected : bool
         Whether to give a pair: the values, and the expected value.
     """
-    model, arrays = model_of(forest), predictor_of(forest).forest
-    require_mean(forest, "SHAP values")
+    model = model_of(forest)
+    model.task.require(Need.MEAN, "SHAP values")
+    arrays = model.predictor.forest
     order = model.schema.order_in(as_source(X), type(forest).__name__)
     X = forest.encode(X)
     if has_linear_splits(arrays):
         raise ValueError("SHAP values are not defined for splits on linear combinations (combined_features above 1)")
-    if interactions and (size := 8 * max(X.shape[0], WIDTH) * X.shape[1] ** 2 * arrays.n_values) > BYTES_MAX:
-        raise ValueError(
-            f"these interactions need {size / 1e9:,.1f} GB, over the limit of 4; pass fewer rows at a time"
-        )
+    if interactions:
+        n_bytes = 8 * max(X.shape[0], SHAP_BLOCK_ROWS) * X.shape[1] ** 2 * arrays.n_values
+        require_room("these interactions", n_bytes, "pass fewer rows at a time")
     X = np.ascontiguousarray(dense(X), np.float64)  # no larger than the result
-    if forest.spreads_missing and np.isnan(X).any():
+    if model.task.spreads_missing and np.isnan(X).any():
         raise ValueError("SHAP values are not defined for C4.5's fractional rows; X must have no missing value")
     depths = np.maximum.reduceat(model.ancestry[1], arrays.node_start[:-1])
-    with progress_bar(verbose, -(-len(X) // WIDTH), "block") as progress:
+    with progress_bar(verbose, -(-len(X) // SHAP_BLOCK_ROWS), "block") as progress:
         values = tree_shap(arrays, depths, X, threads_of(forest), progress, bool(interactions))
     if order is not None:
         values = values[:, np.argsort(order)]
@@ -84,7 +83,7 @@ def shap_explanation(forest: TreeModel, X: Table) -> Any:
         data=drawn,
         display_data=shown,
         feature_names=schema.labels[order].tolist(),
-        output_names=[str(label) for labels in model.classes for label in labels] or None,
+        output_names=model.task.output_names(model) if model.classes else None,
     )
 
 

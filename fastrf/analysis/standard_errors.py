@@ -9,12 +9,13 @@ from scipy import sparse
 from fastrf_kernels.analysis.jackknife import Ensemble, new_jackknife, standard_errors, usual_ratios
 from fastrf_kernels.analysis.probes import probe_cells
 
-from ..estimators.base import model_of, predictor_of, threads_of
+from ..estimators.base import model_of, threads_of
 from ..estimators.forest import Forest, bagged_training_of, require_forest
 from ..estimators.glossary import documented
 from ..model.model import Model
-from ..model.quantiles import require_mean
+from ..model.task import Need
 from ..tables.diagnosis import warn
+from ..tables.targets import by_output
 from ..typing import Floats, Table
 
 TREES_MAX = 20_000
@@ -28,8 +29,8 @@ def standard_error(forest: Forest, X: Table) -> Floats:
     It does not cover the forest's bias, nor the noise in a new target. It warns when the trees are too few.
     """
     require_forest(forest)
-    require_mean(forest, "standard_error")
     model, n_trees = model_of(forest), len(forest)
+    model.task.require(Need.MEAN, "standard_error")
     if not 3 <= n_trees <= TREES_MAX:
         raise ValueError(f"standard errors need from 3 to {TREES_MAX:,} trees, not {n_trees:,}")
     bagged_training_of(forest)
@@ -38,13 +39,11 @@ def standard_error(forest: Forest, X: Table) -> Floats:
         warn(
             f"{n_trees} trees are too few to measure standard errors, so these are rough; grow {needed:,}", UserWarning
         )
-    ensemble = Ensemble(predictor_of(forest), jackknife, model.units.value, threads_of(forest))
-    prior = model.cached(
-        f"usual ratios {getattr(forest, 'voting', None)}", lambda: usual_ratios(ensemble, _probes(model))
-    )
+    ensemble = Ensemble(model.predictor, jackknife, model.units.value, threads_of(forest))
+    prior = model.cached(f"usual ratios {model.task}", lambda: usual_ratios(ensemble, _probes(model)))
     errors: Any = standard_errors(ensemble, prior, X)
     if model.classes:
-        return model.by_output(errors) if model.n_outputs > 1 else errors  # type: ignore[return-value]
+        return by_output(model.classes, errors) if model.n_outputs > 1 else errors  # type: ignore[return-value]
     return errors if model.n_outputs > 1 else errors[:, 0]
 
 

@@ -1,6 +1,5 @@
 """Choose `max_features` by out-of-bag error: the walk of R's tuneRF, with enough trees to tell the values apart."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,24 +10,22 @@ from sklearn.base import clone
 from fastrf_kernels.growing.plan import n_always_features, usable_features
 from fastrf_kernels.parallel.tasks import Progress
 from fastrf_kernels.sampling.bags import tree_seeds
-from fastrf_kernels.scalars import plain_number
 
-from ..estimators.base import model_of
-from ..estimators.forest import Forest, require_forest
+from ..estimators.forest import Forest, data_for, require_forest
 from ..estimators.glossary import documented
-from ..estimators.parameters import check_parameters, whole_seed
+from ..estimators.parameters import check_parameters, parameters_of
 from ..fitting.data import Data
-from ..fitting.out_of_bag import OutOfBag, require_bootstrap
+from ..fitting.out_of_bag import require_bootstrap
+from ..fitting.parameters import Parameters, whole_seed
 from ..fitting.progress import progress_bar
-from ..fitting.reading import is_survival, read_data
 from ..fitting.settings import settings_of
-from ..fitting.steps import finish, grow, plan_forest
+from ..fitting.steps import grow, plan_forest
 from ..model.model import Model
-from ..model.quantiles import predicted_levels
-from ..model.scorers import loss_of, score_of, scored_y, scorer_name
+from ..model.scorers import scorer_name
+from ..model.task import Need
+from ..model.training import scored_y
 from ..typing import Scorer, Table, Values
 from .tabular import Tabular
-from .training import refuse_scorer_for_survival
 
 _BATCH = 100  # trees that are held at a time
 _TREES_MAX, _TREE_ROWS_MAX = 3_200, 40_000_000
@@ -108,15 +105,16 @@ def tune_max_features(
     trial = bagged_copy(
         forest, oob_score=False, verbose=0, n_estimators=_BATCH if n_estimators is None else n_estimators
     )
-    data = read_data(trial, X, y, sample_weight, groups)
-    refuse_scorer_for_survival(trial, scoring)
-    most = max(1, _n_drawable(trial, data))
-    start = max(1, math.isqrt(most) if data.classes or is_survival(trial) else most // 3)
-    n_trees = most_trees = plain_number(trial.n_estimators)
+    data, parameters = data_for(trial, X, y, sample_weight, groups), parameters_of(trial)
+    if scoring is not None:
+        data.task.require(Need.SCORERS, "tune_max_features")
+    most = max(1, _n_drawable(parameters, data))
+    start = max(1, data.task.usual_max_features(most))
+    n_trees = most_trees = parameters.n_estimators
     if n_estimators is None:
         most_trees = min(_TREES_MAX, _TREE_ROWS_MAX // len(data.response.y))
     with progress_bar(verbose, None, "tree") as progress:
-        trials = _Trials(trial, data, scoring, progress)
+        trials = _Trials(parameters, data, scoring, progress)
         errors = _walk(trials.error_with(n_trees), start, most, improve)
         earlier: dict[int, float] = {}
         while 2 * n_trees <= most_trees and not _is_settled(errors, earlier):
@@ -160,9 +158,10 @@ def _is_settled(errors: dict[int, float], earlier: dict[int, float]) -> bool:
 class _Trials:
     """Each value's out-of-bag predictions, from trees that are added in batches. All values have the same bags."""
 
-    def __init__(self, forest: Forest, data: Data, scoring: Scorer | None, progress: Progress) -> None:
-        self.forest, self.data, self.scoring, self.progress = forest, data, scoring, progress
-        self.seed = whole_seed(forest.random_state)
+    def __init__(self, parameters: Parameters, data: Data, scoring: Scorer | None, progress: Progress) -> None:
+        self.parameters, self.data, self.scoring, self.progress = parameters, data, scoring, progress
+        self.seed = whole_seed(parameters.random_state)
+        self.latest: Model  # the last batch, which has the classes and units of them all
         self.n_grown: dict[int, int] = {}
         self.totals: dict[int, Any] = {}  # rows by: the sums of the predictions, then the trees that gave them
 
@@ -170,21 +169,21 @@ class _Trials:
         def error_of(max_features: int) -> float:
             for first in range(self.n_grown.get(max_features, 0), n_trees, _BATCH):
                 self._add_trees(max_features, first, min(first + _BATCH, n_trees))
-            return loss_of(self.scoring, *self._scored(max_features), predicted_levels(self.forest))
+            return self.data.task.loss(self.scoring, *self._scored(max_features))
 
         return error_of
 
     def score(self, max_features: int) -> float:
-        assert self.scoring
-        return score_of(self.scoring, *self._scored(max_features))
+        return self.data.task.score(self.scoring, *self._scored(max_features))
 
     def _add_trees(self, max_features: int, first: int, stop: int) -> None:
-        forest, data = self.forest.set_params(max_features=max_features), self.data
-        plan = plan_forest(forest, data, is_trial=True)
+        data = self.data
+        plan = plan_forest(self.parameters._replace(max_features=max_features), data, is_trial=True)
         plan = plan._replace(seeds=tree_seeds(self.seed, first, stop, plan.sampling.holds_out))
-        out_of_bag = OutOfBag(forest, model_of(finish(forest, data, plan, grow(data, plan, self.progress))))
-        predictions = out_of_bag.predictions(data.inputs.X)
-        n_votes = out_of_bag.flags(len(predictions)).sum(axis=0) * out_of_bag.are_scored(predictions)
+        model = self.latest = grow(data, plan, self.progress)
+        out_of_bag = model.out_of_bag(data.inputs.threads)
+        predictions = data.task.predict_out_of_bag(model, out_of_bag, data.inputs.X)
+        n_votes = out_of_bag.flags(len(predictions)).sum(axis=0) * model.are_scored(predictions)
         added = np.c_[np.nan_to_num(predictions) * n_votes[:, None], n_votes]
         self.totals[max_features], self.n_grown[max_features] = self.totals.get(max_features, 0) + added, stop
 
@@ -192,9 +191,9 @@ class _Trials:
         totals = self.totals[max_features]
         is_scored = totals[:, -1] > 0
         predictions = totals[is_scored, :-1] / totals[is_scored, -1:]
-        return model_of(self.forest), scored_y(self.data.response)[is_scored], predictions
+        return self.latest, scored_y(self.data.response)[is_scored], predictions
 
 
-def _n_drawable(forest: Forest, data: Data) -> int:
-    settings = settings_of(forest, data)
+def _n_drawable(parameters: Parameters, data: Data) -> int:
+    settings = settings_of(parameters, data)
     return (settings.subspace or len(usable_features(data.inputs, settings))) - n_always_features(settings)

@@ -1,5 +1,6 @@
 """Fit and predict on a Dask cluster."""
 
+import functools
 from typing import Any
 
 import dask
@@ -8,16 +9,14 @@ import numpy as np
 from distributed import Client, get_client
 
 from ..estimators.base import TreeModel, model_of
-from ..estimators.forest import require_forest
+from ..estimators.forest import AnyForest, data_for, fit_data, require_forest
 from ..estimators.glossary import documented
 from ..estimators.parameters import check_parameters
-from ..fitting.reading import read_data
-from ..fitting.steps import AnyForest
 from ..model.model import Model
 from ..typing import Table, Values
 from .layout import Layout, row_parts
 from .partitions import fit_on_partitions
-from .spreading import fit_by_spreading
+from .spreading import grow_on_cluster
 
 __all__ = ["fit", "predict"]
 
@@ -55,7 +54,8 @@ def fit(
                 raise ValueError("groups needs all of the rows on one worker, and these do not fit")
             return fit_on_partitions(forest, layout, y, sample_weight)
         X, y, sample_weight, groups = dask.compute(X, y, sample_weight, groups, scheduler=client, traverse=False)
-        return fit_by_spreading(forest, read_data(forest, X, y, sample_weight, groups), client)
+        data = data_for(forest, X, y, sample_weight, groups)
+        return fit_data(forest, data, grow_trees=functools.partial(grow_on_cluster, client))
 
 
 @documented
@@ -75,8 +75,6 @@ def predict(forest: TreeModel, X: Table, method: str = "predict") -> da.Array:
     if method == "predict_proba" and model.n_outputs > 1:
         raise ValueError("predict_proba on partitions needs y with one output")
     empty = _no_results(model, method)
-    if method == "predict" and np.ndim(quantiles := getattr(forest, "default_quantiles", 0)):
-        empty = np.empty((0, np.size(quantiles)))
     shared = dask.delayed(forest, traverse=False)
     parts = row_parts(X)
     lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(parts)
@@ -92,7 +90,7 @@ def _no_results(model: Model, method: str) -> np.ndarray:
     if method == "predict_proba":
         return np.empty((0, model.arrays.n_values))
     dtype = np.result_type(*model.classes) if model.classes else np.float64
-    return np.empty((0, model.n_outputs) if model.n_outputs > 1 else 0, dtype)
+    return np.empty((0, *model.task.row_shape(model)), dtype)
 
 
 def _predict_part(forest: Any, method: str, part: Any, empty: np.ndarray) -> np.ndarray:

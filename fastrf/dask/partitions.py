@@ -9,22 +9,22 @@ from typing import Any, NamedTuple
 
 import dask
 import numpy as np
-from sklearn.base import clone, is_classifier
 
 from fastrf_kernels.forest.members import rows_by_code
 from fastrf_kernels.growing.plan import Inputs, Response
 
 from ..estimators.base import adopt
-from ..estimators.parameters import plain_parameters
+from ..estimators.forest import earlier_model
+from ..estimators.parameters import parameters_of
 from ..fitting.data import Data
+from ..fitting.parameters import Parameters
 from ..fitting.progress import progress_bar
-from ..fitting.reading import earlier_model, fixed_class_weight
 from ..fitting.sampling import draws_by_stratum, is_uniform, plan_sampling
 from ..fitting.settings import settings_of
 from ..fitting.steps import Plan, grow, new_seeds
 from ..model.joining import join_models
 from ..model.model import Model
-from ..tables.targets import balancing_weights, check_weights, class_factors, encode_outputs
+from ..tables.targets import balancing_weights, check_weights, class_factors
 from .layout import Layout
 from .survey import Survey, survey_part, unified
 
@@ -38,27 +38,26 @@ class Piece(NamedTuple):
 
 
 def fit_on_partitions(forest: Any, layout: Layout, y: Any, sample_weight: Any) -> Any:
-    _refuse_what_needs_all_rows(forest)
+    parameters = parameters_of(forest)
+    _refuse_what_needs_all_rows(parameters, earlier_model(forest))
     parts = list(zip(layout.parts, layout.aligned_parts(y), layout.aligned_parts(sample_weight)))
     client = layout.client
-    options = {"categorical_features": forest.categorical_features, "is_classifier": is_classifier(forest)}
+    options = {"categorical_features": parameters.categorical_features, "task": parameters.task}
     surveyor = dask.delayed(functools.partial(survey_part, **options))
     survey = unified(list(dask.compute(*(surveyor(*part) for part in parts), scheduler=client)))
-    template = dask.delayed(_Template(clone(forest), survey), traverse=False)
-    counts = masses = survey.counts.sum(axis=1, keepdims=True) if forest.sampling == "uniform" else survey.counts
-    if sample_weight is not None or fixed_class_weight(forest) is not None:
+    template = dask.delayed(_Template(parameters, survey), traverse=False)
+    counts = masses = survey.counts.sum(axis=1, keepdims=True) if parameters.sampling == "uniform" else survey.counts
+    if sample_weight is not None or parameters.fixed_class_weight is not None:
         weighed = dask.compute(*(dask.delayed(_weigh_strata)(template, *part[1:]) for part in parts), scheduler=client)
         counts, masses = np.moveaxis(weighed, 1, 0)
     if not masses.any():
         raise ValueError("every row's weight is zero")
-    draws = draws_by_stratum(
-        counts.sum(axis=0), masses.sum(axis=0), plain_parameters(forest).max_samples, forest.sampling
-    )
+    draws = draws_by_stratum(counts.sum(axis=0), masses.sum(axis=0), parameters.max_samples, parameters.sampling)
     if draws.sum() > (most_rows := int(layout.most_rows)):
         raise ValueError(f"a bag of {draws.sum():,} rows does not fit a worker's memory; max_samples={most_rows} would")
-    seeds, models = new_seeds(forest), []
+    seeds, models = new_seeds(parameters), []
     wave_size = int(np.clip(layout.most_bags(draws.sum()), 1, len(seeds)))
-    with progress_bar(forest.verbose, len(seeds), "tree") as progress:
+    with progress_bar(parameters.verbose, len(seeds), "tree") as progress:
         for wave in np.array_split(seeds, math.ceil(len(seeds) / wave_size)):
             models += dask.compute(*_wave(template, parts, wave, masses, draws), scheduler=client)
             if progress:
@@ -66,14 +65,14 @@ def fit_on_partitions(forest: Any, layout: Layout, y: Any, sample_weight: Any) -
     return adopt(forest, join_models(models))
 
 
-def _refuse_what_needs_all_rows(forest: Any) -> None:
+def _refuse_what_needs_all_rows(parameters: Parameters, earlier: Model | None) -> None:
     refusals = {
-        "oob_score": forest.oob_score,
-        "replace=False": not forest.replace,
-        "bootstrap=False": not forest.bootstrap,
-        "warm_start (use fastrf.merge)": earlier_model(forest),
-        "stratified regression": forest.sampling != "uniform" and not is_classifier(forest),
-        "a quantile or survival forest": forest.keeps_targets,
+        "oob_score": parameters.oob_score,
+        "replace=False": not parameters.replace,
+        "bootstrap=False": not parameters.bootstrap,
+        "warm_start (use fastrf.merge)": earlier,
+        "stratified regression": parameters.sampling != "uniform" and not parameters.task.has_classes,
+        "a quantile or survival forest": parameters.task.keeps_rows,
     }
     for what, applies in refusals.items():
         if applies:
@@ -81,20 +80,20 @@ def _refuse_what_needs_all_rows(forest: Any) -> None:
 
 
 class _Template:
-    """What every task needs: an unfitted forest and the survey. Dask does not look inside it."""
+    """What every task needs: the parameters and the survey. Dask does not look inside it."""
 
-    def __init__(self, forest: Any, survey: Survey) -> None:
-        self.forest = forest
+    def __init__(self, parameters: Parameters, survey: Survey) -> None:
+        self.parameters = parameters
         self.survey = survey
-        self.class_weight = fixed_class_weight(forest)
-        self.n_strata = 1 if forest.sampling == "uniform" else len(survey.classes[0])
+        self.class_weight = parameters.fixed_class_weight
+        self.n_strata = 1 if parameters.sampling == "uniform" else len(survey.classes[0])
         if self.class_weight == "balanced":
             by_output = zip(survey.classes, survey.weights)
             self.class_weight = [dict(zip(labels.tolist(), balancing_weights(totals))) for labels, totals in by_output]
 
     def read(self, y: Any, sample_weight: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A partition's encoded y, and each row's stratum and chance of being drawn."""
-        y, weight = encode_outputs(y, len(y), self.survey.classes), check_weights(sample_weight, len(y))
+        y, weight = self.parameters.task.read(y, len(y), self.survey.classes)[0].y, check_weights(sample_weight, len(y))
         weight = np.ones(len(y)) if weight is None else weight
         if self.class_weight is not None:
             weight = weight * class_factors(self.class_weight, y, self.survey.classes, None)
@@ -138,13 +137,13 @@ def _draw_pieces(template: _Template, part: Any, place: int, seeds: np.ndarray, 
 
 
 def _grow_on_bag(template: _Template, pieces: list[Piece], seed: int) -> Model:
-    forest, survey = template.forest, template.survey
+    parameters, survey = template.parameters, template.survey
     X, y, copies = (np.concatenate(each) for each in zip(*pieces))
     weight = copies.astype(np.float64)
-    if getattr(forest, "class_weight", None) == "balanced_subsample":
+    if parameters.class_weight == "balanced_subsample":
         weight *= class_factors("balanced", y, survey.classes, weight)
     response = Response(y, tuple(map(len, survey.classes)), weight)
-    data = Data(Inputs(X, survey.schema.n_levels), response, survey.schema, survey.classes)
-    settings = settings_of(forest, data, int(survey.counts.sum()))._replace(balance_bags=False)
+    data = Data(Inputs(X, survey.schema.n_levels), response, survey.schema, survey.classes, parameters.task)
+    settings = settings_of(parameters, data, int(survey.counts.sum()))._replace(balance_bags=False)
     plan = Plan(response, settings, plan_sampling(response), np.array([seed]))
     return grow(data, plan).replace(training=None)

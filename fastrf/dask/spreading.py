@@ -7,28 +7,30 @@ from typing import Any
 import numpy as np
 from distributed import Client
 
-from fastrf_kernels.forest.arrays import join_forests
+from fastrf_kernels.forest.arrays import ForestArrays, join_forests
+from fastrf_kernels.growing.plan import Inputs, Response, Settings
 from fastrf_kernels.growing.rounds import grow_forest
 from fastrf_kernels.parallel.tasks import Progress
-
-from ..fitting.data import Data
-from ..fitting.progress import progress_bar
-from ..fitting.steps import as_model, finish, plan_forest
+from fastrf_kernels.sampling.bags import Sampling
 
 _TASKS_PER_THREAD = 2
 _ATTEMPTS = 3
 
 
-def fit_by_spreading(forest: Any, data: Data, client: Client) -> Any:
-    plan = plan_forest(forest, data)
-    n_tasks = min(len(plan.seeds), _TASKS_PER_THREAD * max(1, sum(client.nthreads().values())))
-    if not n_tasks:
-        return finish(forest, data, plan, None)
+def grow_on_cluster(
+    client: Client,
+    inputs: Inputs,
+    response: Response,
+    settings: Settings,
+    sampling: Sampling,
+    seeds: np.ndarray,
+    progress: Progress,
+) -> ForestArrays:
+    """Gives what `grow_forest` would."""
+    n_tasks = min(len(seeds), _TASKS_PER_THREAD * max(1, sum(client.nthreads().values())))
     # A worker's tasks share its copy, which they presort once. Each task has one thread.
-    cargo = _Cargo((dataclasses.replace(data.inputs, threads=1), plan.response, plan.settings, plan.sampling))
-    with progress_bar(forest.verbose, len(plan.seeds), "tree") as progress:
-        grown = _grow_batches(client, cargo, np.array_split(plan.seeds, n_tasks), progress)
-    return finish(forest, data, plan, as_model(data, plan, join_forests(grown)))
+    cargo = _Cargo((dataclasses.replace(inputs, threads=1), response, settings, sampling))
+    return join_forests(_grow_batches(client, cargo, np.array_split(seeds, n_tasks), progress))
 
 
 def _grow_batches(client: Client, cargo: "_Cargo", batches: list[np.ndarray], progress: Progress) -> list[Any]:

@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..model.task import Task
 from ..tables.columns import PLAIN, Column
 from ..tables.reading import EMPTY, ORDERED
 from ..tables.schema import Schema
-from ..tables.targets import Classes, as_outputs, check_weights, encode_labels, encode_targets
+from ..tables.targets import Classes, check_weights
 
 
 class Survey(NamedTuple):
@@ -19,17 +20,14 @@ class Survey(NamedTuple):
     weights: list[np.ndarray]  # by output and class
 
 
-def survey_part(X: Any, y: Any, sample_weight: Any, categorical_features: Any, is_classifier: bool) -> Survey | None:
+def survey_part(X: Any, y: Any, sample_weight: Any, categorical_features: Any, task: Task) -> Survey | None:
     if not X.shape[0]:
         return None
     schema = Schema.learn(X, categorical_features)[0]
-    y = as_outputs(y, X.shape[0])
-    weight = check_weights(sample_weight, X.shape[0])
-    kept = np.ones(len(y), bool) if weight is None else weight > 0
-    if not is_classifier:
-        encode_targets(y)
+    (response, classes), weight = task.read(y, X.shape[0]), check_weights(sample_weight, X.shape[0])
+    codes, kept = response.y, np.ones(X.shape[0], bool) if weight is None else weight > 0
+    if not classes:
         return Survey(schema, (), np.array([kept.sum()]), [])
-    codes, classes = encode_labels(y)
     counts = np.bincount(codes[kept, 0], minlength=len(classes[0]))
     return Survey(schema, classes, counts, [np.bincount(each, weight) for each in codes.T])
 

@@ -5,41 +5,46 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch
-from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metadata_routing import UNUSED
 
 from fastrf_kernels.single_trees.pruning import pruning_path
 
 from ..fitting.reading import read_data
 from ..fitting.settings import n_candidates, subspace_size
-from ..fitting.steps import grow, plan_tree
+from ..fitting.steps import fit_tree
+from ..model.model import Model
 from ..typing import ClassWeight, Features, FeatureWeights, Floats, Seed, Table, Trends, Values
 from .base import Classifier, Regressor, adopt, model_of
 from .glossary import documented
 from .growth import GROWTH_CONSTRAINTS, Grown
-from .parameters import check_parameters, keep_parameters
+from .parameters import check_parameters, keep_parameters, one_of, parameters_of
 from .tree import SingleTree
 
 
 class DecisionTree(SingleTree, Grown):
     """A CART tree."""
 
-    _parameter_constraints = {**GROWTH_CONSTRAINTS, "splitter": [StrOptions({"best", "random"})]}
+    _parameter_constraints = {**GROWTH_CONSTRAINTS, "splitter": [one_of("best", "random")]}
     __metadata_request__fit = __metadata_request__predict = {"check_input": UNUSED}
 
     @documented
     def fit(self, X: Table, y: Values, sample_weight: Values | None = None, check_input: bool = True) -> Self:
         """Grow the tree."""
         check_parameters(self)
-        data = read_data(self, X, y, sample_weight)
-        adopt(self, grow(data, plan_tree(self, data)))
+        parameters = parameters_of(self)
+        adopt(self, fit_tree(parameters, read_data(parameters, X, y, sample_weight)))
         self.__dict__.pop("_coded_labels", None)  # those of a forest that it came from
         return self
+
+    def _as_asked(self, model: Model) -> Model:
+        """A tree that was taken from a forest keeps the task that it got there."""
+        return model
 
     @property
     def max_features_(self) -> int:
         """The number of candidates in each node."""
-        return n_candidates(self, subspace_size(self, model_of(self).schema.n_features))
+        parameters = parameters_of(self)
+        return n_candidates(parameters, subspace_size(parameters, model_of(self).schema.n_features))
 
     @documented
     def cost_complexity_pruning_path(self, X: Table, y: Values, sample_weight: Values | None = None) -> Bunch:
@@ -64,7 +69,7 @@ class DecisionTreeClassifier(Classifier, DecisionTree):
     __metadata_request__predict_proba = {"check_input": UNUSED}
     _parameter_constraints = {
         **DecisionTree._parameter_constraints,
-        "class_weight": [dict, list, StrOptions({"balanced"}), None],
+        "class_weight": [dict, list, one_of("balanced"), None],
     }
 
     def __init__(

@@ -2,26 +2,26 @@
 
 from collections.abc import Iterable
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import is_classifier
-from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
-from ..fitting.out_of_bag import NoBagsError, require_rows_out_of_bag, warn_of_heavy_rows
+from ..fitting.data import Data
+from ..fitting.out_of_bag import NoBagsError, out_of_bag_score, require_rows_out_of_bag, warn_of_heavy_rows
 from ..fitting.reading import read_data
-from ..fitting.steps import fit_data
+from ..fitting.steps import fit_forest
 from ..model.joining import join_models
 from ..model.model import Model
+from ..model.scorers import squeezed
 from ..model.training import Training
 from ..tables.diagnosis import warn_if_column
 from ..typing import Scorer, Table, Values
-from .base import adopt, model_of, threads_of
+from .base import adopt, model_of, state_of, threads_of
 from .cart import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
 from .glossary import documented
 from .growth import GROWTH_CONSTRAINTS, Grown
-from .parameters import at_least, check_parameters
+from .parameters import MULTIPLE, at_least, check_parameters, one_of, parameters_of, within
 from .paths import decision_paths
 
 TREES_MAX = 1_000_000
@@ -42,27 +42,26 @@ class Forest(Grown):
     categorical_splits: str
     oob_score_: float
 
-    keeps_targets: ClassVar[bool] = False  # and their leaves, as a quantile forest does
     __metadata_request__fit = {"groups": False}  # so that groups which are meant for a splitter go to it alone
     _parameter_constraints = {
         **GROWTH_CONSTRAINTS,
-        "n_estimators": [Interval(Integral, 1, TREES_MAX, closed="both")],
+        "n_estimators": [within(1, TREES_MAX, Integral)],
         "bootstrap": ["boolean"],
         "oob_score": ["boolean", str, callable],
         "replace": ["boolean"],
         "n_jobs": [Integral, None],
         "verbose": ["verbose"],
         "warm_start": ["boolean"],
-        "max_samples": [None, Interval(RealNotInt, 0.0, None, closed="neither"), at_least(1)],
-        "sampling": [StrOptions({"uniform", "stratified"})],
-        "categorical_splits": [StrOptions({"auto", "exact"})],
+        "max_samples": [None, MULTIPLE, at_least(1)],
+        "sampling": [one_of("uniform", "stratified")],
+        "categorical_splits": [one_of("auto", "exact")],
     }
 
     @documented
     def fit(self, X: Table, y: Values, sample_weight: Values | None = None, groups: Values | None = None) -> Self:
         """Grow the forest. A failed or interrupted fit leaves the estimator as it was."""
         check_parameters(self)
-        data = read_data(self, X, y, sample_weight, groups)
+        data = data_for(self, X, y, sample_weight, groups)
         warn_if_column(y)
         return fit_data(self, data)
 
@@ -79,7 +78,7 @@ class Forest(Grown):
     @property
     def estimator(self) -> DecisionTree:
         """An unfitted tree of the forest's kind, with default parameters."""
-        return (DecisionTreeClassifier if is_classifier(self) else DecisionTreeRegressor)(splitter=self.splitter)
+        return (DecisionTreeClassifier if self._task().has_classes else DecisionTreeRegressor)(splitter=self.splitter)
 
     @property
     def estimator_params(self) -> tuple[str, ...]:
@@ -100,7 +99,7 @@ class Forest(Grown):
     @estimators_.setter
     def estimators_(self, trees: Iterable[DecisionTree]) -> None:
         model = model_of(self)
-        if self.keeps_targets:
+        if model.task.keeps_rows:
             raise ValueError(f"the trees of a {type(self).__name__} cannot be replaced, since it keeps rows' leaves")
         trees = list(trees)
         if not trees:
@@ -112,9 +111,9 @@ class Forest(Grown):
 
     def _as_own(self, tree: DecisionTree) -> Model:
         """A tree's labels must be the forest's, or their positions as floats, like those of `estimators_`."""
-        if not isinstance(tree, type(self.estimator)) or model_of(tree).is_survival:
-            is_own_type = isinstance(tree, type(self.estimator))
-            given = "the tree of a survival forest" if is_own_type else f"a {type(tree).__name__}"
+        is_own_type = isinstance(tree, type(self.estimator))
+        if not is_own_type or model_of(tree).task.name != self._task().name:
+            given = f"the tree of a {model_of(tree).task.name} forest" if is_own_type else f"a {type(tree).__name__}"
             raise ValueError(f"estimators_ takes fastrf's {type(self.estimator).__name__}, not {given}")
         own, model = [labels.tolist() for labels in self._model.classes], model_of(tree)
         theirs = [labels.tolist() for labels in vars(tree).get("_coded_labels", model.classes)]
@@ -146,6 +145,10 @@ class Forest(Grown):
         training_of(self)
         return self._model.bags.rows()
 
+    def _sklearn_likeness(self) -> tuple[Any, ...]:
+        family = "ExtraTrees" if self.splitter == "random" else "RandomForest"
+        return family, state_of(self), map(state_of, self.estimators_)
+
     def __len__(self) -> int:
         return len(model_of(self).seeds)
 
@@ -154,6 +157,30 @@ class Forest(Grown):
 
     def __getitem__(self, index: Any) -> Any:
         return self.estimators_[index]
+
+
+AnyForest = TypeVar("AnyForest", bound=Forest)
+
+
+def earlier_model(forest: Forest) -> Model | None:
+    """The trees that a warm start adds to."""
+    return model_of(forest) if forest.warm_start and forest.__sklearn_is_fitted__() else None
+
+
+def data_for(forest: Forest, X: Table, y: Values, sample_weight: Values | None, groups: Values | None) -> Data:
+    return read_data(parameters_of(forest), X, y, sample_weight, groups, earlier_model(forest))
+
+
+def fit_data(forest: AnyForest, data: Data, **options: Any) -> AnyForest:
+    """Give the forest its model, and what `oob_score` asks for. The options are those of `fit_forest`."""
+    model = fit_forest(parameters_of(forest), data, earlier_model(forest), **options)
+    if not forest.oob_score:
+        return adopt(forest, model)
+    predictions, score = out_of_bag_score(model, data, forest.oob_score)
+    if not model.classes:
+        return adopt(forest, model, oob_prediction_=squeezed(predictions), oob_score_=score)
+    shares = predictions.reshape(len(predictions), model.n_outputs, -1).transpose(0, 2, 1)
+    return adopt(forest, model, oob_decision_function_=squeezed(shares), oob_score_=score)
 
 
 def training_of(forest: Forest) -> Training:

@@ -2,21 +2,19 @@
 
 from numbers import Real
 
-from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
-
 from ..typing import Features, FeatureWeights, Seed, Trends
 from .base import TreeModel
-from .parameters import FRACTION, at_least
+from .parameters import FRACTION, PROPER_FRACTION, at_least, one_of, within
 
-TABLE_CONSTRAINTS = {"categorical_features": [StrOptions({"from_dtype"}), "array-like", None]}
+TABLE_CONSTRAINTS = {"categorical_features": [one_of("from_dtype"), "array-like", None]}
 GROWTH_CONSTRAINTS = {
     **TABLE_CONSTRAINTS,
     "criterion": [str],  # the grower knows the names
     "max_depth": [at_least(1), None],
     "min_samples_split": [at_least(2), FRACTION],
-    "min_samples_leaf": [at_least(1), Interval(RealNotInt, 0.0, 1.0, closed="neither")],
-    "min_weight_fraction_leaf": [Interval(Real, 0.0, 0.5, closed="both")],
-    "max_features": [at_least(1), FRACTION, StrOptions({"sqrt", "log2"}), None],
+    "min_samples_leaf": [at_least(1), PROPER_FRACTION],
+    "min_weight_fraction_leaf": [within(0.0, 0.5)],
+    "max_features": [at_least(1), FRACTION, one_of("sqrt", "log2"), None],
     "max_leaf_nodes": [at_least(2), None],
     "min_impurity_decrease": [at_least(0.0, Real)],
     "random_state": ["random_state"],

@@ -5,10 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 from sklearn.base import clone
 
-from ..fitting.steps import AnyForest
 from ..model.joining import join_models, with_shared_levels
 from .base import adopt, model_of
-from .forest import Forest
+from .forest import AnyForest, Forest
 
 
 def merge(forests: Iterable[AnyForest]) -> AnyForest:
@@ -24,7 +23,7 @@ def merge(forests: Iterable[AnyForest]) -> AnyForest:
     forests = list(forests)
     if not forests or not isinstance(forests[0], Forest) or len({type(forest) for forest in forests}) > 1:
         raise ValueError(f"merge needs fastrf forests of one class, not {sorted({type(f).__name__ for f in forests})}")
-    if len({getattr(forest, "voting", None) for forest in forests}) > 1:
+    if len({forest.get_params().get("voting") for forest in forests}) > 1:
         raise ValueError("the forests differ in voting")
     model = join_models(with_shared_levels([model_of(forest) for forest in forests]))
     if model.training and len(np.unique(model.seeds)) < len(model.seeds):

@@ -1,26 +1,26 @@
 """ID3 and C4.5."""
 
-from numbers import Real
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval
 
 from fastrf_kernels.growing.plan import units_of
 from fastrf_kernels.scalars import plain_number
 from fastrf_kernels.single_trees.growing import grow_multiway_tree
 
 from ..fitting.reading import read_data
+from ..model.classes import FRACTIONAL
 from ..model.model import Model
+from ..model.task import Task
 from ..tables.diagnosis import warn_if_column
 from ..tables.schema import ALL_COLUMNS
 from ..typing import Features, Table, Values
 from .base import Classifier, adopt
 from .glossary import documented
 from .growth import TABLE_CONSTRAINTS
-from .parameters import at_least, check_parameters, keep_parameters
+from .parameters import at_least, check_parameters, keep_parameters, parameters_of, within
 from .tree import SingleTree
 
 
@@ -29,6 +29,7 @@ class MultiwayTree(Classifier, SingleTree):
 
     max_depth: int | None
 
+    takes_sparse = False
     _parameter_constraints = {"max_depth": [at_least(1), None]}
 
     @documented
@@ -37,7 +38,7 @@ class MultiwayTree(Classifier, SingleTree):
         check_parameters(self)
         if sparse.issparse(X):
             raise TypeError(f"{type(self).__name__} needs dense X, not a sparse matrix")
-        data = read_data(self, X, y, sample_weight)
+        data = read_data(parameters_of(self), X, y, sample_weight)
         if len(data.classes) > 1:
             raise ValueError(f"{type(self).__name__} needs y with one output")
         warn_if_column(y)
@@ -46,7 +47,8 @@ class MultiwayTree(Classifier, SingleTree):
             data.inputs, data.response, given["max_depth"], given.get("min_samples_leaf"), given.get("confidence")
         )
         units = units_of(data.response)
-        return adopt(self, Model(arrays, data.schema, data.classes, units, "entropy", np.zeros(1, np.int64), None))
+        model = Model(data.task, arrays, data.schema, data.classes, units, "entropy", np.zeros(1, np.int64), None)
+        return adopt(self, model)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -82,12 +84,11 @@ class C45Classifier(MultiwayTree):
     confidence: float | None
     min_samples_leaf: float
 
-    spreads_missing = True
     _parameter_constraints = {
         **MultiwayTree._parameter_constraints,
         **TABLE_CONSTRAINTS,
-        "confidence": [Interval(Real, 0, 0.5, closed="right"), None],
-        "min_samples_leaf": [Interval(Real, 0, None, closed="neither")],
+        "confidence": [within(0, 0.5, closed="right"), None],
+        "min_samples_leaf": [within(0, None, closed="neither")],
     }
 
     def __init__(
@@ -99,3 +100,6 @@ class C45Classifier(MultiwayTree):
         categorical_features: str | Features | None = "from_dtype",
     ) -> None:
         keep_parameters(locals())
+
+    def _task(self) -> Task:
+        return FRACTIONAL

@@ -1,32 +1,34 @@
-"""An estimator keeps its parameters exactly as they were given, as scikit-learn requires, and reads them from here."""
+"""An estimator keeps its parameters exactly as they were given, as scikit-learn requires, and reads them from here.
+
+This is the one place that uses scikit-learn's private validators.
+"""
 
 import functools
 import inspect
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, RealNotInt, validate_parameter_constraints
+from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions, validate_parameter_constraints
 
 from fastrf_kernels.scalars import plain_number
 
-from ..typing import Seed
-
-__all__ = [
-    "FRACTION",
-    "at_least",
-    "check_parameters",
-    "keep_parameters",
-    "plain_number",
-    "plain_parameters",
-    "whole_seed",
-]
+from ..fitting.parameters import Parameters
 
 FRACTION = Interval(RealNotInt, 0.0, 1.0, closed="right")
+PROPER_FRACTION = Interval(RealNotInt, 0.0, 1.0, closed="neither")
+MULTIPLE = Interval(RealNotInt, 0.0, None, closed="neither")
 
 
 def at_least(least: float, kind: type = Integral) -> Interval:
     return Interval(kind, least, None, closed="left")
+
+
+def within(least: float, most: float | None, kind: type = Real, closed: str = "both") -> Interval:
+    return Interval(kind, least, most, closed=closed)
+
+
+def one_of(*options: str) -> StrOptions:
+    return StrOptions(set(options))
 
 
 def keep_parameters(constructor_locals: dict[str, Any]) -> None:
@@ -46,20 +48,6 @@ def check_parameters(estimator: Any) -> None:
     validate_parameter_constraints(estimator._parameter_constraints, given, type(estimator).__name__)
 
 
-class _PlainParameters:
-    def __init__(self, estimator: Any) -> None:
-        self._estimator = estimator
-
-    def __getattr__(self, name: str) -> Any:
-        return plain_number(getattr(self._estimator, name))
-
-
-def plain_parameters(estimator: Any) -> Any:
-    """With Python's numbers, since arithmetic on a narrow NumPy scalar would wrap round or lose digits."""
-    return _PlainParameters(estimator)
-
-
-def whole_seed(random_state: Seed) -> int:
-    if isinstance(random_state, Integral):
-        return int(random_state)
-    return int(check_random_state(random_state).randint(2**31 - 1))
+def parameters_of(estimator: Any) -> Parameters:
+    given = (getattr(estimator, name, default) for name, default in Parameters._field_defaults.items())
+    return Parameters(estimator._task(), *map(plain_number, given))

@@ -1,18 +1,22 @@
 """Quantile regression forests."""
 
-from numbers import Real
-
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastrf_kernels.forest.leaf_rows import LeafRows
 from fastrf_kernels.scalars import plain_number
 
 from ..fitting.settings import trends_of
-from ..model.quantiles import checked_levels, leaving_out, quantiles_of_leaves, quantiles_of_rows, target_ranks
+from ..model.quantiles import (
+    QuantileRegression,
+    checked_levels,
+    leaving_out,
+    quantiles_of_leaves,
+    quantiles_of_rows,
+    target_ranks,
+)
 from ..model.scorers import require_one_prediction
+from ..model.task import Task
 from ..tables.diagnosis import warn, warn_if_beyond
 from ..tables.reading import TIME
 from ..typing import Features, FeatureWeights, Floats, Scorer, Seed, Table, Trends, Values
@@ -20,7 +24,7 @@ from .base import model_of, threads_of
 from .forest import bagged_training_of, training_of
 from .glossary import documented
 from .intervals import Calibration, calibrated, n_independent_rows, warn_if_too_few
-from .parameters import keep_parameters
+from .parameters import keep_parameters, one_of, parameters_of, within
 from .random_forests import RandomForestRegressor
 
 _CALIBRATION_ROWS = 10_000  # enough to know a coverage within half a point
@@ -44,11 +48,10 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
     calibrate: bool
     default_quantiles: ArrayLike
 
-    keeps_targets = True
     _parameter_constraints = {
         **RandomForestRegressor._parameter_constraints,
         "calibrate": ["boolean"],
-        "default_quantiles": [Interval(Real, 0, 1, closed="both"), "array-like", StrOptions({"mean"})],
+        "default_quantiles": [within(0, 1), "array-like", one_of("mean")],
     }
 
     def __init__(
@@ -88,6 +91,9 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
     ) -> None:
         keep_parameters(locals())
 
+    def _task(self) -> Task:
+        return QuantileRegression(self.default_quantiles)
+
     @documented
     def predict(self, X: Table, quantiles: ArrayLike | None = None) -> Floats:
         """One quantile for each row, or rows by quantiles for a list of them.
@@ -98,14 +104,17 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
             From 0 to 1. None is `default_quantiles`.
         """
         quantiles = self.default_quantiles if quantiles is None else quantiles
-        if (levels := checked_levels(quantiles)) is None:
-            return super().predict(X)
-        if trends_of(self, model_of(self).schema) is not None:
+        levels, model = checked_levels(quantiles), model_of(self)
+        if levels is None:
+            return self._predictions(model.with_task(QuantileRegression("mean")), X)[:, 0]
+        if self.monotonic_cst is not None and trends_of(parameters_of(self), model.schema) is not None:
             warn('monotonic_cst holds for quantiles="mean" alone; these quantiles may break it', UserWarning)
-        model, encoded = self._model, self.encode(X)
+        encoded = self.encode(X)
         for index, column in model.schema.special.items() if np.any(levels != 0.5) else ():
             if column.kind == TIME and column.span:
-                warn_if_beyond(model.schema.name(index), encoded[:, index], column.span, len(self._targets.order))
+                warn_if_beyond(
+                    model.schema.name(index), encoded[:, index], column.span, len(self._model.kept_rows.order)
+                )
         values = quantiles_of_rows(model, encoded, levels, threads_of(self))
         return values if np.ndim(quantiles) else values[:, 0]
 
@@ -137,8 +146,8 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         """
         bagged_training_of(self)
         quantiles = self.default_quantiles if quantiles is None else quantiles
-        model, leaves = self._model, self._targets.leaves
-        left_out = leaving_out(model, self._targets.order, threads_of(self))
+        model, leaves = self._model, self._model.kept_rows.leaves
+        left_out = leaving_out(model, self._model.kept_rows.order, threads_of(self))
         if (levels := checked_levels(quantiles)) is None:
             means = model.arrays.threshold[leaves + model.arrays.node_start[:-1, None]]
             values = np.ma.array(means, mask=left_out.out_of_bag == 0).mean(axis=0).filled(np.nan)[:, None]
@@ -158,22 +167,16 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         return self._widened(self.oob_quantiles(calibration.levels), calibration)
 
     @property
-    def _targets(self) -> LeafRows:
-        targets = model_of(self).targets
-        assert targets
-        return targets
-
-    @property
     def _counted_ranks(self) -> np.ndarray:
         """The places among the targets of those that have weight."""
-        weight, order = training_of(self).weight, self._targets.order
+        weight, order = training_of(self).weight, self._model.kept_rows.order
         return self._model.cached(
             "counted", lambda: np.arange(len(order)) if weight is None else np.flatnonzero(weight[order])
         )
 
     def _widened(self, ends: np.ndarray, calibration: Calibration) -> np.ndarray:
         """Not beyond the training targets, so that counts and prices stay positive."""
-        lowest, highest = self._targets.values[self._counted_ranks[[0, -1]]]
+        lowest, highest = self._model.kept_rows.values[self._counted_ranks[[0, -1]]]
         return np.clip(ends + np.array([-calibration.margin, calibration.margin]), lowest, highest)
 
     def _calibration(self, coverage: float) -> Calibration:
@@ -190,7 +193,7 @@ class RandomForestQuantileRegressor(RandomForestRegressor):
         return Calibration((1 - coverage) / 2)
 
     def _calibrated(self, coverage: float, n_rows: float) -> Calibration:
-        targets, weight, ranks = self._targets, training_of(self).weight, self._counted_ranks
+        targets, weight, ranks = self._model.kept_rows, training_of(self).weight, self._counted_ranks
         ranks = ranks[np.unique(np.linspace(0, len(ranks) - 1, _CALIBRATION_ROWS).round().astype(int))]
         leaves, rows, threads = np.take(targets.leaves, ranks, axis=1), targets.order[ranks], threads_of(self)
         left_out = leaving_out(self._model, rows, threads)

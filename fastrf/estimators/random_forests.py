@@ -1,12 +1,12 @@
 """Random forests. Parameters that scikit-learn's also have come first, in its order, and mean the same."""
 
-from sklearn.utils._param_validation import StrOptions
-
+from ..model.classes import CLASSIFICATION, HARD_VOTING
+from ..model.task import Task
 from ..typing import ClassWeight, Features, FeatureWeights, Floats, Scorer, Seed, Trends
 from .base import Classifier, Regressor
 from .forest import Forest
 from .glossary import documented
-from .parameters import keep_parameters
+from .parameters import keep_parameters, one_of
 
 
 @documented
@@ -31,9 +31,9 @@ class RandomForestClassifier(Classifier, Forest):
 
     _parameter_constraints = {
         **Forest._parameter_constraints,
-        "class_weight": [dict, list, StrOptions({"balanced", "balanced_subsample"}), None],
-        "sampling": [StrOptions({"uniform", "stratified", "balanced"})],
-        "voting": [StrOptions({"soft", "hard"})],
+        "class_weight": [dict, list, one_of("balanced", "balanced_subsample"), None],
+        "sampling": [one_of("uniform", "stratified", "balanced")],
+        "voting": [one_of("soft", "hard")],
     }
 
     def __init__(
@@ -72,6 +72,9 @@ class RandomForestClassifier(Classifier, Forest):
         standardize: bool = True,
     ) -> None:
         keep_parameters(locals())
+
+    def _task(self) -> Task:
+        return HARD_VOTING if self.voting == "hard" else CLASSIFICATION
 
 
 @documented

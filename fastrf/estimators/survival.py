@@ -9,19 +9,18 @@ from sklearn.utils import Tags
 
 from fastrf_kernels.analysis.survival import concordance
 
-from ..fitting.reading import read_data
-from ..fitting.steps import fit_data
 from ..model.brier import default_grid, integrated_brier_score
 from ..model.curves import StepFunction, checked_times, curves_at, distinct_times
+from ..model.limits import BLOCK_CELLS
+from ..model.survival import SURVIVAL
+from ..model.task import Task
 from ..tables.diagnosis import warn_if_reordered
 from ..tables.outcomes import read_outcomes
 from ..typing import Features, FeatureWeights, Floats, Seed, Table, Values
 from .base import model_of, threads_of
-from .forest import Forest, bagged_training_of
+from .forest import Forest, bagged_training_of, data_for, fit_data
 from .glossary import documented
 from .parameters import check_parameters, keep_parameters
-
-_BLOCK_CELLS = 1 << 24
 
 
 @documented
@@ -47,8 +46,7 @@ class RandomSurvivalForest(Forest):
 
     oob_prediction_: Floats
 
-    keeps_targets = True
-    criterion, sampling = "log_rank", "uniform"
+    criterion, sampling, takes_sparse = "log_rank", "uniform", False
     min_impurity_decrease = ccp_alpha = 0.0
     monotonic_cst = subspace = None
     combined_features = top_features = 1
@@ -81,6 +79,9 @@ class RandomSurvivalForest(Forest):
     ) -> None:
         keep_parameters(locals())
 
+    def _task(self) -> Task:
+        return SURVIVAL
+
     @documented
     def fit(self, X: Table, y: Values, sample_weight: Values | None = None, groups: Values | None = None) -> Self:
         """Grow the forest.
@@ -95,12 +96,12 @@ class RandomSurvivalForest(Forest):
             raise TypeError("RandomSurvivalForest needs dense X, not a sparse matrix")
         if self.min_weight_fraction_leaf:
             raise ValueError("a survival forest's leaves are limited by their rows: give min_samples_leaf as a share")
-        return fit_data(self, read_data(self, X, y, sample_weight, groups))
+        return fit_data(self, data_for(self, X, y, sample_weight, groups))
 
     @documented
     def predict(self, X: Table) -> Floats:
         """Each row's risk: its cumulative hazard, summed over the training rows' distinct event times."""
-        return self._average(X)[:, 0]
+        return self._predictions(model_of(self), X)[:, 0]
 
     @documented
     def score(self, X: Table, y: Values) -> float:
@@ -154,8 +155,8 @@ class RandomSurvivalForest(Forest):
             The grid to integrate over, or one time for the score at it. By default, from the 10th to the 90th
             percentile of the training times.
         """
-        training, targets = bagged_training_of(self), model_of(self).targets
-        assert targets and targets.events is not None
+        training, targets = bagged_training_of(self), self._model.kept_rows
+        assert targets.events is not None
         is_out = self._model.bags.out_of_bag_flags(targets.order, threads_of(self))
         scored = is_out.any(axis=0) & (training.weight is None or training.weight[targets.order] > 0)
         if not scored.any():
@@ -177,18 +178,15 @@ class RandomSurvivalForest(Forest):
     @property
     def is_event_time_(self) -> np.ndarray:
         """Whether some row had its event at each of those."""
-        targets = model_of(self).targets
-        assert targets
+        targets = model_of(self).kept_rows
         return np.isin(self.unique_times_, targets.values[targets.events])
 
     def _curves(self, X: Table, return_array: bool, times: ArrayLike | None, is_survival: bool) -> np.ndarray:
-        encoded, block, threads = self.encode(X), max(1, _BLOCK_CELLS // len(self)), threads_of(self)
+        encoded, threads = self.encode(X), threads_of(self)
         grid = checked_times(self.unique_times_ if times is None else times, encoded.shape[0])
-        values = np.empty((encoded.shape[0], len(grid)))
-        block = min(block, max(1, _BLOCK_CELLS // len(grid)))
-        for first in range(0, len(values), block):
-            leaves = self._model.soft.leaves(encoded[first : first + block], threads)
-            values[first : first + block] = curves_at(self._model, leaves, grid, is_survival, threads)
+        values, block_rows = np.empty((encoded.shape[0], len(grid))), BLOCK_CELLS // max(len(self), len(grid))
+        for rows, leaves in self._model.soft.leaves_by_block(encoded, block_rows, threads):
+            values[rows] = curves_at(self._model, leaves, grid, is_survival, threads)
         if return_array or times is not None:
             return values
         return np.fromiter((StepFunction(grid, row, float(is_survival)) for row in values), object)

@@ -5,11 +5,10 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from fastrf_kernels.growing.plan import Response
 from fastrf_kernels.single_trees.pruning import prune_on_validation
 
 from ..tables.diagnosis import warn_if_reordered
-from ..tables.targets import check_weights, encode_outputs
+from ..tables.targets import check_weights
 from ..typing import Table, Values
 from .base import TreeModel, adopt, model_of, threads_of
 from .glossary import documented
@@ -56,9 +55,8 @@ class SingleTree(TreeModel):
         """
         warn_if_reordered(X, y=y, sample_weight=sample_weight)
         model, leaves = model_of(self), self.apply(X)
-        response = Response(
-            encode_outputs(y, len(leaves), model.classes), model.n_classes, check_weights(sample_weight, len(leaves))
-        )
+        response = self._task().read(y, len(leaves), model.classes)[0]
+        response = response._replace(weight=check_weights(sample_weight, len(leaves)))
         pruned = prune_on_validation(model.arrays, leaves, response, model.criterion, model.units.value, method)
         return adopt(self, self._model.replace(arrays=pruned))
 

@@ -24,6 +24,7 @@ from fastrf_kernels.forest.routing import subset_of
 
 from ..model.model import Model
 from ..tables.columns import Column
+from ..tables.targets import by_output
 
 _LEVELS_NAMED = 12
 
@@ -64,7 +65,7 @@ def _outcome(model: Model, values: np.ndarray, n_rows: int) -> str:
     rows = f"{n_rows:,} row{'s' * (n_rows != 1)}"
     if not model.classes:
         return f"{', '.join(f'{value:.6g}' for value in values)} ({rows})"
-    shares = model.by_output(values)
+    shares = by_output(model.classes, values)
     labels = ", ".join(_text(labels[each.argmax()]) for labels, each in zip(model.classes, shares))
     return (
         f"{labels} ({shares[0].max():.0%} of {rows})"

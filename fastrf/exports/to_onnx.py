@@ -30,8 +30,8 @@ from fastrf_kernels.forest.editing import (
     tree_of,
 )
 
-from ..estimators.base import TreeModel
 from ..model.model import Model
+from ..tables.targets import by_output
 from .common import exportable_model
 from .onnx_columns import FIRST_CODE, graph_with_inputs
 from .onnx_graph import Graph
@@ -41,8 +41,8 @@ _SPARE_LEAVES = 2  # ONNX Runtime takes a root for a leaf if its leaf and its sp
 _BYTES_MAX, _NODE_BYTES = 2 * 10**9, 24  # a protocol buffer's limit, and about what a node takes
 
 
-def to_onnx(estimator: TreeModel) -> onnx.ModelProto:
-    model = exportable_model(estimator, "ONNX")
+def to_onnx(model: Model) -> onnx.ModelProto:
+    model = exportable_model(model, "ONNX")
     forest = model.arrays
     if _NODE_BYTES * len(forest.kind) + 8 * forest.n_values * np.sum(forest.kind == MIXED_LEAF) > _BYTES_MAX:
         raise ValueError("an ONNX model may have 2 GB; fit fewer trees, or raise min_samples_leaf")
@@ -145,7 +145,7 @@ def _split_attributes(forest: ForestArrays) -> dict[str, Any]:
 
 
 def _add_classes(graph: Graph, means: str, model: Model) -> None:
-    positions = model.by_output(np.arange(model.arrays.n_values))
+    positions = by_output(model.classes, np.arange(model.arrays.n_values))
     shares = [graph.apply("Gather", means, each, axis=1) for each in positions]
     known = np.concatenate(model.classes) if model.n_outputs > 1 else model.classes[0]
     known = known if known.dtype.kind in "biuf" else np.array([str(label) for label in known], object)

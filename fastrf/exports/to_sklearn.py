@@ -1,6 +1,6 @@
 """Rebuild a model as scikit-learn's own estimator, which shap and `plot_tree` insist on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,8 @@ from sklearn.tree._tree import NODE_DTYPE, Tree
 from fastrf_kernels.forest.arrays import CATEGORY, LINEAR, MULTIWAY, SCORED
 from fastrf_kernels.forest.editing import family_of
 
-from ..estimators.base import model_of, predictor_of
 from ..model.model import Model
-from ..model.quantiles import require_mean
+from ..model.task import Need
 from .common import has_plain_splits
 from .tree_arrays import NO_CHILD, TreeArrays
 
@@ -27,30 +26,30 @@ _HAS_CATEGORIES = "split_kind" in NODE_DTYPE.names  # from scikit-learn 1.10
 _FIELDS = {"left_child": "children_left", "right_child": "children_right"}
 
 
-def to_sklearn(estimator: Any) -> Any:
-    model = model_of(estimator).replace(arrays=predictor_of(estimator).forest)
-    require_mean(estimator, "scikit-learn")
+def to_sklearn(model: Model, family: str, state: dict[str, Any], tree_states: Iterable[dict[str, Any]] = ()) -> Any:
+    """`family` starts the name of the class. A *state* has the parameters and fitted attributes to give it."""
+    model = model.replace(arrays=model.predictor.forest)
+    model.task.require(Need.MEAN, "scikit-learn")
     if reason := next(_obstacles(model), None):
         raise ValueError(reason + ("; to_onnx() and to_treelite() can hold it" if has_plain_splits(model) else ""))
-    if estimator.spreads_missing:
+    if model.task.spreads_missing:
         raise ValueError("scikit-learn's trees cannot send a missing value down every branch")
-    task = "Classifier" if model.classes else "Regressor"
-    is_random = getattr(estimator, "splitter", None) == "random"
-    if not hasattr(estimator, "n_estimators"):
-        return _with_tree(_like(estimator, getattr(tree, f"DecisionTree{task}")), model)
-    forest = _like(estimator, getattr(ensemble, f"{'ExtraTrees' if is_random else 'RandomForest'}{task}"))
+    name = family + ("Classifier" if model.classes else "Regressor")
+    if family == "DecisionTree":
+        return _with_tree(_like(state, getattr(tree, name)), model)
+    forest = _like(state, getattr(ensemble, name))
     forest.n_estimators = len(model.seeds)
     forest.estimator_ = forest.estimator
     forest.estimators_ = []
-    for index, member in enumerate(estimator.estimators_):
-        forest.estimators_.append(_with_tree(_like(member, type(forest.estimator)), model.tree(index)))
+    for index, tree_state in enumerate(tree_states):
+        forest.estimators_.append(_with_tree(_like(tree_state, type(forest.estimator)), model.tree(index)))
         vars(forest.estimators_[-1]).pop("feature_names_in_", None)  # the forest hands its trees plain arrays
     return forest
 
 
 def _obstacles(model: Model) -> Iterator[str]:
-    if model.is_survival:
-        yield "scikit-learn has no survival forest"
+    if reason := model.task.refusal(Need.SKLEARN, "to_sklearn()"):
+        yield reason
     for family in set(np.unique(family_of(model.arrays.kind)).tolist()) & set(_SPLITS):
         yield f"scikit-learn's trees cannot hold this model's {_SPLITS[family]}"
     for index in set(np.unique(model.arrays.feature[model.arrays.child != 0]).tolist()) & set(model.schema.special):
@@ -67,14 +66,14 @@ def _obstacles(model: Model) -> Iterator[str]:
             yield f"scikit-learn reads float32 numbers, which merge most thresholds of column {name!r}"
 
 
-def _like(estimator: Any, kind: type) -> Any:
+def _like(state: dict[str, Any], kind: type) -> Any:
     copy = kind()
-    parameters = {name: value for name, value in estimator.get_params().items() if name in copy.get_params()}
+    parameters = {name: value for name, value in state.items() if name in copy.get_params()}
     if parameters.get("criterion", "gain_ratio") == "gain_ratio":
         parameters["criterion"] = "entropy"
     if _HAS_CATEGORIES:  # the trees split on numbers alone
         parameters["categorical_features"] = copy.is_categorical_ = None
-    vars(copy).update({name: value for name, value in vars(estimator).items() if name.endswith("_")})
+    vars(copy).update({name: value for name, value in state.items() if name.endswith("_")})
     return copy.set_params(**parameters)
 
 

@@ -11,7 +11,6 @@ from fastrf_kernels.forest.arrays import CATEGORY, MISSING_LEVEL, SCORED
 from fastrf_kernels.forest.editing import family_of
 from fastrf_kernels.forest.level_lists import ScoredRuns, all_listed_levels, scored_runs
 
-from ..estimators.base import TreeModel
 from ..model.model import Model
 from .common import exportable_model
 from .tree_arrays import TreeArrays
@@ -22,8 +21,8 @@ _LEAF, _NUMERICAL, _CATEGORICAL = range(3)
 _BYTES_MAX = 4 * 10**8  # of the lists of levels; handing them over takes seven times as much
 
 
-def to_treelite(estimator: TreeModel) -> treelite.Model:
-    model = exportable_model(estimator, "treelite")
+def to_treelite(model: Model) -> treelite.Model:
+    model = exportable_model(model, "treelite")
     parts, n_trees, n_listed = list(_header(model)), len(model.seeds), 0
     for index in range(n_trees):
         tree = model.tree(index)

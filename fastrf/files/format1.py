@@ -3,14 +3,12 @@
 Format 1 held each object's attributes under the names that they had in 0.1.0.
 """
 
-from typing import Any
-
 import numpy as np
 
 from fastrf_kernels.forest.arrays import starts_of
 from fastrf_kernels.requirements import require, require_array
-from fastrf_kernels.sampling.bags import bag_copies
 
+from ..model.model import Model
 from . import format2
 from .container import Record
 from .records import model_from
@@ -105,7 +103,7 @@ def _filler(state: Record) -> Record:
     """One forest filled every column. Its donors were found again from the training rows, as it had seen them."""
     record = _model(state["forest_"]["state"]["_model"]["fields"])
     placed = state["donors_"]
-    model = model_from(format2.migrated(record))
+    model = model_from(format2.migrated(Record(model=record))["model"])
     require_array(placed, np.float64, (len(placed), model.arrays.n_features), "the training table")
     require(model.training and model.training.sampling.n_rows in (len(placed), 2 * len(placed)), "a bag's row")
     require(
@@ -124,12 +122,14 @@ def _filler(state: Record) -> Record:
     )
 
 
-def _donors(model: Any, placed: np.ndarray) -> Record:
+def _donors(model: Model, placed: np.ndarray) -> Record:
     sizes = []
     rows = []
     copies = []
-    for leaves, seed, n_nodes in zip(model.soft.leaves(placed), model.seeds, np.diff(model.arrays.node_start)):
-        bag = bag_copies(model.training.sampling, seed)[: len(placed)]
+    for leaves, all_copies, n_nodes in zip(
+        model.soft.leaves(placed), model.bags.copies(), np.diff(model.arrays.node_start)
+    ):
+        bag = all_copies[: len(placed)]
         in_bag = np.flatnonzero(bag)
         rows.append(in_bag[np.argsort(leaves[in_bag], kind="stable")].astype(np.int32))
         sizes.append(np.bincount(leaves[in_bag], minlength=n_nodes))

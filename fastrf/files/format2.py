@@ -16,6 +16,14 @@ def migrated(node: Any) -> Any:
     if isinstance(node, Record):
         for field in _ADDED.keys() & node.keys():
             node.update(_ADDED[field])
+        if isinstance(node.get("model"), Record):
+            node["model"]["task"] = _task_of(node["model"], keeps_rows="targets" in node)
     for part in node.values() if isinstance(node, Record) else node if isinstance(node, list) else ():
         migrated(part)
     return node
+
+
+def _task_of(model: Record, keeps_rows: bool) -> str:
+    if model["classes"]:
+        return "classes"
+    return "survival" if model["criterion"] == "log_rank" else "quantiles" if keeps_rows else "numbers"

@@ -1,24 +1,21 @@
-"""The records of trees, columns, bags and imputers. The names of their fields never change."""
+"""The records of a model: its trees, columns and bags. The names of their fields never change."""
 
 from typing import Any
-
-import numpy as np
 
 from fastrf_kernels.forest.arrays import ForestArrays
 from fastrf_kernels.forest.leaf_rows import LeafRows
 from fastrf_kernels.growing.plan import Units
-from fastrf_kernels.proximity.donors import Donors
 from fastrf_kernels.sampling.bags import Sampling
 
-from ..imputing.model import ColumnForest, ImputerModel, Matching
 from ..model.model import Model
+from ..model.task import TASKS
 from ..model.training import Training
 from ..tables.columns import Column
 from ..tables.schema import Schema
-from .container import Record
+from .container import Record, UnreadableError
 
 # For each field of the format, the attribute that holds it.
-_TREES = {
+TREE_FIELDS = {
     "n_features": "n_features",
     "n_values": "n_values",
     "node_start": "node_start",
@@ -65,16 +62,6 @@ _TRAINING = {
 }
 _TARGETS = {"order": "order", "values": "values", "leaves": "leaves", "events": "events"}
 _UNITS = {"weight_unit": "weight", "value_unit": "value"}
-_DONORS = {"donor_start": "start", "donor_rows": "rows", "donor_copies": "copies", "most_donors": "most"}
-_MATCHING = {"predictions": "predictions", "values": "values"}
-_FILLER = {
-    "observed": "observed",
-    "rough_fill": "rough",
-    "value_pairs": "pairs",
-    "n_passes": "n_passes",
-    "n_matched": "n_matched",
-    "seed": "seed",
-}
 
 
 def fields_of(thing: Any, names: dict[str, str]) -> Record:
@@ -97,18 +84,19 @@ def schema_from(record: Record) -> Schema:
 
 def model_records(model: Model) -> dict[str, Record]:
     """The fields of an estimator's record that hold its model."""
-    targets = {"targets": fields_of(model.targets, _TARGETS)} if model.targets else {}
+    targets = {"targets": fields_of(model.leaf_rows, _TARGETS)} if model.leaf_rows else {}
     return {"model": _model_record(model), **targets}
 
 
 def _model_record(model: Model) -> Record:
     training = model.training
     return Record(
+        task=model.task.name,
         columns=columns_record(model.schema),
         classes=model.classes,
         criterion=model.criterion,
         **fields_of(model.units, _UNITS),
-        trees=fields_of(model.arrays, _TREES),
+        trees=fields_of(model.arrays, TREE_FIELDS),
         seeds=model.seeds,
         training=training and Record(**_sampling_record(training.sampling), **fields_of(training, _TRAINING)),
     )
@@ -130,42 +118,16 @@ def model_from(record: Record, targets: Record | None = None) -> Model:
     training = record["training"]
     if training is not None:
         training = Training(_sampling_from(training), **attributes_in(training, _TRAINING))
+    if record["task"] not in TASKS:
+        raise UnreadableError(f"holds a model for {record['task']!r}; import the module that defines that task")
     return Model(
-        arrays=ForestArrays(**attributes_in(record["trees"], _TREES)),
+        task=TASKS[record["task"]](),
+        arrays=ForestArrays(**attributes_in(record["trees"], TREE_FIELDS)),
         schema=schema_from(record["columns"]),
         classes=record["classes"],
         units=Units(**attributes_in(record, _UNITS)),
         criterion=record["criterion"],
         seeds=record["seeds"],
         training=training,
-        targets=None if targets is None else LeafRows(**attributes_in(targets, _TARGETS)),
+        leaf_rows=None if targets is None else LeafRows(**attributes_in(targets, _TARGETS)),
     ).checked()
-
-
-def filler_record(filler: ImputerModel) -> Record:
-    panels = [
-        Record(
-            fills=panel.columns,
-            trees=fields_of(panel.trees, _TREES),
-            **fields_of(panel.donors, _DONORS),
-            matching=panel.matching and fields_of(panel.matching, _MATCHING),
-        )
-        for panel in filler.forests_for()
-    ]
-    return Record(columns=columns_record(filler.schema), **fields_of(filler, _FILLER), panels=panels)
-
-
-def filler_from(record: Record) -> ImputerModel:
-    schema = schema_from(record["columns"]).checked(len(record["observed"]))
-    panels = tuple(_panel_from(panel, schema.n_levels) for panel in record["panels"])
-    return ImputerModel(schema=schema, forests=panels, **attributes_in(record, _FILLER)).checked()
-
-
-def _panel_from(record: Record, n_levels: np.ndarray) -> ColumnForest:
-    return ColumnForest(
-        columns=record["fills"],
-        trees=ForestArrays(**attributes_in(record["trees"], _TREES)),
-        donors=Donors(**attributes_in(record, _DONORS)),
-        n_levels=n_levels,
-        matching=None if record["matching"] is None else Matching(**attributes_in(record["matching"], _MATCHING)),
-    )

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastrf_kernels.growing.plan import Inputs, Response
 
+from ..model.task import Task
 from ..tables.schema import Schema
 from ..tables.targets import Classes
 
@@ -17,5 +18,6 @@ class Data(NamedTuple):
     response: Response
     schema: Schema
     classes: Classes
+    task: Task
     groups: np.ndarray | None = None  # a code for each row
     class_factors: np.ndarray | None = None  # by row: the part of its weight that is its class's, if classes differ

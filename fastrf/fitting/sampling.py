@@ -13,6 +13,7 @@ from fastrf_kernels.growing.plan import Response
 from fastrf_kernels.sampling.bags import ROUND, Sampling
 
 from .data import Data
+from .parameters import Parameters
 
 _TARGET_STRATA = 10
 _SUBSAMPLE = 0.632  # the share of distinct rows in a bootstrap
@@ -25,9 +26,9 @@ class BagPlan(NamedTuple):
     weight: np.ndarray | None = None  # by row: what multiplies its copies, where the draw does not do it all
 
 
-def plan_bags(
-    data: Data, bootstrap: bool, replace: bool, max_samples: float | None, kind: str, is_trial: bool = False
-) -> BagPlan:
+def plan_bags(parameters: Parameters, data: Data, is_trial: bool = False) -> BagPlan:
+    bootstrap, replace = parameters.bootstrap, bool(parameters.replace)
+    max_samples, kind = parameters.max_samples, parameters.sampling
     if not bootstrap and (data.groups is not None or not replace):
         raise ValueError("groups and replace=False say how bags are drawn, so they need bootstrap=True")
     response = data.response

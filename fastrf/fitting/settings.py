@@ -1,4 +1,4 @@
-"""From an estimator's parameters, which may be shares and names, to the grower's Settings."""
+"""From the user's parameters, which may be shares and names, to the grower's Settings."""
 
 import math
 from collections.abc import Callable
@@ -8,74 +8,71 @@ import numpy as np
 
 from fastrf_kernels.growing.plan import Settings
 
-from ..estimators.growth import Grown
-from ..estimators.parameters import plain_parameters
 from ..tables.diagnosis import warn
 from ..tables.schema import Schema
 from .data import Data
-from .reading import scores_levels
+from .parameters import Parameters
 
 _SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 
 
-def settings_of(estimator: Grown, data: Data, n_rows: int | None = None) -> Settings:
+def settings_of(parameters: Parameters, data: Data, n_rows: int | None = None) -> Settings:
     """`n_rows` is what shares refer to, if the data is only a part."""
-    given, schema = plain_parameters(estimator), data.schema
+    schema = data.schema
     n_rows = n_rows or len(data.response.y)
-    weights = feature_weights_of(estimator, schema)
+    weights = feature_weights_of(parameters, schema)
     n_usable, n_always = (
         (schema.n_features, 0) if weights is None else (np.count_nonzero(weights), np.isinf(weights).sum())
     )
-    subspace = subspace_size(estimator, int(n_usable))
+    subspace = subspace_size(parameters, int(n_usable))
     _require_features("subspace", subspace, int(n_usable))
-    _require_features("combined_features", given.combined_features, int(n_usable))
-    for parameter, count in ("always_features", n_always), ("combined_features", given.combined_features):
+    _require_features("combined_features", parameters.combined_features, int(n_usable))
+    for parameter, count in ("always_features", n_always), ("combined_features", parameters.combined_features):
         if count > subspace:
             raise ValueError(
-                f"{parameter} needs {count} features, but subspace={given.subspace} leaves each tree "
+                f"{parameter} needs {count} features, but subspace={parameters.subspace} leaves each tree "
                 f"{subspace} of {n_usable}"
             )
-    if estimator.criterion == "friedman_mse":
+    if parameters.criterion == "friedman_mse":
         warn('criterion="friedman_mse" is deprecated; "squared_error" is the same', FutureWarning)
     return Settings(
-        criterion=_SYNONYMS.get(estimator.criterion, estimator.criterion),
-        max_features=n_candidates(estimator, subspace) + int(n_always),
-        max_depth=given.max_depth,
-        min_split_rows=_count(given.min_samples_split, n_rows, math.ceil),
-        min_leaf_rows=_count(given.min_samples_leaf, n_rows, math.ceil),
-        min_leaf_fraction=given.min_weight_fraction_leaf,
-        min_decrease=given.min_impurity_decrease,
-        max_leaves=given.max_leaf_nodes,
-        ccp_alpha=given.ccp_alpha,
-        monotonic=trends_of(estimator, schema),
-        random_cuts=estimator.splitter == "random",
-        balance_bags=getattr(estimator, "class_weight", None) == "balanced_subsample",
-        combined=given.combined_features,
+        criterion=_SYNONYMS.get(parameters.criterion, parameters.criterion),
+        max_features=n_candidates(parameters, subspace) + int(n_always),
+        max_depth=parameters.max_depth,
+        min_split_rows=_count(parameters.min_samples_split, n_rows, math.ceil),
+        min_leaf_rows=_count(parameters.min_samples_leaf, n_rows, math.ceil),
+        min_leaf_fraction=parameters.min_weight_fraction_leaf,
+        min_decrease=parameters.min_impurity_decrease,
+        max_leaves=parameters.max_leaf_nodes,
+        ccp_alpha=parameters.ccp_alpha,
+        monotonic=trends_of(parameters, schema),
+        random_cuts=parameters.splitter == "random",
+        balance_bags=parameters.class_weight == "balanced_subsample",
+        combined=parameters.combined_features,
         subspace=subspace if subspace < n_usable else None,
-        top_features=given.top_features,
+        top_features=parameters.top_features,
         features=None if weights is None else np.flatnonzero(weights),
         feature_weights=weights,
-        redraw_constant=bool(given.redraw_constant),
-        standardise=bool(given.standardize),
-        score_levels=scores_levels(estimator),
+        redraw_constant=bool(parameters.redraw_constant),
+        standardise=bool(parameters.standardize),
+        score_levels=parameters.scores_levels,
         plain_midpoints=np.array([index for index, column in schema.special.items() if not column.levels], int),
     )
 
 
-def subspace_size(estimator: Grown, n_features: int) -> int:
-    return _count(plain_parameters(estimator).subspace or n_features, n_features, math.floor)
+def subspace_size(parameters: Parameters, n_features: int) -> int:
+    return _count(parameters.subspace or n_features, n_features, math.floor)
 
 
-def n_candidates(estimator: Grown, n_features: int) -> int:
-    given = plain_parameters(estimator)
-    if isinstance(given.max_features, str):
-        return max(1, int(math.sqrt(n_features) if given.max_features == "sqrt" else math.log2(n_features)))
-    count = _count(given.max_features or n_features, n_features, math.floor)
-    return count if given.combined_features > 1 else min(count, n_features)
+def n_candidates(parameters: Parameters, n_features: int) -> int:
+    if isinstance(parameters.max_features, str):
+        return max(1, int(math.sqrt(n_features) if parameters.max_features == "sqrt" else math.log2(n_features)))
+    count = _count(parameters.max_features or n_features, n_features, math.floor)
+    return count if parameters.combined_features > 1 else min(count, n_features)
 
 
-def trends_of(estimator: Grown, schema: Schema) -> np.ndarray | None:
-    given = estimator.monotonic_cst
+def trends_of(parameters: Parameters, schema: Schema) -> np.ndarray | None:
+    given = parameters.monotonic_cst
     if given is None:
         return None
     trends = np.zeros(schema.n_features) if isinstance(given, dict) else np.asarray(given)
@@ -86,9 +83,9 @@ def trends_of(estimator: Grown, schema: Schema) -> np.ndarray | None:
     return trends.astype(np.int32) if trends.any() else None
 
 
-def feature_weights_of(estimator: Grown, schema: Schema) -> np.ndarray | None:
+def feature_weights_of(parameters: Parameters, schema: Schema) -> np.ndarray | None:
     """Those of `always_features` are infinite."""
-    given, always = estimator.feature_weights, estimator.always_features
+    given, always = parameters.feature_weights, parameters.always_features
     if given is None and always is None:
         return None
     weights = np.ones(schema.n_features)

@@ -7,12 +7,15 @@ from typing import Any, Self, cast
 import numpy as np
 from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
+
+from fastrf_kernels.scalars import plain_number
 
 from ..estimators.base import describe_columns
 from ..estimators.glossary import documented
-from ..estimators.parameters import at_least, check_parameters, plain_parameters, whole_seed
+from ..estimators.parameters import at_least, check_parameters, one_of, within
+from ..files.container import Record
+from ..fitting.parameters import whole_seed
 from ..fitting.progress import progress_bar
 from ..fitting.threads import thread_count
 from ..proximity.prototypes import typical_value
@@ -24,6 +27,7 @@ from ..tables.writing import as_configured, with_gaps_filled
 from ..typing import Table, Values
 from .job import Job
 from .model import ROUNDS_MAX, ColumnForest, ImputerModel
+from .records import imputer_model_from, imputer_record
 from .screening import Screen
 
 _PASSES_MIN = 3
@@ -41,8 +45,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
     _measures_errors = False
     _parameter_constraints = {
         **ForestOptions._parameter_constraints,
-        "initial_strategy": [StrOptions({"median", "mean"})],
-        "max_iter": [Interval(Integral, 1, ROUNDS_MAX, closed="both")],
+        "initial_strategy": [one_of("median", "mean")],
+        "max_iter": [within(1, ROUNDS_MAX, Integral)],
         "tol": [at_least(0.0, Real)],
     }
 
@@ -98,7 +102,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
         model = ImputerModel(
             schema, observed, rough, np.array(list(map(_pair_of, observed))), seed=whole_seed(self.random_state)
         )
-        model = dataclasses.replace(model, n_matched=getattr(plain_parameters(self), "matching", None) or 0)
+        model = dataclasses.replace(model, n_matched=plain_number(self.get_params().get("matching")) or 0)
         with progress_bar(self.verbose, None, "tree") as progress:
             rng = np.random.default_rng(model.seed)
             screen = Screen(table, schema.n_levels, self._measures_errors)
@@ -106,8 +110,17 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
             forests, n_rounds = self._refine(job)
         later = LaterForests(job) if job.columns(with_gaps=False) else None
         model = dataclasses.replace(model, forests=tuple(forests), later=later, n_passes=max(_PASSES_MIN, n_rounds))
-        adopt_imputer_model(self, model, n_iter_=n_rounds)
+        describe_columns(self, schema)
+        self._model, self.n_iter_ = model, n_rounds
         return table, gaps
+
+    def _fitted_record(self) -> dict[str, Any]:
+        return {"filler": imputer_record(self._model)}
+
+    def _restore(self, record: Record, forest: Any) -> None:
+        model = imputer_model_from(record["filler"])
+        describe_columns(self, model.schema)
+        self._model = model
 
     def _refine(self, job: Job) -> tuple[list[ColumnForest], int]:
         """Refill the job's table. Gives the forests of the columns with gaps, and the rounds that were run."""
@@ -115,15 +128,6 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, ForestOptions):
 
     def _forest(self, job: Job, column: int) -> ColumnForest:
         return job.grow(column)[0]
-
-
-def imputer_model_of(imputer: Imputer) -> ImputerModel:
-    return imputer._model
-
-
-def adopt_imputer_model(imputer: Imputer, model: ImputerModel, **attributes: Any) -> None:
-    describe_columns(imputer, model.schema)
-    imputer.__dict__.update(_model=model, **attributes)
 
 
 class LaterForests:

@@ -1,9 +1,11 @@
 """An imputer's fit in progress, and the trees that it grows for a column."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Bunch
 
 from fastrf_kernels.forest.editing import with_all_columns
 from fastrf_kernels.growing.bag_record import new_bag_record
@@ -11,8 +13,9 @@ from fastrf_kernels.growing.plan import Inputs, Response
 from fastrf_kernels.growing.rounds import grow_forest
 from fastrf_kernels.parallel.tasks import Progress
 from fastrf_kernels.proximity.donors import Donors
+from fastrf_kernels.scalars import plain_number
 
-from ..estimators.parameters import plain_parameters
+from ..estimators.parameters import parameters_of
 from ..estimators.random_forests import RandomForestClassifier, RandomForestRegressor
 from ..fitting.data import Data
 from ..fitting.steps import Plan, plan_forest
@@ -37,9 +40,10 @@ class Job:
     rng: np.random.Generator
     progress: Progress = None
 
-    @property
+    @functools.cached_property
     def given(self) -> Any:
-        return plain_parameters(self.options)
+        """The imputer's parameters, with Python's numbers."""
+        return Bunch(**{name: plain_number(value) for name, value in self.options.get_params().items()})
 
     @property
     def threads(self) -> int:
@@ -74,14 +78,14 @@ class Job:
         else:
             presorted.ranks  # noqa: B018 (so that a selection shares them)
             inputs = presorted if len(used) == schema.n_features else presorted.select(used)
-        plan = plan_forest(self._forest(column, response, for_numbers), Data(inputs, response, schema.select(used), ()))
+        parameters = parameters_of(self._forest(column, response, for_numbers))
+        plan = plan_forest(parameters, Data(inputs, response, schema.select(used), (), parameters.task))
         settings = plan.settings._replace(features=np.flatnonzero(used != column))
         record = new_bag_record(len(plan.seeds), plan.sampling.most_distinct_rows)
         trees = grow_forest(inputs, plan.response, settings, plan.sampling, plan.seeds, self.progress, record)
         trees = with_all_columns(trees, used, schema.n_features)
-        return ColumnForest(
-            np.array([column]), trees, Donors.recorded(trees, record, _DONORS_MAX), schema.n_levels
-        ), plan
+        donors = Donors.recorded(trees, record, _DONORS_MAX)
+        return ColumnForest(np.array([column]), trees, donors, schema.n_levels), plan
 
     def _forest(self, column: int, response: Response, for_numbers: dict[str, Any]) -> Any:
         schema = self.model.schema

@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 from fastrf_kernels.analysis.survival import Hazards, curves, hazards_of_forest
 
 from ..typing import Floats
+from .limits import require_room
 from .model import Model
-
-BYTES_MAX = 4 * 10**9
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +41,8 @@ def checked_times(times: ArrayLike, n_rows: int) -> np.ndarray:
     given = np.array(times, ndmin=1)
     if given.dtype.kind not in "iuf" or given.ndim > 1 or not given.size or not np.all(given >= 0):
         raise ValueError("times must be one or more numbers, none of them negative or missing")
-    if (size := 8 * n_rows * len(given)) > BYTES_MAX:
-        raise ValueError(
-            f"curves of {n_rows:,} rows at {len(given):,} times need {size / 1e9:,.1f} GB, over the limit of 4; "
-            "pass times= with just those that you need"
-        )
+    what = f"curves of {n_rows:,} rows at {len(given):,} times"
+    require_room(what, 8 * n_rows * len(given), "pass times= with just those that you need")
     return given.astype(np.float64)
 
 
@@ -67,14 +63,13 @@ def curves_at(model: Model, leaves: np.ndarray, times: np.ndarray, is_survival: 
 
 
 def distinct_times(model: Model) -> np.ndarray:
-    assert model.targets and model.training
-    values, order, weight = model.targets.values, model.targets.order, model.training.weight
+    values, order, weight = model.kept_rows.values, model.kept_rows.order, model.row_weight
     return model.cached("times", lambda: np.unique(values if weight is None else values[weight[order] > 0]))
 
 
 def _hazards(model: Model) -> Hazards:
-    targets, training = model.targets, model.training
-    assert targets and training and targets.events is not None
-    ranks = np.searchsorted(distinct_times(model), targets.values).astype(np.int32)
-    weight = training.weight / training.weight.max() if training.scales_rows and training.weight is not None else 1.0
-    return hazards_of_forest(targets, ranks, model.arrays.node_start, model.bags, weight)
+    assert model.training
+    ranks = np.searchsorted(distinct_times(model), model.kept_rows.values).astype(np.int32)
+    weight = model.training.scaling_weight
+    scale = 1.0 if weight is None else weight / weight.max()
+    return hazards_of_forest(model.kept_rows, ranks, model.arrays.node_start, model.bags, scale)

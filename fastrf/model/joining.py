@@ -26,7 +26,7 @@ def with_shared_levels(models: Sequence[Model]) -> list[Model]:
 
 
 def _recoded(model: Model, shared: dict[int, Column]) -> Model:
-    if has_linear_splits(model.arrays) or model.targets:
+    if has_linear_splits(model.arrays) or model.leaf_rows:
         raise ValueError(
             "forests with combined_features, or that keep their targets, merge only if they saw the same levels"
         )
@@ -48,11 +48,11 @@ def join_models(models: Sequence[Model]) -> Model:
         _refuse_unless_alike(first, other)
     units = Units(*map(max, zip(*(model.units for model in models))))
     shared = first.training and all(first.training.equals(other.training) for other in models[1:])
-    leaves = [model.targets.leaves for model in models if model.targets]
+    leaves = [model.leaf_rows.leaves for model in models if model.leaf_rows]
     if leaves and not shared:
         raise ValueError("a forest that keeps its targets needs the same rows for all of its trees")
     return first.replace(
-        targets=first.targets and first.targets._replace(leaves=np.concatenate(leaves)),
+        leaf_rows=first.leaf_rows and first.leaf_rows._replace(leaves=np.concatenate(leaves)),
         arrays=join_forests([_in_units(model, units) for model in models]),
         units=units,
         seeds=np.concatenate([model.seeds for model in models]),

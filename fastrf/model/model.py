@@ -3,25 +3,26 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
 
 from fastrf_kernels.forest.arrays import ForestArrays, n_trees, select_trees
-from fastrf_kernels.forest.editing import ancestry, votes, with_leaves
+from fastrf_kernels.forest.editing import ancestry
 from fastrf_kernels.forest.leaf_rows import LeafRows
 from fastrf_kernels.forest.validation import validate
 from fastrf_kernels.growing.criteria import CRITERIA
 from fastrf_kernels.growing.plan import Units
 from fastrf_kernels.predicting.predictor import Predictor
-from fastrf_kernels.predicting.training_rows import training_leaves
+from fastrf_kernels.predicting.training_rows import OutOfBag
 from fastrf_kernels.requirements import require, require_array
 from fastrf_kernels.sampling.redrawing import Bags
 from fastrf_kernels.sampling.validation import validate_sampling
 
 from ..tables.schema import Schema
 from ..tables.targets import Classes
+from .task import Need, Task
 from .training import Training
 
 Derived = TypeVar("Derived")
@@ -29,6 +30,7 @@ Derived = TypeVar("Derived")
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    task: Task
     arrays: ForestArrays
     schema: Schema
     classes: Classes
@@ -36,7 +38,8 @@ class Model:
     criterion: str
     seeds: np.ndarray
     training: Training | None  # None if the trees do not share one set of rows
-    targets: LeafRows | None = None
+    leaf_rows: LeafRows | None = None  # if the task keeps them
+    derived: dict[str, Any] = field(default_factory=dict)  # see `cached`
 
     @property
     def n_outputs(self) -> int:
@@ -47,10 +50,6 @@ class Model:
         return tuple(map(len, self.classes))
 
     @property
-    def is_survival(self) -> bool:
-        return self.criterion == "log_rank"
-
-    @property
     def impurity_power(self) -> int:
         return CRITERIA[self.criterion].impurity_power
 
@@ -59,51 +58,61 @@ class Model:
         with np.errstate(over="ignore"):
             return float(np.float64(self.units.value) ** self.impurity_power)
 
-    @functools.cached_property
+    def cached(self, name: str, make: Callable[[], Derived]) -> Derived:
+        """What follows from the trees is made once, whatever the task's fields, and is left out of pickles."""
+        return self.derived[name] if name in self.derived else self.derived.setdefault(name, make())
+
+    @property
     def soft(self) -> Predictor:
-        return Predictor(self.arrays, self.schema.n_levels)
+        """With the leaves as they were grown."""
+        return self.cached("soft", lambda: Predictor(self.arrays, self.schema.n_levels))
 
     @functools.cached_property
-    def hard(self) -> Predictor:
-        """With one vote in each leaf. Its nodes are numbered like the soft one's."""
-        return Predictor(with_leaves(self.arrays, votes(self.arrays, self.n_classes)), self.schema.n_levels)
+    def predictor(self) -> Predictor:
+        return self.task.predictor(self)
 
     @functools.cached_property
+    def averages_leaves(self) -> bool:
+        """Whether a prediction is just `predictor`'s."""
+        return self.task.has(Need.MEAN) and not self.task.spreads_missing
+
+    @property
     def ancestry(self) -> tuple[np.ndarray, np.ndarray]:
-        return ancestry(self.arrays)
+        return self.cached("ancestry", lambda: ancestry(self.arrays))
+
+    @property
+    def kept_rows(self) -> LeafRows:
+        assert self.leaf_rows
+        return self.leaf_rows
+
+    @property
+    def row_weight(self) -> np.ndarray | None:
+        """Of the training rows."""
+        assert self.training
+        return self.training.weight
 
     @property
     def bags(self) -> Bags:
         assert self.training
         return Bags(self.training.sampling, self.seeds)
 
-    def cached(self, name: str, make: Callable[[], Derived]) -> Derived:
-        """What follows from the model is made once, and is left out of its pickles."""
-        if name not in vars(self):
-            vars(self)[name] = make()
-        return vars(self)[name]
+    def out_of_bag(self, threads: int) -> OutOfBag:
+        return OutOfBag(self.predictor, self.bags, threads)
 
-    def predictor(self, voting: str | None) -> Predictor:
-        return self.hard if voting == "hard" else self.soft
-
-    def training_leaves(self, X: Any, threads: int) -> np.ndarray:
-        """Trees by the encoded training rows: the leaf that each was grown into, or if out of bag is predicted by."""
-        return training_leaves(self.soft, X, self.bags, threads)
-
-    def labels_of(self, codes: np.ndarray) -> np.ndarray:
-        """Rows by outputs."""
-        return np.column_stack([labels[column] for labels, column in zip(self.classes, codes.T)])
-
-    def by_output(self, shares: np.ndarray) -> list[np.ndarray]:
-        """Class shares, parted along their last axis."""
-        return np.split(shares, np.cumsum(self.n_classes)[:-1], axis=-1)
+    def are_scored(self, out_of_bag_predictions: np.ndarray) -> np.ndarray:
+        """Flags the training rows that have weight, and were out of some bag."""
+        return ~np.isnan(out_of_bag_predictions[:, 0]) & (self.row_weight is None or self.row_weight > 0)
 
     def tree(self, index: int) -> "Model":
-        arrays = select_trees(self.arrays, index, index + 1)
-        return self.replace(arrays=arrays, seeds=self.seeds[index : index + 1], targets=None)
+        arrays, seeds = select_trees(self.arrays, index, index + 1), self.seeds[index : index + 1]
+        return self.replace(task=self.task.for_one_tree(), arrays=arrays, seeds=seeds, leaf_rows=None)
+
+    def with_task(self, task: Task) -> "Model":
+        """The same trees, asked to predict in another way."""
+        return self if task is self.task or task == self.task else dataclasses.replace(self, task=task)
 
     def replace(self, **fields: Any) -> "Model":
-        return dataclasses.replace(self, **fields)
+        return dataclasses.replace(self, derived={}, **fields)
 
     def checked(self) -> "Model":
         validate(self.arrays)
@@ -112,20 +121,20 @@ class Model:
             type(self.classes) is tuple and all(np.ndim(labels) == 1 and labels.size for labels in self.classes),
             "a class",
         )
-        require(sum(self.n_classes) in (0, self.arrays.n_values), "the number of classes")
+        require(sum(self.n_classes) == self.arrays.n_values * self.task.has_classes, "the number of classes")
         require(self.criterion in CRITERIA, "the criterion")
         require(all(type(unit) is float and 0 < unit < np.inf for unit in self.units), "a unit")
         require_array(self.seeds, np.int64, (n_trees(self.arrays),), "the seeds")
         if self.training:
             validate_sampling(self.training.sampling, self.training.weight)
-        if self.targets:
-            require(self.training and self.n_outputs == 1, "a target")
-            require((self.targets.events is not None) == self.is_survival, "the events")
-            self.targets.check(self.training.sampling.n_rows if self.training else 0, self.arrays.node_start)
+        if self.leaf_rows:
+            require(self.task.keeps_rows and self.training and self.n_outputs == 1, "a target")
+            require((self.leaf_rows.events is not None) == self.task.has_events, "the events")
+            self.leaf_rows.check(self.bags.sampling.n_rows, self.arrays.node_start)
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, tuple(getattr(self, field.name) for field in dataclasses.fields(self))
+        return _unpickle, tuple(getattr(self, each.name) for each in dataclasses.fields(self) if each.name != "derived")
 
 
 def _unpickle(*fields: Any) -> Model:

@@ -7,13 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from fastrf_kernels.analysis.survival import concordance
-from fastrf_kernels.growing.plan import Response
-
+from ..tables.targets import Classes, by_output, labels_of, most_probable
 from ..typing import Scorer
-from .model import Model
 
-_TINY = np.finfo(np.float64).tiny
 _PROBABILITY_ARGUMENTS = {"y_score", "y_prob", "y_proba", "probas_pred", "pred_decision"}
 
 
@@ -25,21 +21,15 @@ class _KnownNumbers(RegressorMixin, BaseEstimator):
 
 
 class _KnownShares(ClassifierMixin, BaseEstimator):
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self.classes_ = list(model.classes) if model.n_outputs > 1 else model.classes[0]
+    def __init__(self, classes: Classes) -> None:
+        self.classes = classes
+        self.classes_ = list(classes) if len(classes) > 1 else classes[0]
 
     def predict_proba(self, shares: np.ndarray) -> Any:
-        return self.model.by_output(shares) if self.model.n_outputs > 1 else shares
+        return by_output(self.classes, shares) if len(self.classes) > 1 else shares
 
     def predict(self, shares: np.ndarray) -> np.ndarray:
-        codes = np.column_stack([each.argmax(axis=1) for each in self.model.by_output(shares)])
-        return squeezed(self.model.labels_of(codes))
-
-
-def scored_y(response: Response) -> np.ndarray:
-    """Encoded y, with any event flags as a second column."""
-    return response.y if response.events is None else np.c_[response.y, response.events]
+        return squeezed(labels_of(self.classes, most_probable(self.classes, shares)))
 
 
 def squeezed(by_output: np.ndarray) -> np.ndarray:
@@ -51,33 +41,16 @@ def require_one_prediction(has_one: bool) -> None:
         raise ValueError("a score needs one prediction for each row, so default_quantiles must not be a list")
 
 
-def score_of(scorer: Scorer, model: Model, y: np.ndarray, means: np.ndarray) -> float:
-    """From `scored_y`, and rows by class shares or outputs. Survival has one score, the concordance."""
-    if model.is_survival:
-        return concordance(y[:, 0], y[:, 1] == 1, means[:, 0])
-    if not model.classes:
-        require_one_prediction(means.shape[1] == y.shape[1])
-        return _as_scorer(scorer)(_KnownNumbers(), means, squeezed(y))
-    labels = squeezed(model.labels_of(y))
-    if model.n_outputs == 1:  # metrics refuse a column for a class that no row has, such as one of weight 0
-        is_kept = means.any(axis=0) | (np.bincount(y[:, 0], minlength=means.shape[1]) > 0)
-        model, means = model.replace(classes=(model.classes[0][is_kept],)), means[:, is_kept]
-    return _as_scorer(scorer)(_KnownShares(model), means, labels)
+def score_numbers(scorer: Scorer, y: np.ndarray, predictions: np.ndarray) -> float:
+    return _as_scorer(scorer)(_KnownNumbers(), predictions, squeezed(y))
 
 
-def loss_of(scorer: Scorer | None, model: Model, y: np.ndarray, means: np.ndarray, levels: np.ndarray | None) -> float:
-    """How far the score is from that of perfect predictions, so that lower is better for any scorer or metric.
-
-    With no scorer it is the error rate or the mean squared error, or for quantiles at `levels` the pinball loss.
-    """
-    if scorer is None and levels is not None:
-        return float(np.mean(np.maximum(levels * (y - means), (1 - levels) * (means - y))))
-    scorer = scorer or ("accuracy" if model.classes else "neg_mean_squared_error")
-    if model.is_survival:
-        return 1 - score_of(scorer, model, y, means)
-    perfect = np.hstack([codes[:, None] == range(count) for codes, count in zip(y.T, model.n_classes)] or [y])
-    perfect = perfect.astype(np.float64) if model.classes else np.where(y == 0, _TINY, y)  # a deviance refuses 0
-    return abs(score_of(scorer, model, y, perfect) - score_of(scorer, model, y, means))
+def score_shares(scorer: Scorer, classes: Classes, codes: np.ndarray, shares: np.ndarray) -> float:
+    labels = squeezed(labels_of(classes, codes))
+    if len(classes) == 1:  # metrics refuse a column for a class that no row has, such as one of weight 0
+        is_kept = shares.any(axis=0) | (np.bincount(codes[:, 0], minlength=shares.shape[1]) > 0)
+        classes, shares = (classes[0][is_kept],), shares[:, is_kept]
+    return _as_scorer(scorer)(_KnownShares(classes), shares, labels)
 
 
 def scorer_name(scorer: Scorer) -> str:

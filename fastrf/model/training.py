@@ -1,9 +1,11 @@
 """What a model keeps of its training rows."""
 
+import zlib
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastrf_kernels.growing.plan import Response
 from fastrf_kernels.sampling.bags import Sampling
 
 
@@ -17,6 +19,10 @@ class Training(NamedTuple):
     y_print: int
     reweighed: bool = False  # each bag had weights of its own
 
+    @property
+    def scaling_weight(self) -> np.ndarray | None:
+        return self.weight if self.scales_rows else None
+
     def equals(self, other: "Training | None") -> bool:
         return _are_equal(self, other)
 
@@ -27,6 +33,10 @@ def _are_equal(first: Any, second: Any) -> bool:
     return np.array_equal(first, second)
 
 
-def checksum(y: np.ndarray, events: np.ndarray | None = None) -> int:
-    y = y if events is None else np.c_[y, events]
+def scored_y(response: Response) -> np.ndarray:
+    """Encoded y, with any event flags as a second column."""
+    return response.y if response.events is None else np.c_[response.y, response.events]
+
+
+def checksum(y: np.ndarray) -> int:
     return zlib.crc32(np.ascontiguousarray(y, "<f8").data)

@@ -13,8 +13,8 @@ from fastrf_kernels.proximity.rows import Rows
 from fastrf_kernels.scalars import plain_number
 
 from ..fitting.threads import thread_count
+from ..model.limits import BYTES_MAX, require_room
 
-BYTES_MAX = 4 * 2**30
 STEPS_MAX = 3 * 10**11  # some minutes
 _ROWS_SAMPLED = 16
 
@@ -108,7 +108,7 @@ class ProximityMatrix(LinearOperator):
         n_rows = self.shape[0]
         if 12 * n_rows * self.shape[1] > max_bytes:
             sample = self.take_rows(np.linspace(0, n_rows - 1, _ROWS_SAMPLED).astype(int))
-            _refuse_over(6 * n_rows * sample._rows.row_sizes().mean(), max_bytes, self.shape, "sparse", times=2)
+            _refuse_over(12 * n_rows * sample._rows.row_sizes().mean(), max_bytes, self.shape, "sparse", doubt=2)
         sizes = self._affordable_rows("the sparse matrix").row_sizes()
         _refuse_over(12 * sizes.sum(), max_bytes, self.shape, "sparse")
         values, indices, starts = self._rows.sparse(sizes)
@@ -160,15 +160,11 @@ class ProximityMatrix(LinearOperator):
         return indices, proximities
 
 
-def _refuse_over(size: float, max_bytes: float, shape: tuple[int, int], form: str, times: int = 1) -> None:
-    """An estimate from a few rows is doubted by a factor, `times`."""
-    if size > max_bytes:
-        raise MemoryLimitError(
-            f"the {form} matrix of {shape[0]:,} × {shape[1]:,} proximities needs {times * size / 1e9:,.1f} GB, over "
-            f"max_bytes={max_bytes / 1e9:,.1f} GB. Products (@), neighbors(), outliers(), embedding() and clusters() "
-            'work without it for any kind but "oob".'
+def _refuse_over(size: float, max_bytes: float, shape: tuple[int, int], form: str, doubt: int = 1) -> None:
+    """An estimate from a few rows must be over the limit by a factor, the `doubt`."""
+    if size > doubt * max_bytes:
+        remedy = (
+            "raise max_bytes. Products (@), neighbors(), outliers(), embedding() and clusters() work without it for "
+            'any kind but "oob".'
         )
-
-
-class MemoryLimitError(MemoryError, ValueError):
-    """A result would be larger than allowed."""
+        require_room(f"the {form} matrix of {shape[0]:,} × {shape[1]:,} proximities", size, remedy, max_bytes)

@@ -177,7 +177,7 @@ def _factors(forest: TreeModel, X: Any, kind: str) -> Factors:
     training = bags_of(forest, X)
     if kind == "gap" and training.reweighed:
         raise ValueError('kind="gap" is not available with class_weight="balanced_subsample"; "balanced" works')
-    weight = training.weight / model.units.weight if training.weight is not None and training.scales_rows else None
+    weight = None if training.scaling_weight is None else training.scaling_weight / model.units.weight
     return training_factors(model.soft, model.bags, X, kind, weight, threads)
 
 

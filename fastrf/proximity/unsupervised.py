@@ -6,13 +6,17 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from fastrf_kernels.growing.plan import Inputs, Response
+from fastrf_kernels.requirements import require
 
-from ..estimators.base import Estimator, describe_columns, threads_of
+from ..estimators.base import Estimator, describe_columns, model_of, threads_of
+from ..estimators.forest import AnyForest, fit_data
 from ..estimators.glossary import documented
 from ..estimators.parameters import check_parameters, keep_parameters
 from ..estimators.random_forests import RandomForestClassifier
+from ..estimators.saving import estimator_record
+from ..files.container import Record
 from ..fitting.data import Data
-from ..fitting.steps import AnyForest, fit_data
+from ..model.classes import CLASSIFICATION
 from ..tables.schema import Schema
 from ..typing import Features, Seed, Table, Values
 
@@ -50,7 +54,7 @@ def contrasted(X: Any, schema: Schema, threads: int) -> Data:
     """Encoded rows as the class "real", against as many "synthetic" ones."""
     labels = np.repeat(np.arange(2, dtype=np.int32), X.shape[0])[:, None]
     inputs = Inputs(X, schema.n_levels, threads, contrast=True)
-    return Data(inputs, Response(labels, (2,)), schema, (np.array(["real", "synthetic"]),))
+    return Data(inputs, Response(labels, (2,)), schema, (np.array(["real", "synthetic"]),), CLASSIFICATION)
 
 
 @documented
@@ -110,3 +114,11 @@ class UnsupervisedForest(ForestOptions):
         """The forest's probability that each row is real."""
         check_is_fitted(self)
         return self.forest_.predict_proba(X)[:, 0]
+
+    def _fitted_record(self) -> dict[str, Any]:
+        return {"forest": estimator_record(self.forest_)}
+
+    def _restore(self, record: Record, forest: Any) -> None:
+        require(isinstance(forest, RandomForestClassifier) and forest.n_classes_ == 2, "the kind of a forest")
+        describe_columns(self, model_of(forest).schema)
+        self.forest_ = forest

@@ -41,10 +41,19 @@ def as_outputs(y: Any, n_rows: int) -> np.ndarray:
     return y.reshape(n_rows, -1)
 
 
-def encode_outputs(y: Any, n_rows: int, classes: Classes) -> np.ndarray:
-    """y as a model with these classes sees it. A regressor has none."""
-    y = as_outputs(y, n_rows)
-    return encode_labels(y, classes)[0] if classes else encode_targets(y)
+def labels_of(classes: Classes, codes: np.ndarray) -> np.ndarray:
+    """Rows by outputs."""
+    return np.column_stack([labels[column] for labels, column in zip(classes, codes.T)])
+
+
+def by_output(classes: Classes, shares: np.ndarray) -> list[np.ndarray]:
+    """Class shares, parted along their last axis."""
+    return np.split(shares, np.cumsum(list(map(len, classes)))[:-1], axis=-1)
+
+
+def most_probable(classes: Classes, shares: np.ndarray) -> np.ndarray:
+    """Class codes, as rows by outputs. Ties go to the first."""
+    return np.column_stack([each.argmax(axis=1) for each in by_output(classes, shares)])
 
 
 def encode_targets(y: np.ndarray) -> np.ndarray:
@@ -146,12 +155,12 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
 
 def class_factors(class_weight: Any, codes: np.ndarray, classes: Classes, weight: np.ndarray | None) -> np.ndarray:
     """The weight of each row's class. "balanced" gives each class the same total, `weight` included."""
-    by_output = class_weight if isinstance(class_weight, list) else [class_weight]
-    by_output = by_output * len(classes) if class_weight == "balanced" else by_output
-    if len(by_output) != len(classes):
+    for_outputs = class_weight if isinstance(class_weight, list) else [class_weight]
+    for_outputs = for_outputs * len(classes) if class_weight == "balanced" else for_outputs
+    if len(for_outputs) != len(classes):
         raise ValueError(f"class_weight needs a list of {len(classes)} dicts, one for each output of y")
     factors = np.ones(len(codes))
-    for chosen, output_codes, labels in zip(by_output, codes.T, classes):
+    for chosen, output_codes, labels in zip(for_outputs, codes.T, classes):
         if chosen == "balanced":
             by_class = balancing_weights(np.bincount(output_codes, weight, len(labels)))
         else:

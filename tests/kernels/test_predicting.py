@@ -7,7 +7,7 @@ from scipy import sparse
 
 import naive
 from fastrf import DecisionTreeClassifier, ExtraTreesRegressor
-from fastrf.estimators.base import average_encoded, predictor_of
+from fastrf.estimators.base import model_of
 from fastrf_kernels.embed import predict_row
 from fastrf_kernels.predicting.predictor import Predictor
 from samples import forest_for, mixed, numbers
@@ -27,9 +27,11 @@ def test_blocks_rows_and_single_rows(n_classes, options):
         encoded = forest.encode(X.assign(colour=X.colour.replace("red", "mauve")))
     expected, leaves = naive.tree_predictions(forest, encoded).mean(axis=0), naive.leaves(forest, encoded)
     for size in 1, 8, 9, 257, 500:
-        np.testing.assert_allclose(average_encoded(forest, encoded[:size]), expected[:size], 1e-12)
-        assert np.array_equal(predictor_of(forest).leaves(encoded[:size]).T, leaves[:size])
-        assert np.array_equal(average_encoded(forest, encoded[:size]), average_encoded(forest, encoded)[:size])
+        np.testing.assert_allclose(model_of(forest).predictor.average(encoded[:size]), expected[:size], 1e-12)
+        assert np.array_equal(model_of(forest).predictor.leaves(encoded[:size]).T, leaves[:size])
+        assert np.array_equal(
+            model_of(forest).predictor.average(encoded[:size]), model_of(forest).predictor.average(encoded)[:size]
+        )
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
@@ -79,7 +81,7 @@ def test_very_wide_sparse_rows_and_distant_children(n_columns, dtype):
         assert np.array_equal(forest.apply(X[:size]).T, on_narrow.leaves(narrow[:size]))
     X, narrow = X[:700].astype(np.float32), narrow[:700].astype(np.float32)
     X.data[X.data == 3], narrow[narrow == 3] = np.nan, np.nan
-    assert np.array_equal(predictor_of(forest).leaves(X), on_narrow.leaves(narrow))
+    assert np.array_equal(model_of(forest).predictor.leaves(X), on_narrow.leaves(narrow))
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -22,6 +22,8 @@ from ..simd.lanes import WIDTH, Lanes
 from ..simd.numbers import int64, lesser
 from ..simd.pointers import zero_bytes
 
+SHAP_BLOCK_ROWS = WIDTH
+
 
 class _Path(Struct):
     """By depth: the node, and the state of the feature that its parent tested."""
