@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastrf_kernels.analysis.dependence import average_on_grid, n_batches_for
-from fastrf_kernels.forest.editing import has_linear_splits
-from fastrf_kernels.scalars import plain_number
+from fastrf_kernels import plain_number
+from fastrf_kernels.analysis import average_on_grid, n_batches_for
+from fastrf_kernels.forest import has_linear_splits
 
 from ..estimators.base import TreeModel, model_of, threads_of
 from ..estimators.glossary import documented

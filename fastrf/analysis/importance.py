@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from fastrf_kernels.analysis.permutation import N_PARTS, rises_by_row, rises_by_tree
-from fastrf_kernels.analysis.scoring import Scoring
-from fastrf_kernels.sampling.bags import Sampling
+from fastrf_kernels import Sampling
+from fastrf_kernels.analysis import N_PARTS, Scoring, rises_by_row, rises_by_tree
 
 from ..estimators.base import model_of, threads_of
 from ..estimators.forest import Forest

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from fastrf_kernels.analysis.report import TreeVotes, errors_by_trees, strength_and_correlation, weighted_variance
+from fastrf_kernels.analysis import TreeVotes, errors_by_trees, strength_and_correlation, weighted_variance
 
 from ..estimators.base import model_of, threads_of
 from ..estimators.forest import Forest

@@ -10,8 +10,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from fastrf_kernels.growing.plan import Inputs
-from fastrf_kernels.requirements import require, require_array
+from fastrf_kernels import Inputs, require, require_array
 
 from ..estimators.base import Estimator, describe_columns
 from ..estimators.forest import Forest, data_for, fit_data

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import binom
 
-from fastrf_kernels.growing.plan import Inputs
+from fastrf_kernels import Inputs
 
 from ..estimators.base import model_of
 from ..estimators.forest import fit_data

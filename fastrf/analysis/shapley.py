@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.analysis.shapley import SHAP_BLOCK_ROWS, expected_values, tree_shap
-from fastrf_kernels.forest.editing import has_linear_splits
+from fastrf_kernels.analysis import SHAP_BLOCK_ROWS, expected_values, tree_shap
+from fastrf_kernels.forest import has_linear_splits
 
 from ..estimators.base import TreeModel, model_of, threads_of
 from ..estimators.glossary import documented

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastrf_kernels.analysis.jackknife import Ensemble, new_jackknife, standard_errors, usual_ratios
-from fastrf_kernels.analysis.probes import probe_cells
+from fastrf_kernels.analysis import Ensemble, new_jackknife, probe_cells, standard_errors, usual_ratios
 
 from ..estimators.base import model_of, threads_of
 from ..estimators.forest import Forest, bagged_training_of, require_forest

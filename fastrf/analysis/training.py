@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.analysis.scoring import Scoring, new_scoring
-from fastrf_kernels.data.fingerprint import fingerprint
-from fastrf_kernels.data.matrix import as_matrix
-from fastrf_kernels.growing.plan import Response
+from fastrf_kernels import Response, as_matrix, fingerprint
+from fastrf_kernels.analysis import Scoring, new_scoring
 
 from ..estimators.base import model_of, threads_of
 from ..estimators.forest import Forest, bagged_training_of

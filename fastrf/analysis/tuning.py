@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from fastrf_kernels.growing.plan import n_always_features, usable_features
-from fastrf_kernels.parallel.tasks import Progress
-from fastrf_kernels.sampling.bags import tree_seeds
+from fastrf_kernels import Progress, n_always_features, tree_seeds, usable_features
 
 from ..estimators.forest import Forest, data_for, require_forest
 from ..estimators.glossary import documented

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 
-from fastrf_kernels.forest.members import rows_by_code
-from fastrf_kernels.growing.plan import Inputs, Response
+from fastrf_kernels import Inputs, Response
+from fastrf_kernels.forest import rows_by_code
 
 from ..estimators.base import adopt
 from ..estimators.forest import earlier_model

@@ -7,11 +7,8 @@ from typing import Any
 import numpy as np
 from distributed import Client
 
-from fastrf_kernels.forest.arrays import ForestArrays, join_forests
-from fastrf_kernels.growing.plan import Inputs, Response, Settings
-from fastrf_kernels.growing.rounds import grow_forest
-from fastrf_kernels.parallel.tasks import Progress
-from fastrf_kernels.sampling.bags import Sampling
+from fastrf_kernels import ForestArrays, Inputs, Progress, Response, Sampling, Settings, grow_forest
+from fastrf_kernels.forest import join_forests
 
 _TASKS_PER_THREAD = 2
 _ATTEMPTS = 3

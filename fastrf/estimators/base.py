@@ -10,9 +10,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastrf_kernels.forest.impurity import impurity_importance
-from fastrf_kernels.predicting.packing import PackedForest
-from fastrf_kernels.requirements import require
+from fastrf_kernels import PackedForest, require
+from fastrf_kernels.forest import impurity_importance
 
 from ..files.container import Record, write_document
 from ..files.records import model_from, model_records

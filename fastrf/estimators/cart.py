@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
-from fastrf_kernels.single_trees.pruning import pruning_path
+from fastrf_kernels.single_trees import pruning_path
 
 from ..fitting.reading import read_data
 from ..fitting.settings import n_candidates, subspace_size

@@ -6,9 +6,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 
-from fastrf_kernels.growing.plan import units_of
-from fastrf_kernels.scalars import plain_number
-from fastrf_kernels.single_trees.growing import grow_multiway_tree
+from fastrf_kernels import plain_number, units_of
+from fastrf_kernels.single_trees import grow_multiway_tree
 
 from ..fitting.reading import read_data
 from ..model.classes import FRACTIONAL

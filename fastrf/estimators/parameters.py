@@ -10,7 +10,7 @@ from typing import Any
 
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions, validate_parameter_constraints
 
-from fastrf_kernels.scalars import plain_number
+from fastrf_kernels import plain_number
 
 from ..fitting.parameters import Parameters
 

@@ -6,7 +6,7 @@ import numpy as np
 import sklearn
 from scipy import sparse
 
-from fastrf_kernels.predicting.paths import paths_to
+from fastrf_kernels import paths_to
 
 from ..model.model import Model
 

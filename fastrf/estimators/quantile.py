@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from fastrf_kernels.scalars import plain_number
+from fastrf_kernels import plain_number
 
 from ..fitting.settings import trends_of
 from ..model.quantiles import (

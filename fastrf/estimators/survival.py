@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import Tags
 
-from fastrf_kernels.analysis.survival import concordance
+from fastrf_kernels.analysis import concordance
 
 from ..model.brier import default_grid, integrated_brier_score
 from ..model.curves import StepFunction, checked_times, curves_at, distinct_times

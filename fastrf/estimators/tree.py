@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from fastrf_kernels.single_trees.pruning import prune_on_validation
+from fastrf_kernels.single_trees import prune_on_validation
 
 from ..tables.diagnosis import warn_if_reordered
 from ..tables.targets import check_weights

@@ -3,10 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from fastrf_kernels.forest.arrays import CATEGORY, MISSING_LEVEL, SCORED
-from fastrf_kernels.forest.editing import family_of
-from fastrf_kernels.forest.impurity import impurity_importance
-from fastrf_kernels.forest.level_lists import listed_levels
+from fastrf_kernels.forest import CATEGORY, MISSING_LEVEL, SCORED, family_of, impurity_importance, listed_levels
 
 from ..exports.tree_arrays import NO_CHILD, TreeArrays
 from ..typing import Table

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from fastrf_kernels.forest.arrays import LINEAR, MULTIWAY
-from fastrf_kernels.forest.editing import family_of
+from fastrf_kernels.forest import LINEAR, MULTIWAY, family_of
 
 from ..model.model import Model
 from ..model.task import Need

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastrf_kernels.forest.arrays import MISSING_LEVEL, OTHER_LEVEL
+from fastrf_kernels.forest import MISSING_LEVEL, OTHER_LEVEL
 
 from ..tables.columns import Column
 from ..tables.reading import DURATION, ORDERED, TIME

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastrf_kernels.forest.arrays import (
+from fastrf_kernels import ForestArrays
+from fastrf_kernels.forest import (
     CATEGORY,
     DEFAULT_RIGHT,
     LINEAR,
@@ -16,11 +17,12 @@ from fastrf_kernels.forest.arrays import (
     NUMERIC,
     OTHER_LEVEL,
     SCORED,
-    ForestArrays,
+    entry_of,
+    family_of,
+    listed_levels,
+    node_values,
+    subset_of,
 )
-from fastrf_kernels.forest.editing import entry_of, family_of, node_values
-from fastrf_kernels.forest.level_lists import listed_levels
-from fastrf_kernels.forest.routing import subset_of
 
 from ..model.model import Model
 from ..tables.columns import Column

@@ -12,21 +12,19 @@ from typing import Any
 import numpy as np
 import onnx
 
-from fastrf_kernels.forest.arrays import (
+from fastrf_kernels import ForestArrays
+from fastrf_kernels.forest import (
     CATEGORY,
     DEFAULT_RIGHT,
     MIXED_LEAF,
     SCORED,
-    ForestArrays,
-    n_trees,
-    score_sizes,
-)
-from fastrf_kernels.forest.editing import (
     depth_first_places,
     entries_of,
     family_of,
     leaf_amounts,
+    n_trees,
     runs,
+    score_sizes,
     tree_of,
 )
 

@@ -7,8 +7,7 @@ import numpy as np
 from sklearn import ensemble, tree
 from sklearn.tree._tree import NODE_DTYPE, Tree
 
-from fastrf_kernels.forest.arrays import CATEGORY, LINEAR, MULTIWAY, SCORED
-from fastrf_kernels.forest.editing import family_of
+from fastrf_kernels.forest import CATEGORY, LINEAR, MULTIWAY, SCORED, family_of
 
 from ..model.model import Model
 from ..model.task import Need

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 import treelite
 
-from fastrf_kernels.forest.arrays import CATEGORY, MISSING_LEVEL, SCORED
-from fastrf_kernels.forest.editing import family_of
-from fastrf_kernels.forest.level_lists import ScoredRuns, all_listed_levels, scored_runs
+from fastrf_kernels.forest import CATEGORY, MISSING_LEVEL, SCORED, ScoredRuns, all_listed_levels, family_of, scored_runs
 
 from ..model.model import Model
 from .common import exportable_model

@@ -4,8 +4,7 @@ import functools
 
 import numpy as np
 
-from fastrf_kernels.forest.arrays import LINEAR, MULTIWAY, NUMERIC, read_only
-from fastrf_kernels.forest.editing import family_of, n_children, node_values
+from fastrf_kernels.forest import LINEAR, MULTIWAY, NUMERIC, family_of, n_children, node_values, read_only
 
 from ..model.model import Model
 

@@ -5,8 +5,8 @@ Format 1 held each object's attributes under the names that they had in 0.1.0.
 
 import numpy as np
 
-from fastrf_kernels.forest.arrays import starts_of
-from fastrf_kernels.requirements import require, require_array
+from fastrf_kernels import require, require_array
+from fastrf_kernels.forest import starts_of
 
 from ..model.model import Model
 from . import format2

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from fastrf_kernels.forest.arrays import ForestArrays
-from fastrf_kernels.forest.leaf_rows import LeafRows
-from fastrf_kernels.growing.plan import Units
-from fastrf_kernels.sampling.bags import Sampling
+from fastrf_kernels import ForestArrays, Sampling, Units
+from fastrf_kernels.forest import LeafRows
 
 from ..model.model import Model
 from ..model.task import TASKS

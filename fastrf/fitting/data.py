@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrf_kernels.growing.plan import Inputs, Response
+from fastrf_kernels import Inputs, Response
 
 from ..model.task import Task
 from ..tables.schema import Schema

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastrf_kernels.sampling.bags import Sampling
+from fastrf_kernels import Sampling
 
 from ..model.model import Model
 from ..model.training import scored_y

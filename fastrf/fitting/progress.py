@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fastrf_kernels.parallel.tasks import Progress
+from fastrf_kernels import Progress
 
 
 @contextmanager

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastrf_kernels.data.csr import as_canonical_csr
-from fastrf_kernels.forest.arrays import OTHER_LEVEL
-from fastrf_kernels.growing.plan import Inputs
+from fastrf_kernels import Inputs, as_canonical_csr
+from fastrf_kernels.forest import OTHER_LEVEL
 
 from ..model.model import Model
 from ..tables.diagnosis import DataWarning, warn_if_reordered, warn_of_ids

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastrf_kernels.growing.plan import Response
-from fastrf_kernels.sampling.bags import ROUND, Sampling
+from fastrf_kernels import ROUND, Response, Sampling
 
 from .data import Data
 from .parameters import Parameters

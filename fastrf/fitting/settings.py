@@ -6,7 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
-from fastrf_kernels.growing.plan import Settings
+from fastrf_kernels import Settings
 
 from ..tables.diagnosis import warn
 from ..tables.schema import Schema

@@ -5,14 +5,19 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastrf_kernels.data.fingerprint import fingerprint
-from fastrf_kernels.forest.arrays import ForestArrays
-from fastrf_kernels.forest.leaf_rows import LeafRows
-from fastrf_kernels.growing.plan import Response, Settings, units_of
-from fastrf_kernels.growing.rounds import grow_forest
-from fastrf_kernels.parallel.tasks import Progress
-from fastrf_kernels.predicting.training_rows import training_leaves
-from fastrf_kernels.sampling.bags import Sampling, tree_seeds
+from fastrf_kernels import (
+    ForestArrays,
+    Progress,
+    Response,
+    Sampling,
+    Settings,
+    fingerprint,
+    grow_forest,
+    training_leaves,
+    tree_seeds,
+    units_of,
+)
+from fastrf_kernels.forest import LeafRows
 
 from ..model.joining import join_models
 from ..model.model import Model

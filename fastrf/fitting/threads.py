@@ -7,7 +7,7 @@ import sys
 import joblib
 import numba
 
-from fastrf_kernels.parallel.thread_layer import numba_thread_count
+from fastrf_kernels import numba_thread_count
 
 
 def thread_count(n_jobs: int | None) -> int:

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from fastrf_kernels.scalars import plain_number
+from fastrf_kernels import plain_number
 
 from ..estimators.base import describe_columns
 from ..estimators.glossary import documented

@@ -5,7 +5,7 @@ import functools
 
 import numpy as np
 
-from fastrf_kernels.sampling.redrawing import Bags
+from fastrf_kernels import Bags
 
 from ..estimators.glossary import documented
 from ..estimators.parameters import at_least, keep_parameters

@@ -7,13 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from fastrf_kernels.forest.editing import with_all_columns
-from fastrf_kernels.growing.bag_record import new_bag_record
-from fastrf_kernels.growing.plan import Inputs, Response
-from fastrf_kernels.growing.rounds import grow_forest
-from fastrf_kernels.parallel.tasks import Progress
-from fastrf_kernels.proximity.donors import Donors
-from fastrf_kernels.scalars import plain_number
+from fastrf_kernels import Inputs, Progress, Response, grow_forest, new_bag_record, plain_number
+from fastrf_kernels.forest import with_all_columns
+from fastrf_kernels.proximity import Donors
 
 from ..estimators.parameters import parameters_of
 from ..estimators.random_forests import RandomForestClassifier, RandomForestRegressor

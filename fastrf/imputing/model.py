@@ -7,11 +7,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from fastrf_kernels.forest.arrays import ForestArrays
-from fastrf_kernels.forest.validation import validate
-from fastrf_kernels.predicting.predictor import Predictor
-from fastrf_kernels.proximity.donors import Donors, donated_levels, donated_numbers, validate_donors
-from fastrf_kernels.requirements import require, require_array, require_whole
+from fastrf_kernels import ForestArrays, Predictor, require, require_array, require_whole, validate
+from fastrf_kernels.proximity import Donors, donated_levels, donated_numbers, validate_donors
 
 from ..tables.schema import Schema
 

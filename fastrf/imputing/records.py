@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastrf_kernels.forest.arrays import ForestArrays
-from fastrf_kernels.proximity.donors import Donors
+from fastrf_kernels import ForestArrays
+from fastrf_kernels.proximity import Donors
 
 from ..files.container import Record
 from ..files.records import TREE_FIELDS, attributes_in, columns_record, fields_of, schema_from

@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.forest.editing import votes, with_leaves
-from fastrf_kernels.growing.plan import Response
-from fastrf_kernels.predicting.fractional import average_over_branches
-from fastrf_kernels.predicting.predictor import Predictor
+from fastrf_kernels import Predictor, Response, average_over_branches
+from fastrf_kernels.forest import votes, with_leaves
 
 from ..tables.sources import dense
 from ..tables.targets import Classes, as_outputs, encode_labels, most_probable

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastrf_kernels.analysis.survival import Hazards, curves, hazards_of_forest
+from fastrf_kernels.analysis import Hazards, curves, hazards_of_forest
 
 from ..typing import Floats
 from .limits import require_room

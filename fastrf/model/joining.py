@@ -5,10 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fastrf_kernels.forest.arrays import ForestArrays, join_forests
-from fastrf_kernels.forest.editing import has_linear_splits
-from fastrf_kernels.forest.recoding import with_new_codes
-from fastrf_kernels.growing.plan import Units
+from fastrf_kernels import ForestArrays, Units
+from fastrf_kernels.forest import has_linear_splits, join_forests, with_new_codes
 
 from ..tables import reading
 from ..tables.columns import Column

@@ -8,17 +8,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fastrf_kernels.forest.arrays import ForestArrays, n_trees, select_trees
-from fastrf_kernels.forest.editing import ancestry
-from fastrf_kernels.forest.leaf_rows import LeafRows
-from fastrf_kernels.forest.validation import validate
-from fastrf_kernels.growing.criteria import CRITERIA
-from fastrf_kernels.growing.plan import Units
-from fastrf_kernels.predicting.predictor import Predictor
-from fastrf_kernels.predicting.training_rows import OutOfBag
-from fastrf_kernels.requirements import require, require_array
-from fastrf_kernels.sampling.redrawing import Bags
-from fastrf_kernels.sampling.validation import validate_sampling
+from fastrf_kernels import (
+    CRITERIA,
+    Bags,
+    ForestArrays,
+    OutOfBag,
+    Predictor,
+    Units,
+    require,
+    require_array,
+    validate,
+    validate_sampling,
+)
+from fastrf_kernels.forest import LeafRows, ancestry, n_trees, select_trees
 
 from ..tables.schema import Schema
 from ..tables.targets import Classes

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastrf_kernels.analysis.quantiles import LeftOut, quantile_ranks, targets_by_leaf
-from fastrf_kernels.predicting.training_rows import OutOfBag
+from fastrf_kernels import OutOfBag
+from fastrf_kernels.analysis import LeftOut, quantile_ranks, targets_by_leaf
 
 from ..typing import Scorer
 from .limits import BLOCK_CELLS

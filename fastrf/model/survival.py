@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.analysis.survival import concordance
-from fastrf_kernels.growing.plan import Response
+from fastrf_kernels import Response
+from fastrf_kernels.analysis import concordance
 
 from ..tables.outcomes import read_outcomes
 from ..tables.targets import Classes

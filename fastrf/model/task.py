@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from fastrf_kernels.growing.plan import Response
-from fastrf_kernels.predicting.predictor import Predictor
-from fastrf_kernels.predicting.training_rows import OutOfBag
+from fastrf_kernels import OutOfBag, Predictor, Response
 
 from ..tables.targets import Classes, as_outputs, encode_targets
 from ..typing import Scorer

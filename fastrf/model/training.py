@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastrf_kernels.growing.plan import Response
-from fastrf_kernels.sampling.bags import Sampling
+from fastrf_kernels import Response, Sampling
 
 
 class Training(NamedTuple):

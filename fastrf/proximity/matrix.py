@@ -7,10 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator
 
-from fastrf_kernels.forest.members import Members, members_of_leaves
-from fastrf_kernels.proximity.factors import Factors, multiply
-from fastrf_kernels.proximity.rows import Rows
-from fastrf_kernels.scalars import plain_number
+from fastrf_kernels import plain_number
+from fastrf_kernels.forest import Members, members_of_leaves
+from fastrf_kernels.proximity import Factors, Rows, multiply
 
 from ..fitting.threads import thread_count
 from ..model.limits import BYTES_MAX, require_room

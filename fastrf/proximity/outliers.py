@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastrf_kernels.forest.members import rows_by_code
-from fastrf_kernels.proximity.squares import squares_by_pairs_of_trees
+from fastrf_kernels.forest import rows_by_code
+from fastrf_kernels.proximity import squares_by_pairs_of_trees
 
 from .matrix import ProximityMatrix
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.forest.members import rows_by_code
+from fastrf_kernels.forest import rows_by_code
 
 from ..analysis.tabular import Tabular
 from ..tables.columns import Column

@@ -5,9 +5,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from fastrf_kernels.proximity.factors import Factors
-from fastrf_kernels.proximity.kinds import factors_like_a_training_row, new_row_factors, training_factors, tree_shares
-from fastrf_kernels.scalars import plain_number
+from fastrf_kernels import plain_number
+from fastrf_kernels.proximity import (
+    Factors,
+    factors_like_a_training_row,
+    new_row_factors,
+    training_factors,
+    tree_shares,
+)
 
 from ..analysis.training import are_training_rows, bags_of
 from ..estimators.base import TreeModel, model_of, threads_of

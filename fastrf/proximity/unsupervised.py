@@ -5,8 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from fastrf_kernels.growing.plan import Inputs, Response
-from fastrf_kernels.requirements import require
+from fastrf_kernels import Inputs, Response, require
 
 from ..estimators.base import Estimator, describe_columns, model_of, threads_of
 from ..estimators.forest import AnyForest, fit_data

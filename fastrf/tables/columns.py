@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.forest.arrays import OTHER_LEVEL
-from fastrf_kernels.requirements import require, require_whole
+from fastrf_kernels import require, require_whole
+from fastrf_kernels.forest import OTHER_LEVEL
 
 from .dates import NotDatesError, parsed_dates, telling_example
 from .diagnosis import warn, warn_if_misread, warn_of_unseen

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastrf_kernels.requirements import require, require_whole
+from fastrf_kernels import require, require_whole
 
 from .columns import PLAIN, Column
 from .diagnosis import warn_if_unsplit

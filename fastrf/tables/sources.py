@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from fastrf_kernels.data.csr import without_duplicates
+from fastrf_kernels import without_duplicates
 
 from .columns import EXACT_INTEGERS, has_large_integers
 from .levels import plain_name
