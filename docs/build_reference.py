@@ -29,9 +29,15 @@ Built from the docstrings by `python docs/build_reference.py`. A parameter that 
 the [shared ones](#shared-parameters). A method is described at the first class that has it."""
 
 
+def place_of(name):
+    """Estimators of one kind stand together, and the forests come first."""
+    module = getattr(fastrf, name).__module__
+    return "random_forests" not in module, ".estimators." not in module, module, name
+
+
 def public_names():
     """Each documented class and function, by the name that users write."""
-    names = {name: getattr(fastrf, name) for name in fastrf.__all__}
+    names = {name: getattr(fastrf, name) for name in sorted(fastrf.__all__, key=place_of)}
     for module in fastrf.plot, fastrf.dask, fastrf.embed, fastrf.information, fastrf.datasets:
         names |= {f"{module.__name__.removeprefix('fastrf.')}.{name}": getattr(module, name) for name in module.__all__}
     return names | {result.__name__: result for result in RESULTS}

@@ -4,9 +4,6 @@
 """
 
 import functools
-import subprocess
-import tempfile
-from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import make_friedman1
@@ -18,17 +15,6 @@ from ..benchmarks.tables import read
 from ..benchmarks.workloads import numeric_table, table
 from ..measuring import THREADS, print_header, print_row, timed
 from . import SHARED, print_race, print_race_header
-
-
-def in_r(script: str, **matrices: np.ndarray) -> np.ndarray:
-    """The script reads each matrix under its name, and leaves its answer in `result`."""
-    with tempfile.TemporaryDirectory() as folder:
-        for name, matrix in matrices.items():
-            np.savetxt(Path(folder, name), matrix)
-            script = f"{name} <- read.table('{name}'); {script}"
-        script += "; write.table(result, 'result', row.names=FALSE, col.names=FALSE)"
-        subprocess.run(["Rscript", "-e", script], cwd=folder, check=True, capture_output=True)
-        return np.loadtxt(Path(folder, "result"))
 
 
 def groups() -> None:
