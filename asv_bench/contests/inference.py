@@ -14,6 +14,7 @@ import fastrf
 from ..benchmarks.tables import read
 from ..benchmarks.workloads import numeric_table, table
 from ..measuring import THREADS, print_header, print_row, timed
+from ..rivals import run_r
 from . import SHARED, print_race, print_race_header
 
 
@@ -54,11 +55,12 @@ def standard_errors(n_rows: int = 500, n_trees: int = 1_000, n_sets: int = 16) -
         forest = fastrf.RandomForestRegressor(n_trees, max_features=3, min_samples_split=6, random_state=seed).fit(X, y)
         seconds, errors = timed(functools.partial(fastrf.standard_error, forest, X_new))
         ours.append(np.r_[forest.predict(X_new), errors, seconds])
-    script = f"""result <- NULL; for (rows in split(sets, rep(1:{n_sets}, each={n_rows}))) {{
-        forest <- ranger::ranger(V11 ~ ., rows, num.trees={n_trees}, mtry=3, keep.inbag=TRUE, num.threads={THREADS})
-        seconds <- system.time(found <- predict(forest, new, type='se', num.threads={THREADS}))[3]
-        result <- rbind(result, c(found$predictions, found$se, seconds)) }}"""
-    both = np.array(ours), in_r(script, sets=np.vstack([np.c_[X, y] for X, y in sets]), new=X_new)
+    script = f"""result <- NULL; for (rows in split(data.frame(sets), rep(1:{n_sets}, each={n_rows}))) {{
+        forest <- ranger(x11 ~ ., rows, num.trees={n_trees}, mtry=3, keep.inbag=TRUE, num.threads={THREADS})
+        taken <- system.time(found <- predict(forest, data.frame(new), type='se', num.threads={THREADS}))[3]
+        result <- c(result, found$predictions, found$se, taken) }}"""
+    theirs = run_r("ranger", script, "result", sets=np.vstack([np.c_[X, y] for X, y in sets]), new=X_new)[1]
+    both = np.array(ours), theirs.reshape(n_sets, -1)
     ratios = [each[:, len(X_new) : -1] / each[:, : len(X_new)].std(axis=0, ddof=1) for each in both]
     quality = [f"{np.nanmedian(each):.2f}, {np.mean(np.abs(np.log(each)) < np.log(1.5)):.0%}" for each in ratios]
     print_race_header()
@@ -95,10 +97,10 @@ def selection() -> None:
         frame, y = table(name)
         selector = fastrf.OOBFeatureSelector(fastrf.RandomForestClassifier(**SHARED))
         ours = timed(functools.partial(selector.fit, frame, y))[0]
-        script = f"""result <- t(sapply(1:2, function(seed) {{ set.seed(seed)
-            seconds <- system.time(found <- Boruta::Boruta(X, factor(y$V1), num.threads={THREADS}))[3]
-            c(found$finalDecision == 'Confirmed', seconds) }}))"""
-        found = in_r(script, X=frame.to_numpy(), y=y)
+        script = f"""result <- sapply(1:2, function(seed) {{ set.seed(seed)
+            taken <- system.time(found <- Boruta(data.frame(X), factor(y), num.threads={THREADS}))[3]
+            c(found$finalDecision == 'Confirmed', taken) }})"""
+        found = run_r("Boruta", script, "result", X=frame.to_numpy(), y=y)[1].reshape(2, -1)
         kept, seconds = found[:, :-1], found[:, -1].mean()
         title = f"selection on {name} (Boruta): agreement with it, and between its seeds"
         print_race(
