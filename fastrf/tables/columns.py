@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +19,8 @@ from .reading import CATEGORY, DURATION, EMPTY, NUMBER, ORDERED, TIME, Found, as
 EXACT_INTEGERS = 2**53
 _MICROSECOND, _SECOND, DAY = 1000, 10**9, 86_400 * 10**9
 _TEXTS_EXAMINED = 100
+_PLAIN_NUMBERS = {float, int, bool}
+_GAPS: dict[Any, float] = {None: np.nan, np.nan: np.nan}  # NaN is found only as this very object, which is pandas'
 _WORDS = {
     NUMBER: "numbers",
     TIME: "dates",
@@ -195,17 +197,16 @@ class Column:
         }
 
     @functools.cached_property
-    def text_codes(self) -> dict[Any, float]:
-        """With the usual spellings of a gap. NaN is found only as this very object, which is pandas'."""
-        return {None: np.nan, np.nan: np.nan} | {
-            level: code for level, code in self.codes.items() if type(level) is str
-        }
+    def look_up(self) -> Callable[[Any], float]:
+        """What `encode` would give for one of Python's cells; KeyError unless it is a number, a known text or a gap."""
+        if self is PLAIN:
+            return _plain_number
+        return (_GAPS | {level: float(code) for level, code in self.codes.items() if type(level) is str}).__getitem__
 
-    def codes_of_known_text(self, cells: list[Any]) -> np.ndarray | None:
-        try:
-            return np.fromiter(map(self.text_codes.__getitem__, cells), np.float64, len(cells))
-        except (KeyError, TypeError):
-            return None
+    def fits_float32(self, found: Found) -> bool:
+        return bool(self.levels) or (
+            self.kind == NUMBER and not self.origin and np.can_cast(found.data.dtype, np.float32)
+        )
 
     def decode(self, value: float) -> Any:
         """An encoded value, or a threshold, in the column's own terms."""
@@ -233,6 +234,10 @@ class Column:
 
 
 PLAIN = Column()
+
+
+def _plain_number(cell: Any) -> float:
+    return cell if type(cell) in _PLAIN_NUMBERS else _GAPS[cell]
 
 
 def has_large_integers(values: np.ndarray) -> bool:

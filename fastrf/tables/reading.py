@@ -74,7 +74,8 @@ def read_series(series: nw.Series[Any]) -> Found:
 
 def is_view(column: Any) -> bool:
     """Whether a column of Arrow's, in pandas or not, holds text or bytes in the layout that few functions take."""
-    arrow_type = getattr(getattr(column, "dtype", None), "pyarrow_dtype", getattr(column, "type", None))
+    dtype = getattr(column, "dtype", None)
+    arrow_type = getattr(column, "type", None) if dtype is None else getattr(dtype, "pyarrow_dtype", None)
     return arrow_type is not None and str(arrow_type) in ("string_view", "binary_view")
 
 

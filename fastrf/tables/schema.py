@@ -1,9 +1,14 @@
-"""The columns that a model was fitted on. Later tables are matched to them by name, and their levels by value."""
+"""The columns that a model was fitted on. Later tables are matched to them by name, and their levels by value.
+
+Every X takes one route: it becomes a `Source`, whose columns are each encoded by their `Column`, into one matrix.
+"""
 
 import functools
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import cycle
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,12 +18,9 @@ from .columns import PLAIN, Column
 from .diagnosis import warn_if_unsplit
 from .levels import are_plain, plain_name
 from .reading import EMPTY, NUMBER, ORDERED, Found, read_values
-from .sources import FrameSource, RecordSource, Source, as_source, dense
+from .sources import RecordSource, Source, as_source, dense
 
-_FEW_ROWS = 1024  # up to which a look-up for each cell beats reading columns in full
-_PLAIN_NUMBERS, _GAP = {float, int, bool}, {None: np.nan}
 ALL_COLUMNS = "all"
-_KERNEL_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
 @dataclass(frozen=True)
@@ -43,69 +45,39 @@ class Schema:
         schema = cls(
             schema.n_features, schema.names, {i: column for i, column in enumerate(columns) if column != PLAIN}
         )
-        return schema, schema._encode_columns(found)
+        return schema, schema._matrix(found, source.shape[0])
 
     def encode(self, X: Any, owner: str = "the model") -> Any:
         """X as a matrix of numbers. Plain numeric input is not copied."""
-        is_plain_array = type(X) is np.ndarray and X.dtype in _KERNEL_FLOATS and X.shape[1:] == (self.n_features,)
-        if is_plain_array and not self.special and len(X):
-            return X
-        if (rows := self._encode_records([X] if type(X) is dict else X)) is not None:
-            return rows
         source = as_source(X)
         order = self.order_in(source, owner)
         if source.numbers is not None and not self.special:
             return source.numbers if order is None else source.numbers[:, order]
-        if isinstance(source, FrameSource) and source.shape[0] <= _FEW_ROWS:
-            return self._encode_few(source, order or range(self.n_features))
-        return self._encode_columns([source.read(index) for index in order or range(self.n_features)])
-
-    def _encode_records(self, records: Any) -> np.ndarray | None:
-        """None unless these are dicts with the right keys, of plain numbers, known text and gaps."""
-        if type(records) is not list or not records or self.names is None:
-            return None
-        if not all(type(record) is dict and len(record) == self.n_features for record in records):
-            return None
-        try:
-            cells = [
-                cell if codes is None and type(cell) in _PLAIN_NUMBERS else (codes or _GAP)[cell]
-                for record in records
-                for cell, codes in zip(map(record.__getitem__, self.names), self._text_codes)
-            ]
-            return np.array(cells, np.float64).reshape(len(records), -1)
-        except (KeyError, TypeError, OverflowError):
-            return None
+        if (cells := source.cells_by_row(order)) is not None:
+            values = _looked_up(map(operator.call, cycle(self._look_ups), cells))
+            if values is not None:  # what the columns would give, with no step for each
+                return values.reshape(source.shape)
+        places = order or range(self.n_features)
+        return self._matrix([_column_of(source, *each) for each in zip(self.columns, places)], source.shape[0])
 
     @functools.cached_property
-    def _text_codes(self) -> list[dict[Any, float] | None]:
-        return [self.special[index].text_codes if index in self.special else None for index in range(self.n_features)]
+    def _look_ups(self) -> list[Any]:
+        return [column.look_up for column in self.columns]
 
-    def _encode_few(self, source: FrameSource, places: Sequence[int]) -> np.ndarray:
-        """Plain numbers and known text go straight in. Any other column is read in full."""
-        matrix, columns = np.empty((self.n_features, source.shape[0])), source.plain_columns()
-        for index, place in enumerate(places):
-            cells, column = columns[place], self.column(index)
-            if column is PLAIN and isinstance(cells, np.ndarray):
-                matrix[index] = cells
-            elif isinstance(cells, list) and (codes := column.codes_of_known_text(cells)) is not None:
-                matrix[index] = codes
-            elif isinstance(cells, list) and column.levels and isinstance(cells[0], str):
-                matrix[index] = column.encode(read_values(cells, self.name(index)), self.name(index))
-            else:
-                matrix[index] = column.encode(source.read(place), self.name(index))
+    def _matrix(self, columns: Sequence[Found | np.ndarray], n_rows: int) -> np.ndarray:
+        """From each column as it was read, or as it was looked up."""
+        fits_float32 = all(
+            isinstance(cells, Found) and each.fits_float32(cells) for each, cells in zip(self.columns, columns)
+        )
+        matrix = np.empty((self.n_features, n_rows), np.float32 if fits_float32 else np.float64)
+        for index, cells in enumerate(columns):
+            matrix[index] = self._encoded(index, cells) if isinstance(cells, Found) else cells
         return matrix.T
 
-    def _encode_columns(self, found: list[Found]) -> np.ndarray:
-        columns = [self.column(index) for index in range(self.n_features)]
-        fits_float32 = all(
-            column.levels or (column.kind == NUMBER and not column.origin and np.can_cast(each.data.dtype, np.float32))
-            for column, each in zip(columns, found)
-        )
-        matrix = np.empty((len(found[0].data), self.n_features), np.float32 if fits_float32 else np.float64, order="F")
-        for index, (column, cells) in enumerate(zip(columns, found)):
-            is_plain = column is PLAIN and cells.kind == NUMBER and cells.missing is None
-            matrix[:, index] = cells.data if is_plain else column.encode(cells, self.name(index))
-        return matrix
+    def _encoded(self, index: int, found: Found) -> np.ndarray:
+        column = self.columns[index]
+        is_plain = column is PLAIN and found.kind == NUMBER and found.missing is None
+        return found.data if is_plain else column.encode(found, self.name(index))
 
     def ignored_cells(self, X: Any, matrix: np.ndarray) -> np.ndarray:
         """Where X has a value but its encoding is NaN: a new ordered level, or any in a column that was empty."""
@@ -129,18 +101,23 @@ class Schema:
             return None
         if tuple(source.names) == self.names:
             return None
-        place = {name: index for index, name in enumerate(source.names)}
+        place = dict(zip(source.names, range(source.shape[1])))
+        order = list(map(place.get, self.names))
+        if len(place) == len(order) and None not in order:
+            return cast(list[int], order)
         known = set(self.names)
         lacking = [name for name in self.names if name not in place]
         unseen = [name for name in place if name not in known]
-        if lacking or unseen:
-            problems = [
-                f"{what}: {names[:5]}" for what, names in (("missing", lacking), ("unseen at fit", unseen)) if names
-            ]
-            raise ValueError(
-                f"The feature names should match those that were passed during fit. Columns {'; '.join(problems)}"
-            )
-        return [place[name] for name in self.names]
+        problems = [
+            f"{what}: {names[:5]}" for what, names in (("missing", lacking), ("unseen at fit", unseen)) if names
+        ]
+        raise ValueError(
+            f"The feature names should match those that were passed during fit. Columns {'; '.join(problems)}"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without what is cached, since a plain column is known by being `PLAIN` itself."""
+        return Schema, (self.n_features, self.names, self.special)
 
     def checked(self, n_features: int) -> "Schema":
         """For a schema from a file."""
@@ -158,6 +135,10 @@ class Schema:
 
     def column(self, index: int) -> Column:
         return self.special.get(index, PLAIN)
+
+    @functools.cached_property
+    def columns(self) -> list[Column]:
+        return [self.column(index) for index in range(self.n_features)]
 
     def name(self, index: int) -> Any:
         return index if self.names is None else self.names[index]
@@ -191,3 +172,20 @@ class Schema:
         if strangers := [feature for feature in features if plain_name(feature) not in places]:
             raise ValueError(f"{parameter} names {strangers[0]!r}, which is no column of X")
         return [places[plain_name(feature)] for feature in features]
+
+
+def _column_of(source: Source, column: Column, place: int) -> Found | np.ndarray:
+    """Its cells are looked up if they all can be. Otherwise it is read in full."""
+    cells = source.cells(place)
+    if cells and (values := _looked_up(map(column.look_up, cells))) is not None:
+        return values
+    if cells and column.levels and isinstance(cells[0], str):  # which need not be fetched again
+        return read_values(list(cells), source.names[place] if source.names else place)
+    return source.read(place)
+
+
+def _looked_up(values: Iterator[float]) -> np.ndarray | None:
+    try:
+        return np.fromiter(values, np.float64)
+    except (KeyError, TypeError, OverflowError):
+        return None

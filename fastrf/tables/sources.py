@@ -14,7 +14,11 @@ from fastrf_kernels import without_duplicates
 
 from .columns import EXACT_INTEGERS, has_large_integers
 from .levels import plain_name
-from .reading import Found, is_view, read_array, read_series, read_values
+from .reading import NUMBER, Found, is_view, read_array, read_series, read_values
+
+_FEW_ROWS = 1024  # up to which a look-up for each cell beats reading a column in full
+_KERNEL_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+_PLAIN_CELLS = {str, float, int, bool, type(None)}
 
 
 class Source:
@@ -27,11 +31,22 @@ class Source:
     def read(self, index: int) -> Found:
         raise NotImplementedError
 
+    def cells(self, index: int) -> list[Any] | None:
+        """A column as Python's values, if looking those up would be quicker than `read`."""
+        return None
+
+    def cells_by_row(self, order: list[int] | None) -> list[Any] | None:
+        """The same for all of the columns in this order, row after row, if the source already holds them so."""
+        return None
+
 
 class ArraySource(Source):
     """An array, or whatever NumPy can make one of. Any names that it carries are kept."""
 
     def __init__(self, X: Any) -> None:
+        if type(X) is np.ndarray and X.dtype in _KERNEL_FLOATS and X.ndim == 2 and X.size:
+            self.array, self.numbers, self.shape = X, X, X.shape
+            return
         if (labels := _column_labels(X)) is not None:
             self.names = _distinct_names(labels)
         if isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:
@@ -88,6 +103,7 @@ class SparseSource(Source):
 
 class FrameSource(Source):
     def __init__(self, X: Any) -> None:
+        self.native = X
         # narwhals takes longer to list a frame's types than a row takes to predict.
         if nw.dependencies.is_pandas_dataframe(X):
             self.names, self.shape = X.columns.tolist(), X.shape
@@ -95,40 +111,43 @@ class FrameSource(Source):
             kinds: set[str] = {dtype.kind if isinstance(dtype, np.dtype) else "O" for dtype in set(dtypes)}
             if "O" in kinds and 2 * sum(map(_is_sparse_with_zeros, dtypes)) > len(dtypes):
                 self.numbers = _sparse_numbers(X)
+        elif nw.dependencies.is_polars_dataframe(X):
+            self.names, self.shape, kinds = X.columns, X.shape, set(map(_polars_kind, set(X.dtypes)))
         else:
-            frame = nw.from_native(X, eager_only=True)
-            self.names = frame.columns
-            self.shape = frame.shape
-            kinds = {"O"}
-            if nw.dependencies.is_polars_dataframe(X):
-                kinds = set(map(_polars_kind, set(X.dtypes)))
+            self.names, self.shape, kinds = self.frame.columns, self.frame.shape, {"O"}
         if 0 in self.shape:
             raise ValueError(f"X has {self.shape[0]} rows and {self.shape[1]} columns; it needs at least one of each")
-        self.native = X
         self.labels = self.names
         self.names = _distinct_names(self.labels)
-        self._frame: nw.DataFrame[Any] | None = None
         if kinds <= set("iuf"):
             array = X.to_numpy()
             # Integers beside floats or nulls were cast to floats, which is exact unless one was large.
             is_exact = kinds == {"f"} or array.dtype.kind != "f" or not (np.abs(array) >= EXACT_INTEGERS).any()
             self.numbers = _readable(array) if is_exact else None
 
-    @property
+    @functools.cached_property
     def frame(self) -> nw.DataFrame[Any]:
-        self._frame = nw.from_native(self.native, eager_only=True) if self._frame is None else self._frame
-        return self._frame
+        return nw.from_native(self.native, eager_only=True)
 
-    def plain_columns(self) -> list[np.ndarray | list[Any] | None]:
-        """Numbers as arrays and text as lists, by the frame's own library, which is quicker; None for any other."""
+    @functools.cached_property
+    def _plain_columns(self) -> list[np.ndarray | list[Any] | None]:
+        """Numbers as arrays and a few other cells as lists, by the frame's own library: narwhals takes longer."""
+        is_short = self.shape[0] <= _FEW_ROWS
         if nw.dependencies.is_pandas_dataframe(self.native):
-            return [_plain_cells(column) for _, column in self.native.items()]
+            return [_of_pandas(column, is_short) for _, column in self.native.items()]
         if nw.dependencies.is_polars_dataframe(self.native):
-            columns = self.native.get_columns()
-            return [each.to_numpy() if _polars_kind(each.dtype) != "O" else each.to_list() for each in columns]
-        return [column.to_list() for column in self.frame.iter_columns()]
+            return [_of_polars(column, is_short) for column in self.native.get_columns()]
+        columns = self.frame.iter_columns()
+        return [column.to_list() if is_short and not column.dtype.is_numeric() else None for column in columns]
+
+    def cells(self, index: int) -> list[Any] | None:
+        cells = self._plain_columns[index]
+        return cells if type(cells) is list else None
 
     def read(self, index: int) -> Found:
+        cells = self._plain_columns[index]
+        if isinstance(cells, np.ndarray):
+            return Found(NUMBER, cells)
         return read_series(self.frame.get_column(self.labels[index]))
 
 
@@ -136,22 +155,31 @@ class RecordSource(Source):
     """Dicts of one row each, as a web service receives them."""
 
     def __init__(self, records: Sequence[Mapping[Any, Any]]) -> None:
-        self.records, self.labels = records, list(records[0])
-        self.names, self.shape = list(map(plain_name, self.labels)), (len(records), len(self.labels))
-        for label, cell in records[0].items():
+        first, keys = records[0], records[0].keys()
+        self.records, self.labels, self.shape = records, list(first), (len(records), len(first))
+        self.names = self.labels if set(map(type, first)) <= {str} else list(map(plain_name, first))
+        for label, cell in () if set(map(type, first.values())) <= _PLAIN_CELLS else first.items():
             if hasattr(cell, "__len__") and not isinstance(cell, str | bytes | tuple):
                 raise TypeError(
                     f"column {label!r} holds several values, but a dict is one row; for columns, pass a frame"
                 )
-        for place, record in enumerate(records):
-            if not isinstance(record, Mapping):
+        for place, record in enumerate(records[1:], 1):
+            if type(record) is not dict and not isinstance(record, Mapping):
                 raise TypeError(f"record {place} is a {type(record).__name__}, but the first is a dict")
-            if differing := record.keys() ^ records[0].keys():
-                raise ValueError(f"records 0 and {place} differ in the keys {sorted(differing, key=str)[:5]}")
+            if record.keys() != keys:
+                differing = sorted(record.keys() ^ keys, key=str)
+                raise ValueError(f"records 0 and {place} differ in the keys {differing[:5]}")
+
+    def cells(self, index: int) -> list[Any]:
+        label = self.labels[index]
+        return [record[label] for record in self.records]
+
+    def cells_by_row(self, order: list[int] | None) -> list[Any]:
+        labels = self.labels if order is None else [self.labels[place] for place in order]
+        return [record[label] for record in self.records for label in labels]
 
     def read(self, index: int) -> Found:
-        label = self.labels[index]
-        return read_values([record[label] for record in self.records], label)
+        return read_values(self.cells(index), self.labels[index])
 
 
 @functools.cache
@@ -160,10 +188,19 @@ def _polars_kind(dtype: Any) -> str:
     return "f" if dtype.is_float() else "i" if dtype.is_integer() and not str(dtype).endswith("128") else "O"
 
 
-def _plain_cells(column: Any) -> np.ndarray | list[Any] | None:
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+def _of_pandas(column: Any, is_short: bool) -> np.ndarray | list[Any] | None:
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
         return column.values
-    return np.asarray(column.array).tolist() if not is_view(column) and column.dtype.kind in "OU" else None
+    return np.asarray(column.array).tolist() if is_short and dtype.kind in "OU" and not is_view(column) else None
+
+
+def _of_polars(column: Any, is_short: bool) -> np.ndarray | list[Any] | None:
+    """Beside a null, integers would become floats."""
+    kind = _polars_kind(column.dtype)
+    if kind == "f" or (kind == "i" and not column.null_count()):
+        return column.to_numpy()
+    return column.to_list() if is_short else None
 
 
 def _is_sparse_with_zeros(dtype: Any) -> bool:
@@ -189,6 +226,8 @@ def _sparse_numbers(frame: Any) -> sparse.csr_array | None:
 def as_source(X: Any) -> Source:
     if type(X) is np.ndarray:
         return ArraySource(X)
+    if type(X) is dict:
+        return RecordSource([X])
     if sparse.issparse(X):
         return SparseSource(X)
     if hasattr(X, "collect_schema") and not hasattr(X, "shape"):
