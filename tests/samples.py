@@ -89,3 +89,30 @@ def pair(low, high, dtype=None):
 
 def same_trees(first, second):
     return all(np.array_equal(*arrays) for arrays in zip(first.arrays_, second.arrays_))
+
+
+FORESTS = ["RandomForestClassifier", "RandomForestRegressor", "ExtraTreesClassifier", "ExtraTreesRegressor"]
+TREES = ["DecisionTreeClassifier", "DecisionTreeRegressor"]
+
+
+def dated_table():
+    X, y = mixed(60)
+    return X.assign(noise=pd.date_range("2024-01-01", periods=60)), y
+
+
+DAYS = "shhwn shhsn ohhwy rmhwy rcnwy rcnsn ocnsy smhwn scnwy rmnwy smnsy omhsy ohnwy rmhsn"
+
+
+def tennis():
+    """Quinlan's 14 days, by their initials."""
+    words = {
+        "outlook": "sunny overcast rain",
+        "temperature": "hot mild cool",
+        "humidity": "high normal",
+        "wind": "weak strong",
+    }
+    columns = {
+        name: [{word[0]: word for word in own.split()}[day[i]] for day in DAYS.split()]
+        for i, (name, own) in enumerate(words.items())
+    }
+    return pd.DataFrame(columns), ["yes" if day[4] == "y" else "no" for day in DAYS.split()]

@@ -301,8 +301,8 @@ def test_thread_limits_are_honoured(monkeypatch):
 @pytest.mark.parametrize("compiler", ["", "public"])
 def test_it_works_with_jit_disabled_and_a_cold_cache(compiler, tmp_path):
     script = """
-from fastrf_kernels.sampling.bags import Sampling, out_of_bag_bits, tree_seeds
-assert out_of_bag_bits(Sampling.uniform(50, 50), tree_seeds(0, 0, 4), threads=2).any()
+from fastrf_kernels import Bags, Sampling, tree_seeds
+assert Bags(Sampling.uniform(50, 50), tree_seeds(0, 0, 4)).out_of_bag_bits(threads=2).any()
 """
     finish(start(script, NUMBA_DISABLE_JIT="1", FASTRF_COMPILER=compiler, NUMBA_CACHE_DIR=str(tmp_path)))
 

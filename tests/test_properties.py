@@ -174,3 +174,14 @@ def test_the_export_predicts_as_the_forest_on_any_float64(seed):
 def test_a_decimal_on_the_midpoint():
     tree = fastrf.DecisionTreeClassifier().fit([[0.1], [0.3]], [0, 1])
     assert tree.predict([[0.2]]) == tree.to_sklearn().predict([[0.2]]) == 0
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_threads_and_analyses_change_no_bit(n_classes):
+    X, y = numbers(3000, 12, n_classes, missing=0.01)
+    one, two = (
+        forest_for(n_classes, 30, n_jobs=1).fit(X, y),
+        forest_for(n_classes, 30, n_jobs=2, oob_score=True).fit(X, y),
+    )
+    assert same_trees(one, two)
+    assert np.array_equal(one.predict(X), two.predict(X))

@@ -4,7 +4,7 @@ import numpy as np
 
 import fastrf
 from fastrf.files.container import FORMAT_VERSION
-from test_files import SAVED, estimators, fitted, forests_with_uneven_bags, results, saved_table
+from files.test_saving import SAVED, estimators, fitted, forests_with_uneven_bags, results, saved_table
 
 if __name__ == "__main__":
     folder, (X, y) = SAVED / f"format{FORMAT_VERSION}", saved_table()

@@ -1,19 +1,18 @@
-"""ONNX Runtime and treelite predict what the model does, and so does the model from dicts."""
+"""ONNX Runtime and treelite predict what the model does."""
 
-import datetime
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn
-from scipy import sparse
 
 import fastrf
 from runtimes import run_onnx, run_treelite
-from samples import RESPELLED_LEVELS, every_type, forest_for, many_levels, mixed, numbers
+from samples import RESPELLED_LEVELS, forest_for, many_levels, mixed, numbers
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastrf.DataWarning")
+
+
 OPTIONS = [
     {},
     {"min_samples_leaf": 5},
@@ -153,79 +152,3 @@ def test_long_lists_of_levels_are_refused_after_one_tree(monkeypatch):
 def test_refusals_give_a_remedy(model, remedy, method):
     with pytest.raises(ValueError, match=remedy):
         getattr(model.fit(*mixed()), method)()
-
-
-def test_to_sklearn_names_the_other_exports():
-    with pytest.raises(ValueError, match="to_onnx"):
-        forest_for(3).fit(*mixed()).to_sklearn()
-
-
-@pytest.mark.parametrize("make", [mixed, every_type, lambda: many_levels(n_classes=2)])
-def test_dicts_predict_as_frames_do(make):
-    X, y = make()
-    forest, records = forest_for(3).fit(X, y), X[X.columns[::-1]].to_dict("records")
-    assert np.array_equal(forest.predict_proba(records), forest.predict_proba(X))
-    assert np.array_equal(
-        np.vstack([forest.predict_proba(record) for record in records[:40]]), forest.predict_proba(X[:40])
-    )
-
-
-def test_bad_dicts_are_named():
-    X, y = mixed()
-    forest, record = forest_for(3).fit(X, y), {"size": 1, "colour": "red", "age": None, "noise": 0.5}
-    for bad, message in [
-        ({**record, "extra": 1}, "unseen at fit: ..extra"),
-        ({"size": 1, "colour": "red", "age": 2, "Noise": 0}, "missing: ..noise"),
-        ({**record, "size": "1.5"}, "'size' held numbers"),
-        ({**record, "size": [1, 2]}, "column 'size'"),
-        ([record, {"size": 1}], "records 0 and 1 differ"),
-    ]:
-        with pytest.raises((ValueError, TypeError), match=message):
-            forest.predict(bad)
-    with pytest.raises(ValueError, match="without column names"):
-        forest_for(3).fit(*numbers(n_features=4)).predict(record)
-
-
-@pytest.mark.parametrize("n_classes", [0, 3])
-def test_what_tools_expect_of_a_tree(n_classes):
-    X, y = numbers(n_classes=n_classes)
-    forest, X = forest_for(n_classes).fit(X, y), X.astype(np.float32)
-    ours, theirs = forest[0].tree_, forest.to_sklearn()[0].tree_
-    assert np.array_equal(ours.apply(X), theirs.apply(X))
-    assert np.array_equal(ours.predict(X), theirs.predict(X))
-    assert (ours.decision_path(X) != theirs.decision_path(X)).nnz == 0
-    for normalize in True, False:
-        assert ours.compute_feature_importances(normalize) == pytest.approx(
-            theirs.compute_feature_importances(normalize), 1e-5
-        )
-    assert set(forest.estimator_params) <= set(forest.estimator.get_params())
-    if "sparse_interface" in sklearn.get_config():
-        with sklearn.config_context(sparse_interface="sparray"):
-            assert isinstance(forest.decision_path(X)[0], sparse.csr_array)
-
-
-@pytest.mark.parametrize(
-    "labels",
-    [
-        pd.cut([0.5, 1.5, 2.5], [0, 1, 2, 3]),
-        np.array([datetime.date(2024, month, 1) for month in (1, 2, 3)]),
-        pd.date_range("2024", periods=3, tz="Asia/Tokyo"),
-        np.array([datetime.timedelta(hours=hours) for hours in (1, 2, 30)]),
-    ],
-)
-def test_labels_that_are_intervals_or_dates_can_be_saved(labels, tmp_path):
-    X, y = numbers()
-    forest = forest_for(3).fit(X, pd.Series(labels[y]))
-    forest.save(tmp_path / "model")
-    assert fastrf.load(tmp_path / "model").predict(X).tolist() == forest.predict(X).tolist()
-
-
-@pytest.mark.parametrize("categorical_splits", ["auto", "exact"])
-def test_forests_with_different_levels_merge(categorical_splits, tmp_path):
-    tables = [many_levels(n_levels=n_levels, seed=n_levels) for n_levels in (5, 30, 120)]
-    forests = [forest_for(0, categorical_splits=categorical_splits).fit(*table) for table in tables]
-    fastrf.merge(forests).save(tmp_path / "model")
-    X = many_levels(n_levels=150)[0]
-    np.testing.assert_allclose(
-        fastrf.load(tmp_path / "model").predict(X), np.mean([each.predict(X) for each in forests], 0)
-    )

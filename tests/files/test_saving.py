@@ -1,5 +1,6 @@
-"""Saving, loading, pickling and merging."""
+"""Saving, loading and pickling."""
 
+import datetime
 import os
 import pickle
 import random
@@ -17,9 +18,26 @@ import fastrf
 import fuzz_load
 from fastrf.files.container import FORMAT_VERSION, Record, read_document
 from runtimes import run_onnx
-from samples import forest_for, mixed, pair, same_trees
+from samples import dated_table, forest_for, numbers, pair, same_trees
 
-SAVED = Path(__file__).parent / "saved"
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.cut([0.5, 1.5, 2.5], [0, 1, 2, 3]),
+        np.array([datetime.date(2024, month, 1) for month in (1, 2, 3)]),
+        pd.date_range("2024", periods=3, tz="Asia/Tokyo"),
+        np.array([datetime.timedelta(hours=hours) for hours in (1, 2, 30)]),
+    ],
+)
+def test_labels_that_are_intervals_or_dates_can_be_saved(labels, tmp_path):
+    X, y = numbers()
+    forest = forest_for(3).fit(X, pd.Series(labels[y]))
+    forest.save(tmp_path / "model")
+    assert fastrf.load(tmp_path / "model").predict(X).tolist() == forest.predict(X).tolist()
+
+
+SAVED = Path(__file__).parents[1] / "saved"
 
 
 def estimators():
@@ -35,11 +53,6 @@ def estimators():
         "imputer": fastrf.ProximityImputer(3, max_depth=3, max_iter=1),
         "chained": fastrf.ForestImputer(3, max_depth=3, max_iter=1, matching=2),
     }
-
-
-def table():
-    X, y = mixed(60)
-    return X.assign(noise=pd.date_range("2024-01-01", periods=60)), y
 
 
 def saved_table():
@@ -76,7 +89,7 @@ def results(estimator, X):
 
 @pytest.mark.parametrize("name", estimators())
 def test_round_trips(name, tmp_path):
-    X, y = table()
+    X, y = dated_table()
     estimator = fitted(estimators()[name], X, y)
     expected = results(estimator, X)
     estimator.save(tmp_path / "model")
@@ -136,7 +149,7 @@ def test_old_files_with_intervals_as_levels():
 
 
 def test_the_format_page_names_every_field(tmp_path):
-    page, names = (Path(__file__).parent.parent / "docs/format.md").read_text("utf-8"), set()
+    page, names = (Path(__file__).parents[2] / "docs/format.md").read_text("utf-8"), set()
 
     def collect(node):
         if isinstance(node, Record):
@@ -146,7 +159,7 @@ def test_the_format_page_names_every_field(tmp_path):
             collect(item)
 
     for estimator in estimators().values():
-        fitted(estimator, *table()).save(tmp_path / "model")
+        fitted(estimator, *dated_table()).save(tmp_path / "model")
         collect(read_document(tmp_path / "model")[1])
     assert len(names) > 50
     assert not [name for name in names if f"`{name}`" not in page]
@@ -170,7 +183,7 @@ def test_labels_and_missingness_survive(labels, tmp_path):
 
 @pytest.fixture
 def saved(tmp_path):
-    forest = forest_for(3, 2, min_samples_leaf=3).fit(*table())
+    forest = forest_for(3, 2, min_samples_leaf=3).fit(*dated_table())
     forest.save(tmp_path / "model")
     return forest, tmp_path / "model"
 
@@ -217,45 +230,6 @@ def test_a_failed_save_leaves_the_old_file(saved):
         other.save(path)
     assert same_trees(fastrf.load(path), forest)
     assert list(path.parent.iterdir()) == [path]
-
-
-@pytest.mark.parametrize("kind", [fastrf.RandomForestRegressor, fastrf.RandomForestQuantileRegressor])
-def test_merge(kind):
-    X, y = mixed(n_classes=0)
-    first, second = kind(4, random_state=0).fit(X, y), kind(8, random_state=1).fit(X, y)
-    merged, options = fastrf.merge([first, second]), {"quantiles": "mean"} if "Quantile" in kind.__name__ else {}
-    np.testing.assert_allclose(
-        merged.predict(X, **options), (first.predict(X, **options) + 2 * second.predict(X, **options)) / 3
-    )
-    assert np.isfinite(merged.predict(X)).all()
-    assert len(merged.estimators_samples_) == merged.n_estimators == 12
-    assert fastrf.oob_importance(merged, X, y).mean.argmax() == 0
-
-
-def test_forests_on_different_dates_merge():
-    X, y = table()
-    parts = [
-        forest_for(0, random_state=first).fit(X[["noise"]][first : first + 30], y[first : first + 30])
-        for first in (0, 30)
-    ]
-    np.testing.assert_allclose(
-        fastrf.merge(parts).predict(X[["noise"]]), np.mean([own.predict(X[["noise"]]) for own in parts], axis=0)
-    )
-
-
-def test_merge_refusals():
-    X, y = mixed()
-    forest = forest_for(3).fit(X, y)
-    others = {
-        "one class": forest_for(0).fit(X, y),
-        "classes": forest_for(2).fit(X, y > 0),
-        "columns": forest_for(3).fit(X[["age"]], y),
-    }
-    for message, other in {**others, "repeat": forest}.items():
-        with pytest.raises(ValueError, match=message):
-            fastrf.merge([forest, other])
-    with pytest.raises(ValueError, match="one set of training rows"):
-        fastrf.oob_report(fastrf.merge([forest, forest_for(3).fit(X[::-1], y[::-1], np.full(200, 1e9))]), X, y)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs modes and links")

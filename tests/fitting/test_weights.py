@@ -8,6 +8,10 @@ from sklearn.metrics import recall_score
 
 import fastrf
 import naive
+from fastrf import (
+    DecisionTreeClassifier,
+    load,
+)
 from samples import forest_for, numbers, same_trees
 
 
@@ -153,3 +157,29 @@ def test_a_row_of_no_weight_may_hold_anything(estimator):
     expected = clone(estimator).fit(X, y**2, weight)
     X[0], y = 1e6, np.where(weight, y**2, -1e300)
     assert same_trees(estimator.fit(X, y, weight), expected)
+
+
+def test_zero_weights():
+    X, weight = np.arange(40.0)[:, None], np.repeat([1, 0], [2, 38])
+    assert set(forest_for(0).fit(X, np.where(weight, 5, 999), weight).predict(X)) == {5}
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "absolute_error"])
+@pytest.mark.parametrize("least", [1e-25, 1e-300])
+def test_uneven_weights(criterion, least):
+    n_classes = 3 * (criterion in ("gini", "entropy"))
+    X, y = numbers(n_classes=n_classes)
+    forest = forest_for(n_classes, bootstrap=False, criterion=criterion).fit(X, y, np.geomspace(least, 1, 200))
+    np.testing.assert_allclose(forest.predict(X), y)
+    assert forest.feature_importances_.sum() == pytest.approx(1)
+
+
+def test_huge_weights_under_balanced_classes(tmp_path):
+    X, y = numbers(n_classes=0)
+    for estimator in (
+        forest_for(2, class_weight="balanced"),
+        DecisionTreeClassifier(class_weight="balanced", random_state=0),
+    ):
+        expected = estimator.fit(X, y > 1, np.ones(200)).predict_proba(-X)
+        estimator.fit(X, y > 1, np.full(200, 1e307)).save(tmp_path / "model")
+        assert np.array_equal(load(tmp_path / "model").predict_proba(-X), expected)

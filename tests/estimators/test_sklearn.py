@@ -1,4 +1,4 @@
-"""fastrf's estimators inside scikit-learn, and exported to it."""
+"""fastrf's estimators inside scikit-learn."""
 
 import inspect
 
@@ -16,10 +16,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastrf
-from samples import forest_for, mixed, numbers, pair
+from samples import FORESTS, TREES, forest_for, numbers
 
-FORESTS = ["RandomForestClassifier", "RandomForestRegressor", "ExtraTreesClassifier", "ExtraTreesRegressor"]
-TREES = ["DecisionTreeClassifier", "DecisionTreeRegressor"]
 ESTIMATORS = [
     *(
         getattr(fastrf, name)(5)
@@ -118,69 +116,3 @@ def test_groups_reach_a_forest_inside_a_search_on_request(is_requested, is_selec
             estimator.set_fit_request(groups=True) if is_requested else estimator, {}, cv=GroupKFold(2)
         )
         assert np.array_equal(search.fit(X, y, groups=groups).predict(X), expected)
-
-
-def test_trees_of_a_forest():
-    X, y = numbers()
-    forest = forest_for(3).fit(X, np.array(["a", "b", "c"])[y])
-    np.testing.assert_allclose(
-        np.mean([own.predict_proba(X) for own in forest.estimators_], axis=0), forest.predict_proba(X)
-    )
-    forest.estimators_ = forest.estimators_[3:4]
-    assert np.array_equal(forest.predict(X), forest.classes_[forest[0].predict(X).astype(int)])
-
-
-def test_foreign_trees_are_refused():
-    X, y = numbers(n_classes=2)
-    pets, others = np.array(["cat", "dog"])[y], np.array(["dog", "fox"])[y]
-    classifier, regressor = forest_for(2).fit(X, pets), forest_for(0).fit(X, y)
-    survival = fastrf.RandomSurvivalForest(2).fit(X, pd.DataFrame({"event": y, "time": range(200)}))
-    for forest, trees, message in [
-        (classifier, [fastrf.DecisionTreeClassifier().fit(X, others)], r"\['dog', 'fox'\], but the forest has \['cat'"),
-        (classifier, forest_for(2).fit(X, others).estimators_, "'fox'"),
-        (classifier, [fastrf.C45Classifier().fit(X, pets)], "not a C45Classifier"),
-        (classifier, regressor.estimators_, "not a DecisionTreeRegressor"),
-        (regressor, [fastrf.RandomForestQuantileRegressor(2).fit(X, y)], "not a RandomForestQuantileRegressor"),
-        (regressor, survival.estimators_, "survival forest"),
-        (regressor, [], "at least one tree"),
-    ]:
-        with pytest.raises(ValueError, match=message):
-            forest.estimators_ = trees
-        assert len(forest) == 12
-    classifier.estimators_ += (classifier.tree(0), fastrf.DecisionTreeClassifier().fit(X, pets))
-    assert len(classifier) == 14 and classifier.score(X, pets) > 0.98
-
-
-@pytest.mark.parametrize("name", FORESTS + TREES)
-@pytest.mark.parametrize("n_outputs", [1, 2])
-def test_export_predicts_the_same(name, n_outputs):
-    X, y = numbers(missing=0.1)
-    X, y = pd.DataFrame(X.astype(np.float32), columns=list("abcde")), np.c_[y, y > 0] if n_outputs == 2 else y
-    ours = getattr(fastrf, name)(min_samples_leaf=3, random_state=0).fit(X, y)
-    theirs, method = ours.to_sklearn(), "predict_proba" if "Classifier" in name else "predict"
-    assert type(theirs).__module__.startswith("sklearn.")
-    np.testing.assert_allclose(np.hstack(getattr(theirs, method)(X)), np.hstack(getattr(ours, method)(X)), atol=1e-12)
-    np.testing.assert_allclose(theirs.feature_importances_, ours.feature_importances_, atol=1e-5)
-    assert tree.plot_tree(theirs[0] if name in FORESTS else theirs, max_depth=1)
-
-
-def test_export_keeps_missingness_and_hard_votes():
-    X, y = pair(1, np.nan)
-    assert forest_for(2).fit(X, y).to_sklearn().predict(X[[0, -1]]).tolist() == [0, 1]
-    X, y = numbers()
-    forest = forest_for(3, voting="hard", max_depth=2).fit(X, y)
-    np.testing.assert_allclose(forest.to_sklearn().predict_proba(X), forest.predict_proba(X))
-
-
-@pytest.mark.parametrize(
-    ("options", "data", "message"),
-    [
-        ({}, mixed(), "sets of categories"),
-        ({"combined_features": 2}, numbers(), "linear"),
-        ({}, pair(2**60, 2**60 + 1), "large integer"),
-        ({}, (1.7e9 + np.arange(200.0)[:, None], np.arange(200) % 3), "merge most thresholds"),
-    ],
-)
-def test_export_refuses_what_it_cannot_hold(options, data, message):
-    with pytest.raises(ValueError, match=message):
-        forest_for(3, **options).fit(*data).to_sklearn()

@@ -7,7 +7,9 @@ from sklearn.metrics import mean_pinball_loss, r2_score
 
 import fastrf
 import naive
-from fastrf import RandomForestQuantileRegressor
+from fastrf import (
+    RandomForestQuantileRegressor,
+)
 from samples import numbers
 
 
@@ -190,3 +192,9 @@ def test_intervals_beyond_the_training_dates_name_the_column(tmp_path):
         forest.predict_interval(X[850:])
     with pytest.warns(fastrf.DataWarning, match="'day' has 1 date.s. before"):
         forest.predict({"day": "2020-01-01", "x": 0}, quantiles=0.9)
+
+
+def test_a_quantile_by_name_is_refused():
+    X, y = numbers(n_classes=0)
+    with pytest.raises(ValueError, match=r"0\.5 is the median"):
+        RandomForestQuantileRegressor(2).fit(X, y).predict(X, "median")

@@ -15,6 +15,7 @@ import fastrf
 from fastrf.dask import layout
 from fastrf.dask.survey import survey_part, unified
 from fastrf.fitting.threads import thread_count
+from fastrf.model.task import REGRESSION
 from samples import forest_for, many_levels, mixed, numbers, same_trees
 
 
@@ -145,6 +146,6 @@ def test_a_worker_of_one_thread_uses_one(client):
 def test_the_dates_of_partitions_span_them_all():
     """With milliseconds, each partition counts from an origin of its own."""
     X = pd.DataFrame({"at": pd.date_range("2020", periods=90, freq="86400001ms")})
-    surveys = [survey_part(part, np.zeros(30), None, None, False) for part in (X[30:60], X[:30], X[60:])]
+    surveys = [survey_part(part, np.zeros(30), None, None, REGRESSION) for part in (X[30:60], X[:30], X[60:])]
     schema = unified(surveys).schema
     assert schema.column(0).span == tuple(schema.encode(X)[[0, -1], 0])
