@@ -88,3 +88,12 @@ def test_standard_errors_match_the_spread_over_training_sets(n_classes):
     assert 1 / 1.5 < np.median(np.mean(errors, axis=0) / np.std(predictions, axis=0, ddof=1)) < 1.5
     with pytest.warns(UserWarning, match="too few"):
         fastrf.standard_error(forest.set_params(n_estimators=30).fit(*numbers(500, 5, n_classes)), X_new[:1])
+
+
+def test_a_group_counts_as_one_row():
+    """Five copies of each row tell no more than one does, so as a group they give the same errors."""
+    (X, y), new = numbers(150, n_classes=0), numbers(100, seed=1)[0]
+    once = forest_for(0, 1000).fit(X, y)
+    repeated = forest_for(0, 1000).fit(X.repeat(5, axis=0), y.repeat(5), groups=np.arange(150).repeat(5))
+    ratios = fastrf.standard_error(repeated, new) / fastrf.standard_error(once, new)
+    assert np.median(ratios) == pytest.approx(1, abs=0.1)

@@ -13,6 +13,7 @@ import pytest
 from sklearn.impute import KNNImputer
 from sklearn.pipeline import make_pipeline
 
+import fastrf
 import naive
 from fastrf import DataWarning, ForestImputer, OOBFeatureSelector, ProximityImputer, load
 from fastrf.imputing.job import Job
@@ -323,3 +324,15 @@ def test_set_output_keeps_the_types(convert, output):
         assert type(result).__module__.startswith(output)
         assert nw.from_native(result).schema["size"] == nw.Float64
         assert list(result.columns) == transformer.get_feature_names_out().tolist()
+
+
+@pytest.mark.parametrize("kind", [fastrf.ForestImputer, fastrf.ProximityImputer])
+def test_later_rounds_improve_the_fills(kind):
+    """With so many gaps, a first round mostly sees rough fills in the other columns."""
+    rng = np.random.default_rng(0)
+    whole = rng.normal(size=(600, 1)) + rng.normal(0, 0.1, (600, 8))
+    X = np.where(rng.random(whole.shape) < 0.6, np.nan, whole)
+    one, default = kind(25, max_iter=1, random_state=0), kind(25, random_state=0)
+    errors = [np.median(np.abs(each.fit_transform(X) - whole)[np.isnan(X)]) for each in (one, default)]
+    assert one.n_iter_ == 1 < default.n_iter_
+    assert errors[1] < 0.9 * errors[0]
